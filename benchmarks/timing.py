@@ -1,7 +1,7 @@
 """What timing four regions costs a tiled GEMM. It needs a GPU, and gives no rows without one."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -16,6 +16,7 @@ from workbench.record.gpu import find_driver
 
 _MOST_SLOWDOWN = 1.05
 _PLAIN = "no timing"
+_SIMPLE = "-DSIMPLE"
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -24,23 +25,24 @@ def run(bench: Bench) -> Iterator[Row]:
     except (WorkbenchError, NativeError):
         print("timing: there is no GPU, so it is left out", file=sys.stderr)
         return
+    builds = [(*size, *timing) for size in ((), (_SIMPLE,)) for timing in ((), (TIMING,), (TIMING, "-DSPLIT_LOAD"))]
     with ThreadPoolExecutor() as pool:
-        builds = ((), (TIMING,), (TIMING, "-DSPLIT_LOAD"))
-        plain, timed, split = pool.map(lambda flags: build("gemm", bench.scratch, *flags), builds)
+        programs = list(pool.map(lambda flags: build("gemm", bench.scratch, *flags), builds))
+    yield from _compare("GEMM", programs[:3], bench.repeats, _MOST_SLOWDOWN)
+    # A marker every few instructions is the worst case, and has no target.
+    yield from _compare("simple GEMM", programs[3:], bench.repeats, None)
+
+
+def _compare(name: str, programs: Sequence[Path], launches: int, most: float | None) -> Iterator[Row]:
+    plain, timed, split = programs
     base = _alone_ms(plain)
-    yield Row("GEMM, timed", _timed_ms(timed, bench.repeats), _PLAIN, base, "ms", _MOST_SLOWDOWN)
-    yield Row("GEMM, timing build without record", _alone_ms(timed), _PLAIN, base, "ms", _MOST_SLOWDOWN)
+    yield Row(f"{name}, timing build without record", _alone_ms(timed), _PLAIN, base, "ms", most)
+    for regions, program in (("load, wait", timed), ("load_a, load_b", split)):
+        work = f"{name}, timed: {regions}, compute, store"
+        yield Row(work, _timed_ms(program, launches), _PLAIN, base, "ms", most)
+        yield Row(work, _registers(program), _PLAIN, _registers(plain), "registers")
     every_block = _timed_ms(timed, 1, "--timing-blocks", "all", "--timing-capacity", "32")
-    yield Row("GEMM, every block timed", every_block, _PLAIN, base, "ms")
-    yield Row(
-        "GEMM, timed with a region for each tile's load",
-        _timed_ms(split, bench.repeats),
-        _PLAIN,
-        base,
-        "ms",
-        _MOST_SLOWDOWN,
-    )
-    yield Row("GEMM, timing build", _registers(timed), _PLAIN, _registers(plain), "registers")
+    yield Row(f"{name}, every block timed", every_block, _PLAIN, base, "ms")
 
 
 def _alone_ms(program: Path) -> float:

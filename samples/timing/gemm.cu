@@ -1,14 +1,18 @@
 // A tiled single-precision GEMM with four regions. A block computes 64x64 of C, and a thread 4x4.
 // With -DSPLIT_LOAD, the two tiles' loads are a region each, and the wait at the barrier is none.
+// With -DSIMPLE, a block computes 32x32 and a thread one element, so there is little work between the markers.
 #include <ikp_wb/region.cuh>
 
 #include "sample.cuh"
 
 constexpr int kSize = 4096;
-constexpr int kTile = 64;
 constexpr int kDepth = 32;
-constexpr int kPatch = 4;
-constexpr int kThreads = 256;
+#ifdef SIMPLE
+constexpr int kTile = 32, kPatch = 1;
+#else
+constexpr int kTile = 64, kPatch = 4;
+#endif
+constexpr int kThreads = kTile / kPatch * kTile / kPatch;
 
 __global__ void __launch_bounds__(kThreads)
     gemm(const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ c, int size) {

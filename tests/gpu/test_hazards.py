@@ -14,6 +14,7 @@ from tests.support import ROOT, ikp_wb
 from workbench.profiles.recording import read_recording
 
 WARPS = 256
+TO_RECORD = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # As a terminal or a scheduler sends them.
 alone = cache(output_of)
 
 
@@ -118,16 +119,30 @@ def test_a_program_that_has_cupti_keeps_it(record, programs):
     assert "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED" in recorded.stderr
 
 
+def start(path, programs, name, **pipes):
+    command = [sys.executable, "-m", "ikp_wb", "record", "-o", path, "--", programs["hazards"], name]
+    return subprocess.Popen(command, text=True, cwd=ROOT, start_new_session=True, **pipes)
+
+
 def start_endless(path, programs):
-    command = [sys.executable, "-m", "ikp_wb", "record", "-o", path, "--", programs["hazards"], "endless"]
-    recorder = subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT, start_new_session=True)
+    recorder = start(path, programs, "endless", stdout=subprocess.PIPE)
     return recorder, int(recorder.stdout.readline())
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGSEGV, signal.SIGKILL])
+def test_an_exit_that_waits_says_so_and_ctrl_c_keeps_the_recording(tmp_path, programs):
+    recorder = start(tmp_path / "run.ikp", programs, "stuck", stderr=subprocess.PIPE)
+    assert any("Ctrl-C keeps the recording" in line for line in recorder.stderr)
+    recorder.send_signal(signal.SIGINT)
+    assert recorder.wait(SECONDS) == 128 + signal.SIGINT
+    recorded = Recorded(tmp_path / "run.ikp", "", "")
+    assert recorded.recording.partial
+    assert launches(recorded) == {"first": (50, 1), "ncclDevKernel_wait": (1, 0)}
+
+
+@pytest.mark.parametrize("number", [*TO_RECORD, signal.SIGSEGV, signal.SIGKILL])
 def test_a_signal_keeps_what_was_gathered(tmp_path, programs, number):
     recorder, program = start_endless(tmp_path / "run.ikp", programs)
-    os.kill(recorder.pid if number == signal.SIGINT else program, number)
+    os.kill(recorder.pid if number in TO_RECORD else program, number)
     assert recorder.wait(SECONDS) == 128 + number
     recorded = Recorded(tmp_path / "run.ikp", "", "")
     assert recorded.recording.partial

@@ -28,43 +28,54 @@ __device__ __forceinline__ unsigned timed_block() {
   return __funnelshift_r(scaled, scaled, ikp_wb_timing_v1.step_shift);
 }
 
-__device__ __forceinline__ unsigned long long warp_log(unsigned block) {
-  const unsigned warp = (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) / 32;
-  const unsigned long long index = block * ikp_wb_timing_v1.warps_per_block + warp;
-  return ikp_wb_timing_v1.logs + index * ikp_wb_timing_v1.log_bytes;
-}
-
+// The test for a timed block and the log's address are inside the asm, so the compiler sees one opaque statement.
+// Shown a branch, it would optimize the code around it differently, and hold the address in registers throughout.
+//
 // The cursor is read and written plainly, through L1: waiting for an atomic would stall the warp for a trip to L2.
 // No other warp touches it, and the sequence has no branch at which a split warp would change fragments. The active
 // lanes all store the same values, which costs less than electing one of them.
-#define IKP_WB_APPEND_(before_slot, after_slot)                   \
-  "{\n"                                                           \
-  ".reg .pred fits;\n"                                            \
-  ".reg .b32 lanes, slot, next, sm, low, high;\n"                 \
-  ".reg .b64 now, event;\n" before_slot                           \
-  "ld.global.ca.u32 slot, [%0];\n"                                \
-  "activemask.b32 lanes;\n"                                       \
-  "mov.u32 sm, %%smid;\n"                                         \
-  "add.u32 next, slot, 1;\n"                                      \
-  "st.global.v2.u32 [%0], {next, sm};\n"                          \
-  "setp.lt.u32 fits, slot, %1;\n"                                 \
-  "mad.wide.u32 event, slot, 16, %0;\n" after_slot                \
-  "mov.b64 {low, high}, now;\n"                                   \
-  "@fits st.global.v4.u32 [event+16], {low, high, lanes, %2};\n"  \
-  "}"
+#define IKP_WB_APPEND_(before_slot, after_slot)                                                          \
+  asm volatile("{\n"                                                                                     \
+               ".reg .pred untimed, fits;\n"                                                             \
+               ".reg .b32 thread, size, index, warp, lanes, slot, next, sm, low, high;\n"                \
+               ".reg .b64 log, now, event;\n"                                                            \
+               "setp.ge.u32 untimed, %0, %1;\n"                                                          \
+               "@untimed bra.uni done;\n" before_slot                                                    \
+               "mov.u32 thread, %%tid.z;\n"                                                              \
+               "mov.u32 size, %%ntid.y;\n"                                                               \
+               "mov.u32 index, %%tid.y;\n"                                                               \
+               "mad.lo.u32 thread, thread, size, index;\n"                                               \
+               "mov.u32 size, %%ntid.x;\n"                                                               \
+               "mov.u32 index, %%tid.x;\n"                                                               \
+               "mad.lo.u32 thread, thread, size, index;\n"                                               \
+               "shr.u32 warp, thread, 5;\n"                                                              \
+               "mad.lo.u32 warp, %0, %2, warp;\n"                                                        \
+               "mad.wide.u32 log, warp, %3, %4;\n"                                                       \
+               "ld.global.ca.u32 slot, [log];\n"                                                         \
+               "activemask.b32 lanes;\n"                                                                 \
+               "mov.u32 sm, %%smid;\n"                                                                   \
+               "add.u32 next, slot, 1;\n"                                                                \
+               "st.global.v2.u32 [log], {next, sm};\n"                                                   \
+               "setp.lt.u32 fits, slot, %5;\n"                                                           \
+               "mad.wide.u32 event, slot, 16, log;\n" after_slot                                         \
+               "mov.b64 {low, high}, now;\n"                                                             \
+               "@fits st.global.v4.u32 [event+16], {low, high, lanes, %6};\n"                            \
+               "done:\n"                                                                                 \
+               "}"                                                                                       \
+               :                                                                                         \
+               : "r"(timed_block()), "r"(control.blocks), "r"(control.warps_per_block),                  \
+                 "r"(control.log_bytes), "l"(control.logs), "r"(control.capacity), "r"(2 * Name + IsEnd) \
+               : "memory")
 #define IKP_WB_NOW_ "mov.u64 now, %%globaltimer;\n"
 
 // A begin reads the timer last and an end reads it first, which keeps their own work out of the region.
 template <bool IsEnd, unsigned Name>
 __device__ __forceinline__ void record() {
-  const unsigned block = timed_block();
-  if (block >= ikp_wb_timing_v1.blocks) return;
-  const unsigned long long log = warp_log(block);
-  const unsigned capacity = ikp_wb_timing_v1.capacity;
+  const TimingControl& control = ikp_wb_timing_v1;
   if (IsEnd) {
-    asm volatile(IKP_WB_APPEND_(IKP_WB_NOW_, "") : : "l"(log), "r"(capacity), "r"(2 * Name + 1) : "memory");
+    IKP_WB_APPEND_(IKP_WB_NOW_, "");
   } else {
-    asm volatile(IKP_WB_APPEND_("", IKP_WB_NOW_) : : "l"(log), "r"(capacity), "r"(2 * Name) : "memory");
+    IKP_WB_APPEND_("", IKP_WB_NOW_);
   }
 }
 

@@ -51,8 +51,8 @@ extern "C" __global__ void clustered(unsigned* sum) {
 }
 
 // Like a collective, it ends only once the host has gone on to launch its peer.
-extern "C" __global__ void ncclDevKernel_wait(volatile int* flag) {
-  for (long long start = clock64(); !*flag && clock64() - start < kPatienceCycles;) {
+extern "C" __global__ void ncclDevKernel_wait(volatile int* flag, long long cycles = kPatienceCycles) {
+  for (long long start = clock64(); !*flag && clock64() - start < cycles;) {
   }
 }
 
@@ -130,14 +130,18 @@ void resets() {
   CHECK(cudaDeviceReset());
 }
 
-// Exits while its kernel still runs.
-void lingers() {
+void exit_while_running(long long cycles) {
   plain();
   int* flag;
   CHECK(cudaMallocHost(&flag, 4));
   *flag = 0;
-  ncclDevKernel_wait<<<1, 32>>>(flag);
+  ncclDevKernel_wait<<<1, 32>>>(flag, cycles);
 }
+
+void lingers() { exit_while_running(kPatienceCycles); }
+
+// For half a minute or more, which outlasts the collector's reminder.
+void stuck() { exit_while_running(60'000'000'000); }
 
 void graphs() {
   Sum sum;
@@ -258,6 +262,6 @@ int main(int, char** argv) {
       {"threads", threads},         {"contexts", contexts}, {"graphs", graphs},
       {"cooperative", cooperative}, {"forks", forks},       {"unloads", unloads},
       {"collective", collective},   {"profiled", profiled}, {"refused", refused},
-      {"branching", branching},     {"endless", endless}};
+      {"branching", branching},     {"endless", endless},   {"stuck", stuck}};
   scenarios.at(argv[1])();
 }
