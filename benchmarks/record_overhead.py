@@ -47,6 +47,21 @@ def _steady_state(scratch: Path) -> Iterator[Row]:
         yield Row(work, milliseconds(nvbit, kernel)[1], "alone", steady(alone, kernel), "ms", max_ratio=20)
 
 
+def _gpu_seconds(output: str) -> float:
+    """Return the time that zoo prints."""
+    return float(re.findall(r"([\d.]+) ms", output)[0]) / 1000
+
+
+def _zoo_under_nvbit(scratch: Path, zoo: Path, rounds: int = 500) -> Iterator[Row]:
+    """A run of one round pays for disassembling, and is taken off."""
+    first, whole = (
+        _gpu_seconds(record(scratch / "run.ikp", "--counts", "nvbit", "--launches", count, "--", zoo, count).stdout)
+        for count in (1, 1 + rounds)
+    )
+    ours, alone = (1000 * seconds / rounds for seconds in (whole - first, _gpu_seconds(output_of(zoo, rounds))))
+    yield Row("a round of zoo, NVBit, instrumented", ours, "alone", alone, "ms", max_ratio=20)
+
+
 def _whole_process(scratch: Path, zoo: Path) -> Iterator[Row]:
     def seconds(run: Callable[..., object], *arguments: object) -> float:
         started = time.perf_counter()
@@ -62,19 +77,16 @@ def _whole_process(scratch: Path, zoo: Path) -> Iterator[Row]:
 def _soak(scratch: Path, zoo: Path, seconds: int = _SOAK_SECONDS) -> Iterator[Row]:
     """Run zoo's kernels back to back for a minute, and for a twentieth of one to see whether memory grows."""
 
-    def gpu_seconds(output: str) -> float:
-        return float(re.findall(r"([\d.]+) ms", output)[0]) / 1000
-
     def weighed(repeats: int) -> tuple[Recorded, float]:
         peak = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
         recorded = record(scratch / "run.ikp", "--", sys.executable, "-c", peak, zoo, repeats)
         return recorded, int(recorded.stdout.split()[-1]) * 1024 / 1e6
 
-    alone = gpu_seconds(output_of(zoo, 1000)) / 1000
+    alone = _gpu_seconds(output_of(zoo, 1000)) / 1000
     repeats = round(seconds / alone)
     (_, early_mb), (long, late_mb) = weighed(repeats // 20), weighed(repeats)
     yield Row(
-        f"zoo for {seconds} s, default", gpu_seconds(long.stdout), "alone, pro rata", alone * repeats, max_ratio=1.05
+        f"zoo for {seconds} s, default", _gpu_seconds(long.stdout), "alone, pro rata", alone * repeats, max_ratio=1.05
     )
     yield Row(f"its peak memory at {seconds} s", late_mb, f"at {seconds // 20} s", early_mb, "MB", max_ratio=1.05)
     (sampling,) = (sampling for process in long.recording.processes for sampling in process.sampling)
@@ -91,7 +103,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="ikp-wb-bench-") as folder:
         scratch = Path(folder)
         zoo = build_programs(scratch, ["zoo"])["zoo"]
-        for rows in (_steady_state(scratch), _whole_process(scratch, zoo), _soak(scratch, zoo)):
+        for rows in (
+            _steady_state(scratch),
+            _zoo_under_nvbit(scratch, zoo),
+            _whole_process(scratch, zoo),
+            _soak(scratch, zoo),
+        ):
             for row in rows:
                 print(row, flush=True)
                 missed += not row.holds

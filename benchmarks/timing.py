@@ -29,6 +29,8 @@ def run(bench: Bench) -> Iterator[Row]:
     with ThreadPoolExecutor() as pool:
         programs = list(pool.map(lambda flags: build("gemm", bench.scratch, *flags), builds))
     yield from _compare("GEMM", programs[:3], bench.repeats, _MOST_SLOWDOWN)
+    every_block = _timed_ms(programs[1], 1, "--timing-blocks", "all", "--timing-capacity", "32")
+    yield Row("GEMM, every block timed", every_block, _PLAIN, _alone_ms(programs[0]), "ms")
     # A marker every few instructions is the worst case, and has no target.
     yield from _compare("simple GEMM", programs[3:], bench.repeats, None)
 
@@ -41,8 +43,6 @@ def _compare(name: str, programs: Sequence[Path], launches: int, most: float | N
         work = f"{name}, timed: {regions}, compute, store"
         yield Row(work, _timed_ms(program, launches), _PLAIN, base, "ms", most)
         yield Row(work, _registers(program), _PLAIN, _registers(plain), "registers")
-    every_block = _timed_ms(timed, 1, "--timing-blocks", "all", "--timing-capacity", "32")
-    yield Row(f"{name}, every block timed", every_block, _PLAIN, base, "ms")
 
 
 def _alone_ms(program: Path) -> float:
