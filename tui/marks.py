@@ -1,12 +1,10 @@
 """The small marks that several panes put beside code."""
 
-from disasm.cfg import Block
 from disasm.instruction import Control, Offset
 from tui.ink import Ink, Line, Span, bar, crop, heat_ink, width_of
 from tui.syntax import sass_line
 from workbench.analysis.function import FunctionAnalysis
 from workbench.analysis.reconvergence import Branch, Verdict
-from workbench.profiles.metrics import EXECUTED, SAMPLES
 from workbench.reports.heat import Heat
 
 HEAT_WIDTH = 10
@@ -49,15 +47,6 @@ def pressure_cells(analysis: FunctionAnalysis, offset: Offset) -> Line:
     halves = min(int(fraction * 2 * _GAUGE), 2 * _GAUGE)
     gauge = "━" * (halves // 2) + "╸" * (halves % 2)
     return [(f"{live:>3} ", Ink.DIM), (gauge, ink), ("·" * (_GAUGE - len(gauge)), Ink.FRAME)]
-
-
-def never_ran(analysis: FunctionAnalysis, block: Block) -> bool:
-    """Counts and samples come from different launches, so a block with no issues may have run in another.
-
-    Its first instruction proves nothing: warps that take the branch before it are sampled there too.
-    """
-    measured = analysis.measured
-    return measured.total(EXECUTED, block.offsets) == 0 and not measured.total(SAMPLES, block.offsets[1:])
 
 
 def lanes_cell(lanes: float | None) -> Line:

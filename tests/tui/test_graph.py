@@ -1,6 +1,7 @@
 """The graph view: zoom, edges, folds, the minimap and the mouse."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -142,6 +143,16 @@ def test_a_block_that_was_sampled_but_never_counted_is_not_said_to_have_never_ru
         assert "never ran" not in user.screen
 
     drive(program_at(PIPELINE), "pipelined", script)
+
+
+def test_counts_that_are_not_exact_hide_no_block():
+    async def script(user):
+        analysis, graph = user.session.analysis, user.app.screen.panes[View.GRAPH]
+        analysis.measured = replace(analysis.measured, counts=replace(analysis.measured.counts, exact=False))
+        assert "any block may have run" in await user.press("z")
+        assert len(graph.scene.boxes) == len(analysis.code.cfg.blocks)
+
+    drive(program_at(RECORDINGS / "twins/twins.ikp"), "divide_narrow", script)
 
 
 def test_blocks_that_never_ran_can_be_hidden():

@@ -9,7 +9,7 @@ from tui.explain import Entry, Explanation, entry, listed
 from tui.explain.cost import samples_entry, stall_entries
 from tui.explain.spill import value_name
 from tui.ink import Ink, Line
-from tui.marks import never_ran, place
+from tui.marks import place
 from tui.session import Session
 from tui.syntax import sass_line
 from workbench.analysis.blame import Wait
@@ -96,7 +96,7 @@ def _counts(analysis: FunctionAnalysis, offset: Offset) -> Iterator[Entry]:
     issues, lanes = measured.at(metrics.EXECUTED, offset), analysis.totals([offset]).lanes
     if issues is not None:
         active = f", with {lanes:.1f} of 32 lanes" if lanes is not None else ""
-        never = "Never" if never_ran(analysis, analysis.code.cfg.block_at(offset)) else "Not in a counted launch"
+        never = "Never" if analysis.never_ran(analysis.code.cfg.block_at(offset).offsets) else "Not in a counted launch"
         yield entry("ran", plural(issues, "time") + active if issues else never)
     for actual, ideal in _RATIOS:
         taken, needed = measured.at(actual, offset), measured.at(ideal, offset)

@@ -172,7 +172,7 @@ class Face:
             if loops := sum(loop.header in self.offsets for loop in analysis.code.loops):
                 facts.append((plural(loops, "loop"), Ink.BACK))
         elif (issues := analysis.measured.at(EXECUTED, start)) is not None:
-            unrun = marks.never_ran(analysis, self.node.blocks[0])
+            unrun = analysis.never_ran(self.node.blocks[0].offsets)
             facts.append(("never ran" if unrun else f"×{format_count(issues)}", Ink.DIM))
         if spills := sum(self.session.index.spills_in(self.offsets)):
             facts.append((f"{spills:,} spill ops", Ink.BAD))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from disasm.instruction import Offset
 from disasm.names import short_names
-from tui.marks import never_ran, region_name
+from tui.marks import region_name
 from workbench.analysis.function import FunctionAnalysis
 from workbench.analysis.regions.region import Region
 from workbench.reports.layout.flow import Fold, Node
@@ -59,7 +59,7 @@ class Folding:
 
     def toggle_unrun(self) -> None:
         """Hide the blocks that never ran, or show them again."""
-        unrun = (block.start for block in self._analysis.code.cfg.blocks[1:] if never_ran(self._analysis, block))
+        unrun = (block.start for block in self._analysis.code.cfg.blocks[1:] if self._analysis.never_ran(block.offsets))
         self.hidden = frozenset(() if self.hidden else unrun)
 
     def _folds(self) -> Iterator[Fold]:

@@ -239,7 +239,13 @@ class GraphPane(Pane, Canvas, can_focus=True):
             session.move(session.analysis.code.instructions[0].offset)
         session.on_change()
         if not hid and not folding.hidden:
-            session.say("Every block ran" if session.analysis.is_counted else "Nothing was counted: use --profile")
+            counts = session.analysis.measured.counts
+            if not (counts and session.analysis.is_counted):
+                session.say("Nothing was counted: use --profile")
+            else:
+                session.say(
+                    "Every block ran" if counts.exact else "The counts are not exact, so any block may have run"
+                )
 
     def action_toggle_minimap(self) -> None:
         self._wants_minimap = not self._wants_minimap

@@ -17,7 +17,7 @@ from workbench.analysis.regions import RegionRequest, Regions, find_regions
 from workbench.analysis.totals import Totals, sum_up
 from workbench.entry import Entry
 from workbench.profiles.measurements import NOT_MEASURED, Measurements
-from workbench.profiles.metrics import EXECUTED
+from workbench.profiles.metrics import EXECUTED, SAMPLES
 from workbench.sources import Owner, SourceFinder, Sources, is_library, owner_of
 
 if TYPE_CHECKING:
@@ -66,6 +66,16 @@ class FunctionAnalysis:
         """Return how often an instruction runs: its counted issues, or else an estimate from the loops around it."""
         counted = self.measured.at(EXECUTED, offset)
         return ASSUMED_TRIPS ** min(self.nesting(offset), 8) if counted is None else counted
+
+    def never_ran(self, offsets: Collection[Offset]) -> bool:
+        """Whether the profile proves it. Counts may be cut off, and samples come from other launches than they do.
+
+        A sample on a block's first instruction says nothing: warps that take the branch before it land there too.
+        """
+        measured, starts = self.measured, self.code.cfg.by_start
+        if not (measured.counts and measured.counts.exact and measured.total(EXECUTED, offsets) == 0):
+            return False
+        return not measured.total(SAMPLES, (offset for offset in offsets if offset not in starts))
 
     def nesting(self, offset: Offset) -> int:
         """Return the number of loops around an instruction, counting those around the deepest call to its routine."""

@@ -11,7 +11,6 @@ from workbench.analysis.function import FunctionAnalysis
 from workbench.analysis.notable import find_notable
 from workbench.analysis.ptx import ptx_function
 from workbench.analysis.spills.model import Spills
-from workbench.profiles.metrics import EXECUTED
 
 _NAMED = 4  # Of the opcodes, or the pipes, that moved most.
 _SHORT = 32  # Instructions. One more in a loop of two is a large part of it, and of little note.
@@ -31,7 +30,7 @@ def spill_changes(old: FunctionAnalysis, new: FunctionAnalysis, scopes: Sequence
         what = spill_growth(reloads, stores) + scope.each
         size = abs(after.total() - before.total()) / max(len(scope.old or ()), len(scope.new or ()))
         importance = min(76 + 2 * scope.depth + 20 * size, 94) if scope.depth else 47 + 10 * size
-        if _never_ran(old, scope.old) and _never_ran(new, scope.new):
+        if old.never_ran(scope.old or ()) and new.never_ran(scope.new or ()):
             what, importance = f"{what}; it never ran", 30
         trend = Trend.of_cost(before.total(), after.total())
         first = stores if reloads[0] == reloads[1] else reloads
@@ -66,10 +65,6 @@ def _spill_bytes(spills: Spills) -> dict[str, tuple[int, int]]:
 
 def _spills_in(analysis: FunctionAnalysis, offsets: Collection[Offset] | None) -> Counter[str]:
     return Counter(site.op for offset in offsets or () if (site := analysis.spills.site_at(offset)))
-
-
-def _never_ran(analysis: FunctionAnalysis, offsets: Collection[Offset] | None) -> bool:
-    return analysis.measured.total(EXECUTED, offsets or ()) == 0
 
 
 def size_changes(old: FunctionAnalysis, new: FunctionAnalysis, scopes: Sequence[Scope]) -> Iterator[Change]:
