@@ -21,3 +21,5 @@ class Options:
     progress: Progress = no_progress
     # The only -k pattern that will be asked for. In a large library, other functions may then be left unread.
     only: str | None = None
+    # The -k pattern where others may follow. PTX that holds it is assembled even if the rest is too much.
+    wanted: str | None = None

@@ -62,9 +62,10 @@ def command(
         return
     flags = options.compiler_flags()
     only = None if form == "tui" else pattern  # The TUI can go on to other functions.
-    program = open_program(
-        target, Options(arch, profiles, regions, labels, source_map, nvdisasm, flags, jobs, rank, show_progress, only)
+    opening = Options(
+        arch, profiles, regions, labels, source_map, nvdisasm, flags, jobs, rank, show_progress, only, wanted=pattern
     )
+    program = open_program(target, opening)
     entries = program.select(pattern)
     if form == "tui":
         import tui

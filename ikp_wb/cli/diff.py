@@ -74,6 +74,7 @@ def command(
         compiler_flags=options.compiler_flags(),
         jobs=jobs,
         progress=show_progress,
+        wanted=pattern,
     )
     before = open_program(old, replace(opening, arch=old_arch or arch, profiles=old_profiles))
     after = open_program(new or old, replace(opening, arch=new_arch or arch, profiles=new_profiles))

@@ -39,7 +39,7 @@ def affordable(units: Sequence[Unit], origin: str, workspace: Workspace, *, has_
     size = _ptx_bytes(units, workspace.arch)
     if size <= _AFFORDABLE_PTX_BYTES or os.environ.get(_ALL_PTX):
         return units
-    named = [unit for unit in units if workspace.only and _mentions(unit, workspace.only)]
+    named = [unit for unit in units if workspace.wanted and _mentions(unit, workspace.wanted)]
     if has_cubins and _ptx_bytes(named, workspace.arch) > _AFFORDABLE_PTX_BYTES:
         named = []
     if len(named) == len(units) or not (named or has_cubins):

@@ -43,6 +43,7 @@ class Workspace:
     progress: Progress = no_progress
     cache: Cache = field(default_factory=Cache)
     only: str | None = None  # As in `Options`.
+    wanted: str | None = None  # Likewise.
     scratch: Scratch = field(default_factory=Scratch)
     warnings: list[str] = field(default_factory=list)
     load: _Shelf = field(default_factory=_Shelf)

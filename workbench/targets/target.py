@@ -39,7 +39,8 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
     cache = Cache(cache_dir() / "store", __version__)
     arch = Arch.parse(options.arch) if options.arch else None
     only = None if options.profiles else options.only  # A profile is checked against every function.
-    workspace = Workspace(arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only)
+    wanted = options.wanted or options.only
+    workspace = Workspace(arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only, wanted)
     modules, profile = (open_target(path, workspace), None) if _is_only_code(path) else _open(path, options, workspace)
     entries = entries_of(modules, str(path), cache)
     return Target(path, entries, tuple(dict.fromkeys(workspace.warnings)), profile, cache)

@@ -143,6 +143,7 @@ def test_much_ptx_beside_cubins_is_assembled_only_when_asked_for(tmp_path, monke
     assert set(listed(read(library))) == cubins
     assert "3 of those 3 modules are left out" in read(library).warnings[0]
     assert set(listed(read(library, only="k1"))) == cubins | {("k1", "sm_80")}
+    assert set(listed(read(library, wanted="k2"))) == cubins | {("k2", "sm_80")}
     assert set(listed(read(written(tmp_path / "no cubin", ptx)))) == assembled
     assert listed(read(tmp_path / "no cubin", only="k1")) == [("k1", "sm_80")]
     monkeypatch.setenv("IKP_WB_ALL_PTX", "1")
