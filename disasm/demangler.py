@@ -12,9 +12,10 @@ from functools import cache
 
 from disasm import limits
 
-# ptxas names a local subroutine `$kernel$symbol` and a specialised copy `symbol$1`. Under -rdc, nvcc prefixes a static
-# function's symbol.
-_MANGLED = re.compile(r"(?:\$[^$]*+\$)?(?:__nv_static_\w+?_(?=_Z))?(_Z[^$]*+(?:\$(?!\d+$)[^$]*+)*+)(?:\$(\d+))?")
+# ptxas names a local subroutine `$kernel$symbol` and a specialised copy `symbol$1`.
+_MANGLED = re.compile(r"(?:\$[^$]*+\$)?(_Z[^$]*+(?:\$(?!\d+$)[^$]*+)*+)(?:\$(\d+))?")
+# Under -rdc, nvcc puts the file's id, which can hold another symbol, before a static one. The number is its length.
+_STATIC_PREFIX = re.compile(r"(?<![^$])__nv_static_(\d{1,4})_")
 _BACK_REFERENCE = re.compile(r"[ST][0-9A-Z]*_|Dp")
 _HARMLESS_REFERENCES = 12
 _HARMLESS_LENGTH = 1024
@@ -45,13 +46,23 @@ def demangle(name: str) -> str:
 def demangle_all(names: Iterable[str]) -> dict[str, str]:
     """Demangle many symbols, faster than one by one."""
     texts = {name: name for name in names}
-    matches = [match for name in texts if (match := _MANGLED.fullmatch(name)) and _is_plain(name)]
-    _run_trial([match[1] for match in matches if match[1] not in _passed_trial and _needs_trial(match[1])])
-    for match in matches:
-        name, symbol, clone = match.group(0, 1, 2)
+    matches = {
+        name: match for name in texts if _is_plain(name) and (match := _MANGLED.fullmatch(without_static_prefix(name)))
+    }
+    _run_trial([match[1] for match in matches.values() if match[1] not in _passed_trial and _needs_trial(match[1])])
+    for name, match in matches.items():
+        symbol, clone = match.groups()
         if _passed_trial.get(symbol, True) and (text := _demangled(symbol)):
             texts[name] = f"{text} [clone {clone}]" if clone else text
     return texts
+
+
+def without_static_prefix(symbol: str) -> str:
+    while "__nv_static_" in symbol and (prefix := _STATIC_PREFIX.search(symbol)):
+        if not (rest := symbol[prefix.end() + int(prefix[1]) + 1 :]):
+            break
+        symbol = symbol[: prefix.start()] + rest
+    return symbol
 
 
 def _is_plain(name: str) -> bool:

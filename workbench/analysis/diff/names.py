@@ -2,10 +2,10 @@
 
 import re
 
+from disasm.demangler import without_static_prefix
 from disasm.names import demangle, qualified_name
 
-# nvcc names what has internal linkage after a hash of the file's path. Under -rdc the number is that part's length.
-_STATIC_PREFIX = re.compile(r"__nv_static_(\d{1,4})_")
+# nvcc names what has internal linkage after a hash of the file's path.
 _PATH_HASH = re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}(_\d+_\w+?_)(?:[0-9a-f]{8})?")
 _INTERNAL_SCOPE = re.compile(r"\b_INTERNAL_\w+::")
 # CUB and Thrust put their version and the build's architectures into an inline namespace.
@@ -18,9 +18,7 @@ def stable_name(symbol: str) -> str:
     """Return the symbol's declaration, without what depends on where, or with which toolkit, it was built."""
     if shared := _SHARED_VARIABLE.fullmatch(symbol):
         symbol = shared[1]
-    if prefix := _STATIC_PREFIX.match(symbol):
-        symbol = symbol[prefix.end() + int(prefix[1]) + 1 :] or symbol
-    text = _VERSIONED_SCOPE.sub("", _INTERNAL_SCOPE.sub("", demangle(symbol)))
+    text = _VERSIONED_SCOPE.sub("", _INTERNAL_SCOPE.sub("", demangle(without_static_prefix(symbol))))
     return _PATH_HASH.sub(r"\1\2", text)
 
 
