@@ -26,6 +26,11 @@ def built(folder, text, *flags):
     return ikp_wb.open(compiled(folder / "k.cu", folder / "k.cubin", "-lineinfo", *flags))
 
 
+def kernel_of(folder, body, *flags):
+    lines = body.replace(" | ", "\n").replace("BEGIN", "IKP_WB_BEGIN").replace("END", "IKP_WB_END")
+    return built(folder, f"{HEADER}__global__ void k(float* p) {{\n{lines}\n}}\n", *flags)["k"].analysis
+
+
 @pytest.mark.parametrize("arch", ARCHS)
 def test_markers_change_no_code_and_come_back_without_the_source(arch, tmp_path):
     source = shutil.copy(KERNELS / "marked.cu", tmp_path)
@@ -77,9 +82,41 @@ def test_markers_work_in_templates_lambdas_and_members_of_a_linked_program(tmp_p
     ],
 )
 def test_unbalanced_and_crossing_markers_name_the_line(body, warning, tmp_path):
-    lines = body.replace(" | ", "\n").replace("BEGIN", "IKP_WB_BEGIN").replace("END", "IKP_WB_END")
-    (kernel,) = built(tmp_path, f"{HEADER}__global__ void k(float* p) {{\n{lines}\n}}\n")
-    assert [said[: len(warning)] for said in kernel.analysis.warnings] == [warning]
+    assert [said[: len(warning)] for said in kernel_of(tmp_path, body).warnings] == [warning]
+
+
+@pytest.mark.parametrize(
+    ("body", "warning"),
+    [
+        (
+            "BEGIN(a) | if (__sinf(*p) > 0) { | END(a) | return; | } | p[1] = __cosf(p[2]); | END(a)",
+            "k.cu:9: region 'a' also ends on line 5",
+        ),
+        (
+            "if (*p > 0) { | BEGIN(a) | p[1] = __cosf(p[2]); | } else { | BEGIN(a) | } | p[3] = __sinf(p[4]); | END(a)",
+            "k.cu:4: region 'a' does not end before",
+        ),
+    ],
+)
+def test_lines_between_two_ends_or_two_begins_are_uncertain(body, warning, tmp_path):
+    analysis = kernel_of(tmp_path, body)
+    at = {instruction.mnemonic: instruction.offset for instruction in analysis.code.instructions}
+    assert analysis.regions.at(at["MUFU.SIN"]) == ("a",)
+    assert (analysis.regions.at(at["MUFU.COS"]), analysis.regions.possible_at(at["MUFU.COS"])) == ((), ("a",))
+    assert [said[: len(warning)] for said in analysis.warnings] == [warning]
+
+
+@pytest.mark.parametrize("flags", [(), ("-DIKP_WB_TIMING",)])
+def test_a_scope_guards_lines_are_not_taken_for_its_region(flags, tmp_path):
+    body = "struct S { | __device__ S() { BEGIN(a) } | __device__ ~S() { END(a) } | } s; | p[0] += 1;"
+    analysis = kernel_of(tmp_path, body, *flags)
+    assert tree(analysis) == {}
+    assert [said.partition(",")[0] for said in analysis.warnings] == ["k.cu:4: region 'a' ends in another function"]
+
+
+def test_a_lambda_that_is_called_has_not_lost_its_region(tmp_path):
+    body = "p[0] += 1; | auto f = [&] { | BEGIN(a) | p[1] *= 3; | END(a) | }; | f();"
+    assert kernel_of(tmp_path, body, "-G").warnings == ()
 
 
 COMMENTED = """__global__ void k(const float* a, float* c) {

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from disasm.debug_info import debug_info
 from disasm.function import Function
 from disasm.inlining import possible_chains
 from disasm.instruction import Offset
@@ -14,6 +15,7 @@ from workbench.analysis.regions.automatic import inlined_regions, loop_regions, 
 from workbench.analysis.regions.call_tree import CallTree
 from workbench.analysis.regions.flow import RegionFlow, Stack, State
 from workbench.analysis.regions.ikp_markers import has_call_markers, marker_events
+from workbench.analysis.regions.marks import Span
 from workbench.analysis.regions.region import Origin, Paths, Region, Regions, nest
 from workbench.analysis.regions.spans import spans_of
 from workbench.figures import plural
@@ -117,7 +119,8 @@ class _Finder:
         for file, spans in self.spans.by_file.items():
             lines = [frame.line for frame in body if frame.file == file and frame.line]
             for span in spans if lines else ():
-                if span.name not in found and min(lines) < span.first and span.last < max(lines):
+                between = span.certain and min(lines) < span.first and span.last < max(lines)
+                if between and span.name not in found and not self._may_be_called(file, span):
                     yield (
                         f"{Frame(file, span.first)}: region '{span.name}' has no instruction in "
                         f"{self._analysis.entry.display_name}: the compiler removed it, or merged it into other lines"
@@ -149,6 +152,14 @@ class _Finder:
             else:
                 warnings += [f"{place}: IKP region {self._label(number)} {what}" for number, what in sorted(problems)]
         return warnings
+
+    def _may_be_called(self, file: str, span: Span) -> bool:
+        """A lambda's lines lie among those of the function around it, and under -G it is a function of its own."""
+        code = self._analysis.code
+        if not code.calls:
+            return False
+        with_code = debug_info(code.cubin).lines_with_code
+        return any((file, line) in with_code for line in range(span.first, span.last + 1))
 
     def _paths_of_chain(self, code: Function, chain: Chain) -> Paths:
         chains = self.doubtful(code).get(chain, [chain]) if self.spans.by_file else [chain]

@@ -4,37 +4,19 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import combinations
 from weakref import WeakKeyDictionary
 
 from disasm.cubin import Cubin
 from disasm.debug_info import debug_info
 from disasm.lines import Chain
-from disasm.ptx import ptx_sections
+from workbench.analysis.regions.marks import Mark, Span, file_hash, markers_of, pair_marks
 from workbench.analysis.regions.region import Origin, Path, Paths
 from workbench.analysis.regions.request import RegionRequest
 from workbench.sources import Freshness, Owner, SourceFinder, Sources, owner_of
 
-# What <ikp_wb/region.cuh> leaves in the PTX: begin or end, the name, the line, and a hash of the file's name.
-_MARKER = re.compile(rb"\.reg\s+\.b32\s+ikp_([be])_(\w+)_(\d{1,9})_(\d{1,10})\s*;")
 _COMMENT = re.compile(r"(?://|#|/\*)\s*ikp:(begin|end)\s+(\w[\w.-]*)")
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
-
-
-@dataclass(frozen=True, slots=True)
-class Span:
-    name: str
-    origin: Origin
-    first: int
-    last: int
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class _Mark:
-    line: int
-    name: str
-    begins: bool
 
 
 class Spans:
@@ -44,7 +26,7 @@ class Spans:
         self.by_file: dict[str, list[Span]] = {}
         self.warnings: defaultdict[str, list[str]] = defaultdict(list)  # By file.
         self.empty = list(request.ranges)  # Those that no code in the cubin comes from.
-        markers = _markers(cubin)
+        markers = markers_of(cubin)
         namesakes = defaultdict(list)
         for path in sources.files:
             namesakes[file_hash(path)].append(path)
@@ -65,12 +47,14 @@ class Spans:
             ending = [s for s in inside if s.first < s.last == frame.line and s.origin is not Origin.OPTION]
             beginning = [s for s in inside if s.last > s.first == frame.line and s.origin is not Origin.OPTION]
             sides = [ending, beginning] if ending and beginning else [[]]
+            if doubtful := [s for s in inside if not s.certain]:
+                sides += [[*side, *doubtful] for side in sides]
             found = {(*path, *(s.name for s in inside if s not in other)) for path in found for other in sides}
         return frozenset(tuple(dict.fromkeys(path)) for path in found)
 
     def _markers_in(
-        self, path: str, markers: dict[int, set[_Mark]], namesakes: dict[int, list[str]], sources: Sources
-    ) -> set[_Mark]:
+        self, path: str, markers: dict[int, set[Mark]], namesakes: dict[int, list[str]], sources: Sources
+    ) -> set[Mark]:
         marks, alike = markers.get(file_hash(path), set()), namesakes[file_hash(path)]
         if len(alike) == 1 or not marks:
             return marks
@@ -80,11 +64,11 @@ class Spans:
             return set()
         return {mark for mark in marks if re.search(rf"\(\s*{mark.name}\s*\)", sources.text(path, mark.line) or "")}
 
-    def _comments_in(self, path: str, sources: Sources) -> list[_Mark]:
+    def _comments_in(self, path: str, sources: Sources) -> list[Mark]:
         # A library's main loop, or an installed package's Triton kernel, may be the very thing being worked on.
         source = None if owner_of(path) is Owner.TOOLKIT else sources.find(path)
         marks = [
-            _Mark(number, name, kind == "begin")
+            Mark(number, name, kind == "begin")
             for number, line in enumerate(source.lines if source else (), start=1)
             if "ikp:" in line
             for kind, name in _COMMENT.findall(_STRING.sub("", line))
@@ -106,53 +90,20 @@ class Spans:
                 self.empty = [other for other in self.empty if other != asked]
                 yield Span(asked.name, Origin.OPTION, asked.first, asked.last)
 
-    def _paired(self, path: str, origin: Origin, marks: Iterable[_Mark]) -> Iterator[Span]:
+    def _paired(self, path: str, origin: Origin, marks: Iterable[Mark]) -> Iterator[Span]:
         def warn(line: int, problem: str) -> None:
             self.warnings[path].append(f"{posixpath.basename(path)}:{line}: {problem}")
 
-        on_line: defaultdict[tuple[int, str], set[bool]] = defaultdict(set)
-        for mark in sorted(marks):
-            on_line[mark.line, mark.name].add(mark.begins)
-        begun: dict[str, int] = {}
-        for (line, name), kinds in on_line.items():
-            # On one line, an open region ends and begins again; any other begins and ends.
-            for begins in sorted(kinds, reverse=name not in begun):
-                if begins and name in begun:
-                    warn(begun[name], f"region '{name}' does not end before it begins again on line {line}")
-                if begins:
-                    begun[name] = line
-                elif name in begun:
-                    yield Span(name, origin, begun.pop(name), line)
-                else:
-                    warn(line, f"region '{name}' ends without having begun")
-        for name, line in begun.items():
-            warn(line, f"region '{name}' begins and never ends")
+        return pair_marks(marks, origin, warn)
 
 
 def _crossings(path: str, spans: list[Span]) -> Iterator[str]:
-    for outer, inner in combinations(spans, 2):
+    for outer, inner in combinations((span for span in spans if span.certain), 2):
         if outer.name != inner.name and outer.first < inner.first < outer.last < inner.last:
             yield (
                 f"{posixpath.basename(path)}:{outer.last}: regions cross: '{outer.name}' ends inside "
                 f"'{inner.name}' (lines {inner.first}-{inner.last}), so the lines that they share count in both"
             )
-
-
-def file_hash(path: str) -> int:
-    """Return FNV-1a of the file's last name, as <ikp_wb/region.cuh> computes it."""
-    value = 2166136261
-    for byte in re.split(r"[/\\]", path)[-1].encode(errors="surrogateescape"):
-        value = (value ^ byte) * 16777619 & 0xFFFFFFFF
-    return value & 0x7FFFFFFF
-
-
-def _markers(cubin: Cubin) -> dict[int, set[_Mark]]:
-    """Return the cubin's markers by file hash. A template repeats its markers for each instance."""
-    marks = defaultdict(set)
-    for section in ptx_sections(cubin.elf):
-        for kind, name, line, file in _MARKER.findall(cubin.elf.read_named(section)):
-            marks[int(file)].add(_Mark(int(line), name.decode(errors="replace"), kind == b"b"))
-    return dict(marks)
 
 
 _last: WeakKeyDictionary[Cubin, tuple[SourceFinder, RegionRequest, Spans]] = WeakKeyDictionary()
