@@ -17,6 +17,7 @@ def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("timing")
     builds = {name: (name, folder, TIMING) for name in ("checks", "pipeline", "copy")}
     builds |= {"plain pipeline": ("pipeline", folder), "linked pipeline": ("pipeline", folder, TIMING, "-rdc=true")}
+    builds["LTO pipeline"] = "pipeline", folder, TIMING, "-rdc=true", "-dlto"
     with ThreadPoolExecutor() as pool:
         return dict(zip(builds, pool.map(lambda arguments: build(*arguments), builds.values()), strict=True))
 
@@ -90,7 +91,7 @@ def test_flags_choose_blocks_launches_and_capacity(recorded):
     assert {(len(track.spans), track.dropped) for track in warps} == {(5, 2 * 24 - 10)}
 
 
-@pytest.mark.parametrize("program", ["pipeline", "linked pipeline"])
+@pytest.mark.parametrize("program", ["pipeline", "linked pipeline", "LTO pipeline"])
 def test_double_buffering_overlaps_and_its_serial_twin_does_not(recorded, program):
     path, _ = recorded(program)
     piped, serial = (launch_of(path, kernel).overlap("load", "compute").fraction for kernel in ("pipelined", "serial"))

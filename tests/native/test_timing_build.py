@@ -5,7 +5,9 @@ import shutil
 import subprocess
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
+import ikp_wb
 from native.toolkit import find_cupti
 from tests.code import compiled
 from tests.support import ARCHS, INCLUDE, KERNELS, ROOT, gencode, nvcc
@@ -20,6 +22,21 @@ __global__ void NAME(float* p, int n) {
     case 0: IKP_WB_BEGIN(load) p[0] += 1;
     default: { p[1] += p[2]; IKP_WB_END(load); }
   }
+}
+"""
+
+BEFORE_A_MARKER = """
+#include <ikp_wb/region.cuh>
+__global__ void k(float* p) {
+  const float v = p[threadIdx.x];
+  if (v > 0) {
+    IKP_WB_BEGIN(a);
+    p[threadIdx.x + 999] = p[threadIdx.x + 99];
+    IKP_WB_END(a);
+  }
+  IKP_WB_BEGIN(b);
+  p[threadIdx.x] = v;
+  IKP_WB_END(b);
 }
 """
 
@@ -60,6 +77,12 @@ def test_events_carry_the_hash_under_which_the_reader_finds_the_name(tmp_path):
     assert {2 * key, 2 * key + 1} <= constants
 
 
+def test_line_info_names_the_regions_where_the_linker_drops_their_strings(tmp_path):
+    whole = compiled(marked(tmp_path), tmp_path / "k.cubin", TIMING, "-lineinfo").read_bytes()
+    names = region_names(whole.replace(b"ikp_wb_region=", b""))
+    assert (names, list(names.values())) == (region_names(whole), ["load"])
+
+
 def test_it_compiles_without_warnings_for_every_architecture(tmp_path):
     flags = (*map(gencode, ARCHS), "-std=c++11", "-Werror=all-warnings")
     assert nvcc("-fatbin", *flags, "-I", INCLUDE, TIMING, marked(tmp_path), "-o", tmp_path / "k.fatbin") == ""
@@ -76,6 +99,34 @@ def test_two_relocatable_units_link_to_one_control_variable(tmp_path):
     linked = (tmp_path / "linked.cubin").read_bytes()
     assert b"ikp_wb_timing_v1\0" in linked
     assert list(region_names(linked).values()) == ["load"]
+
+
+def test_the_host_names_the_control_variable_so_that_lto_keeps_it(tmp_path):
+    nvcc("-dc", "-dlto", "-arch=sm_90", "-I", INCLUDE, TIMING, marked(tmp_path), "-o", tmp_path / "k.o")
+    with (tmp_path / "k.o").open("rb") as file:
+        assert b"ikp_wb_timing_v1" in ELFFile(file).get_section_by_name(".nvHRCE").data()
+
+
+def test_the_markers_own_code_adds_no_branch_and_no_inlined_function(tmp_path):
+    def told(*flags):
+        program = ikp_wb.open(compiled(SAMPLES / "checks.cu", tmp_path / "k.cubin", "-lineinfo", *flags))
+        analysis = program["split"].analysis
+        lines = {analysis.user_line(branch.offset).line for branch in analysis.reconvergence.branches}
+        return lines, {region.name for region in analysis.regions.inlined}
+
+    source = (SAMPLES / "checks.cu").read_text().splitlines()
+    (_, plain), (lines, timed) = told(), told(TIMING)
+    assert timed == plain
+    assert lines
+    assert not [line for line in lines if "IKP_WB" in source[line - 1]]
+
+
+def test_a_users_branch_that_has_a_markers_line_is_kept(tmp_path):
+    (tmp_path / "k.cu").write_text(BEFORE_A_MARKER)
+    (kernel,) = ikp_wb.open(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-lineinfo", TIMING))
+    (branch,) = kernel.analysis.reconvergence.branches
+    assert branch.offset in kernel.analysis.marker_code
+    assert branch.verdict == "at-post-dominator"
 
 
 def test_a_host_compiler_sees_empty_statements(tmp_path):

@@ -153,7 +153,10 @@ class FunctionScreen(Screen[None]):
     def action_show(self, name: str) -> None:
         view = View(name)
         if view not in self.panes:
-            self.say("No timings: build with -DIKP_WB_TIMING and record, or pass an IKP trace with --profile")
+            if self.session.analysis.marker_code:
+                self.say("This is a timing build, and no launch of it was timed: run it under `ikp-wb record`")
+            else:
+                self.say("No timings: build with -DIKP_WB_TIMING and record, or pass an IKP trace with --profile")
             return
         if view in (View.GRAPH, View.SASS):
             self._code_view = view

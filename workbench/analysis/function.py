@@ -14,6 +14,7 @@ from disasm.loops import Loop
 from disasm.opcodes import UNLISTED, describe
 from workbench.analysis.finding import Finding
 from workbench.analysis.regions import RegionRequest, Regions, find_regions
+from workbench.analysis.timing_markers import marker_code
 from workbench.analysis.totals import Totals, sum_up
 from workbench.entry import Entry
 from workbench.profiles.measurements import NOT_MEASURED, Measurements
@@ -132,6 +133,11 @@ class FunctionAnalysis:
             )
         for opcode in sorted(opcode for opcode in opcodes - {UNLISTED} if not describe(opcode).known):
             yield f"ikp-wb does not know {opcode}: its results are not proven uniform, and it adds no bytes or FLOPs"
+
+    @cached_property
+    def marker_code(self) -> frozenset[Offset]:
+        """What the markers of a timing build put into the function."""
+        return marker_code(self.code)
 
     @cached_property
     def regions(self) -> Regions:

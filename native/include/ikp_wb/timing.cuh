@@ -15,6 +15,11 @@ inline
 __constant__ ::ikp_wb::detail::TimingControl ikp_wb_timing_v1;
 }
 
+// Under -dlto the linker takes a variable that no host code names for a constant zero, and drops every marker.
+#ifndef __CUDACC_RTC__
+static inline const void* ikp_wb_timing_is_used() { return &ikp_wb_timing_v1; }
+#endif
+
 #ifdef __CUDA_ARCH__
 
 namespace ikp_wb {

@@ -13,6 +13,7 @@ from workbench.analysis.reconvergence.gaps import Gaps
 from workbench.analysis.reconvergence.joins import Join, Joins
 from workbench.analysis.reconvergence.lanes import LaneCounts
 from workbench.analysis.reconvergence.model import Branch, Gap, Lanes, Verdict
+from workbench.analysis.timing_markers import is_markers_branch
 from workbench.analysis.uniformity import Level
 from workbench.analysis.warp.regions import ConvergenceRegion
 from workbench.profiles.metrics import EXECUTED, THREAD_EXECUTED
@@ -39,9 +40,13 @@ class Reconvergence:
 
     @cached_property
     def branches(self) -> tuple[Branch, ...]:
-        """The conditional and indirect jumps and the guarded EXITs, in the code's order."""
+        """The conditional and indirect jumps and the guarded EXITs, in the code's order; not a timing marker's own."""
         ends = self.graph.ending_in(Steer.JUMP, Steer.GO_TO_JOIN, Steer.EXIT)
-        return tuple(self._branch(node) for node in ends if is_branch(self.graph.last(node)))
+        return tuple(
+            self._branch(node)
+            for node in ends
+            if is_branch(last := self.graph.last(node)) and not is_markers_branch(self._analysis, last.offset)
+        )
 
     def branch_at(self, offset: Offset) -> Branch | None:
         return self._by_offset.get(offset)

@@ -9,6 +9,7 @@ from disasm.lines import Chain
 from disasm.loops import Loop
 from disasm.names import short_names
 from workbench.analysis.regions.region import Origin, Paths, Region, nest
+from workbench.analysis.timing_markers import outside_markers
 
 if TYPE_CHECKING:
     from workbench.analysis.function import FunctionAnalysis
@@ -56,7 +57,7 @@ def inlined_regions(analysis: "FunctionAnalysis", doubtful: dict[Chain, set[Chai
     def path(chain: Chain) -> tuple[str, ...]:
         inlined = [
             f"{names[frame.function]}()" if frame.function in names else f"inlined at {caller}"
-            for frame, caller in pairwise(chain)
+            for frame, caller in pairwise(outside_markers(chain))
         ]
         return tuple(dict.fromkeys(reversed(inlined)))
 

@@ -20,7 +20,6 @@ from workbench.profiles.timeline import Timeline
 if TYPE_CHECKING:
     from workbench.analysis.function import FunctionAnalysis
 
-_MARKER_CODE = "ikp_wb/timing.cuh"
 _FLOATING = (Arithmetic.FP32, Arithmetic.FP16, Arithmetic.FP64, Arithmetic.TENSOR)
 
 
@@ -52,20 +51,10 @@ def analyze_timing(analysis: "FunctionAnalysis") -> Timing | None:
     return Timing(tuple(launches), code, entries) if launches else None
 
 
-def has_timing_markers(analysis: "FunctionAnalysis") -> bool:
-    """Return whether the line info shows that the function was built with -DIKP_WB_TIMING and has markers."""
-    in_module = any(file.endswith(_MARKER_CODE) for file in analysis.sources.files)
-    return in_module and any(_is_markers(analysis, offset) for offset in analysis.code.index_of)
-
-
-def _is_markers(analysis: "FunctionAnalysis", offset: Offset) -> bool:
-    return any(frame.file.endswith(_MARKER_CODE) for frame in analysis.code.source(offset))
-
-
 def _entry(analysis: "FunctionAnalysis", region: Region) -> Offset:
     """Return the region's first instruction that is not a marker's."""
     for offset in sorted(region.own or region.offsets):
-        if not _is_markers(analysis, offset):
+        if offset not in analysis.marker_code:
             return offset
     return region.start
 

@@ -19,6 +19,7 @@ TOOL = "ikp-wb"
 _WARP = struct.Struct("<5I")  # Block, warp, SM, events kept, events dropped.
 _EVENT = struct.Struct("<QII")  # TimingEvent, of native/include/ikp_wb/timing_layout.h.
 _NAME = re.compile(rb"ikp_wb_region=([^\0]+)\0")
+_NAME_IN_LINE_INFO = re.compile(rb"ikp_b_(\w+)_\d{1,9}_\d{1,10}\s*;")  # -dlto drops the strings, and keeps this.
 _MARGIN_SAMPLES = 2  # Shown on either side of the launch.
 
 Kernel = tuple[str | None, str | None]  # Its cubin and its name.
@@ -83,7 +84,7 @@ def dropped_events(attachments: Sequence[Attachment]) -> list[int]:
 def region_names(cubin: bytes) -> dict[int, str]:
     """Return the names of a timing build's regions, by the hash that their events carry."""
     names: dict[int, set[str]] = defaultdict(set)
-    for name in _NAME.findall(cubin):
+    for name in {*_NAME.findall(cubin), *_NAME_IN_LINE_INFO.findall(cubin)}:
         state = 2166136261
         for byte in name:
             state = (state ^ byte) * 16777619 & 0xFFFFFFFF

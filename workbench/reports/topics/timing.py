@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.timing import has_timing_markers
 from workbench.analysis.timing.launch import LaunchTiming
 from workbench.figures import plural
 from workbench.reports.table import Table
@@ -22,7 +21,7 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     launches = _launches(analysis)
     if not launches and analysis.measured.timelines:
         return ["Timing: the trace is left out, since its regions are not this kernel's; --region can name them"]
-    if not launches and has_timing_markers(analysis):
+    if not launches and analysis.marker_code:
         return ["Timing: this is a timing build, and no launch of it was timed", f"  {_WHY_UNTIMED}"]
     shown = launches if detail is Detail.FULL else launches[-1:]
     if detail is Detail.BRIEF:
