@@ -59,6 +59,7 @@ _KEYS = {
     "zoom, nothing folded": Keys("", _ZOOMS),
     "change of heat, nothing folded": Keys("", "m m"),
     "first fold, nothing folded": Keys("", "space", "minus"),
+    "zoom, one fold": Keys("", "minus plus plus minus"),
 }
 
 

@@ -107,15 +107,17 @@ def test_a_big_kernel_opens_folded_and_a_jump_unfolds_its_goal(many_loops):
     drive(many_loops, None, script)
 
 
-def test_unfolding_and_zooming_a_big_kernel_lay_nothing_out(many_loops, monkeypatch):
+def test_unfolding_zooming_and_folding_a_big_kernel_lay_nothing_out_afresh(many_loops, monkeypatch):
     monkeypatch.setattr("tui.graph.scenes._FITTED_NODES", 20)
 
     async def script(user):
         await user.press("5")
-        monkeypatch.setattr("tui.graph.scene.lay_out", None)
+        monkeypatch.setattr("tui.graph.scenes.lay_out", None)
         monkeypatch.setattr("tui.session.heat_of", None)
         assert "zoom: full" in await user.press("a", "m", "minus", "plus", "plus")
         assert len(user.app.screen.panes[View.GRAPH].scene.boxes) == len(user.session.analysis.code.cfg.blocks)
+        assert "1 fold" in await user.press("space")
+        assert "+ B0-B" in await user.press("minus", "minus")
 
     drive(many_loops, None, script)
 

@@ -109,7 +109,8 @@ class Face:
 
     @cached_property
     def _ports(self) -> set[tuple[int, int]]:
-        return {route.points[0] for _, route in self.scene.leaving[self.node.start]}
+        start = self.node.start
+        return {self.scene.layout.route((start, target)).points[0] for target in self.scene.leaving[start]}
 
     def _heading(self, width: int, rule: str, ink: Ink = Ink.TEXT) -> Line:
         figure = marks.heat_figure(self.session.heat, self.heat, self.peak, 2 if width < 30 else 4)
@@ -207,7 +208,7 @@ class Face:
         """The labels of the edges that leave, in ever fewer words."""
         flow, start = self.scene.flow, self.node.start
         forms: list[Line] = [[], []]
-        for target, _ in self.scene.leaving[start]:
+        for target in self.scene.leaving[start]:
             arc, name = flow.arcs[start, target], f" B{flow.nodes[target].blocks[0].number}"
             count = "" if arc.count is None else f" {format_count(arc.count)}"
             forms[0].append((f" {_WAY_WORDS[arc.way]}{name}{count} ", WAY_INKS[arc.way]))

@@ -168,7 +168,7 @@ class GraphPane(Pane, Canvas, can_focus=True):
             self.session.move(further[0 if direction > 0 else -1])
             return
         start, here = face.node.start, boxes[face.node.start]
-        joined = [target for target, _ in self.scene.leaving[start]] if direction > 0 else self.scene.entering[start]
+        joined = self.scene.leaving[start] if direction > 0 else self.scene.entering[start]
         for choices in (joined, boxes):
             if beyond := [other for other in choices if (boxes[other].y - here.y) * direction > 0]:
                 nearest = min(beyond, key=lambda other: (abs(boxes[other].y - here.y), abs(boxes[other].x - here.x)))

@@ -1,51 +1,49 @@
 """One laid-out graph, indexed so that any row of cells can be painted alone."""
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import cast
 
 from disasm.instruction import Offset
 from tui.graph.wires import Wires, wire_cells
 from tui.ink import Ink, Line, crop
-from workbench.reports.layout import Box, Route, Size, lay_out
-from workbench.reports.layout.flow import Flow, Node, Way
+from workbench.reports.layout import Box, Layout, Route
+from workbench.reports.layout.flow import Flow, Way
+
+_STRIP = 64  # Rows of cells whose edges are worked out together.
+_KEPT_STRIPS = 16
 
 
 class Scene:
-    def __init__(self, flow: Flow, size_of: Callable[[Node], Size]) -> None:
-        self.flow = flow
+    def __init__(self, flow: Flow, layout: Layout) -> None:
+        self.flow, self.layout = flow, layout
         self.folds = [node for node in flow.nodes.values() if node.fold]
-        layout = lay_out({start: size_of(node) for start, node in flow.nodes.items()}, flow.arcs)
         self.width, self.height = layout.width, layout.height
-        self.boxes = {start: layout.boxes[start] for start in flow.nodes}
-        self.reading_order = sorted(self.boxes, key=lambda start: (self.boxes[start].y, self.boxes[start].x))
-        self.leaving: dict[Offset, list[tuple[Offset, Route]]] = defaultdict(list)
-        self.entering: dict[Offset, list[Offset]] = defaultdict(list)
-        by_way: dict[Way, list[Route]] = {way: [] for way in Way}
-        for ((source, target), arc), route in zip(flow.arcs.items(), layout.routes, strict=True):
-            self.leaving[source].append((target, route))
-            self.entering[target].append(source)
-            by_way[arc.way].append(route)
-        self._wires = {way: Wires(routes) for way, routes in by_way.items()}
-        self._bands: dict[int, list[Offset]] = defaultdict(list)  # The boxes of a row of the layout share their top.
-        for start in self.reading_order:
-            self._bands[self.boxes[start].y].append(start)
-        self._tops = list(self._bands)
+        # A layout knows its nodes as plain numbers.
+        self.boxes = cast(Mapping[Offset, Box], layout.boxes)
+        self.leaving = cast(Mapping[Offset, Sequence[Offset]], layout.grid.targets)
+        self.entering = cast(Mapping[Offset, Sequence[Offset]], layout.grid.sources)
+        self._bands = cast(Sequence[Sequence[Offset]], layout.grid.in_row)
+        self._wires = lru_cache(_KEPT_STRIPS)(self._wires_of_strip)
+
+    @cached_property
+    def reading_order(self) -> list[Offset]:
+        return sorted(self.boxes, key=lambda start: (self.boxes[start].y, self.boxes[start].x))
 
     def node_at(self, x: int, y: int) -> Offset | None:
         return next((start for start in self._band(y) if self.boxes[start].contains(x, y)), None)
 
     def nodes_between(self, top: int, bottom: int) -> list[Offset]:
         """Return the nodes that have a row from `top` up to `bottom`."""
-        tops = self._tops[bisect_right(self._tops, top, lo=1) - 1 : bisect_left(self._tops, bottom)]
-        return [start for y in tops for start in self._bands[y] if self.boxes[start].bottom >= top]
+        boxes, bands = self.boxes, self._bands[self.layout.row_at(top) : self.layout.row_at(bottom) + 1]
+        return [start for band in bands for start in band if top - boxes[start].height < boxes[start].y < bottom]
 
     def nearest(self, x: int, y: int) -> Offset:
         return min(self.boxes, key=lambda start: _distance(self.boxes[start], x, y))
 
     def line(self, y: int, left: int, right: int, box_line: Callable[[Offset, int], Line]) -> Line:
         """Return the cells of row `y` from `left` up to `right`; `box_line` paints one row of a node's box."""
-        cells = wire_cells(self._wires, y, left, right)
+        cells = wire_cells(self._wires(y // _STRIP), y, left, right)
         line: Line = []
         x = left
 
@@ -66,7 +64,14 @@ class Scene:
         return line
 
     def _band(self, y: int) -> Sequence[Offset]:
-        return self._bands[self._tops[bisect_right(self._tops, y, lo=1) - 1]]
+        """Return the nodes in that row of the layout, from the left."""
+        return sorted(self._bands[self.layout.row_at(y)], key=self.boxes.__getitem__)
+
+    def _wires_of_strip(self, strip: int) -> Mapping[Way, Wires]:
+        by_way: dict[Way, list[Route]] = {way: [] for way in Way}
+        for source, target in self.layout.links_between(strip * _STRIP, (strip + 1) * _STRIP):
+            by_way[self.flow.arcs[Offset(source), Offset(target)].way].append(self.layout.route((source, target)))
+        return {way: Wires(routes) for way, routes in by_way.items()}
 
 
 def _distance(box: Box, x: int, y: int) -> int:

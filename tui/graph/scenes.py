@@ -1,5 +1,6 @@
 """How large the boxes are at each zoom, and the layouts that follow, kept for as long as they may be wanted again."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
 from functools import cache, lru_cache, partial
@@ -9,8 +10,8 @@ from textual.geometry import clamp
 from disasm.instruction import Offset
 from tui.graph.scene import Scene
 from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.layout import Size
-from workbench.reports.layout.flow import Flow, Fold, Node, build_flow
+from workbench.reports.layout import Size, lay_out
+from workbench.reports.layout.flow import Flow, Fold, Node, build_flow, fold_flow
 
 
 class Zoom(IntEnum):
@@ -24,7 +25,9 @@ _WIDTHS = {Zoom.LINE: (24, 52), Zoom.SUMMARY: (42, 66), Zoom.FULL: (40, 66)}
 _WIDEST = 76
 _SUMMARY_ROWS = 3, 9  # Likewise, the instructions in a summary.
 _ROW_MARGIN = 19  # The borders, the marks, the offset and the heat around an instruction's text.
-_FITTED_NODES = 200  # Up to this many, boxes grow into spare room, at the cost of a layout on every resize.
+# Up to this many, a graph is laid out afresh, and its boxes grow into spare room. More would take too long for a key,
+# so they keep the places that they have in the unfolded graph.
+_FITTED_NODES = 200
 _KEPT = 8
 
 
@@ -33,7 +36,8 @@ class Scenes:
 
     def __init__(self, analysis: FunctionAnalysis) -> None:
         self._analysis = analysis
-        self._flow = lru_cache(_KEPT)(partial(build_flow, analysis.code, analysis.measured))
+        self._whole = cache(partial(build_flow, analysis.code, analysis.measured))
+        self._flow = lru_cache(_KEPT)(lambda folded, hidden: fold_flow(self._whole(), folded, hidden))
         self._tight = lru_cache(_KEPT)(self._lay_out_tight)
         self._fitted = lru_cache(_KEPT)(self._lay_out_fitted)
         self._unfolded = cache(partial(self._lay_out_tight, folded=frozenset(), hidden=frozenset()))
@@ -52,7 +56,12 @@ class Scenes:
         flow = self._flow(folded, hidden)
         if zoom is Zoom.LINE:  # The title says "loop", and an edge to the box itself would cost two rows.
             flow = replace(flow, arcs={link: arc for link, arc in flow.arcs.items() if link[0] != link[1]})
-        return self._lay_out(flow, zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
+        if len(flow.nodes) <= _FITTED_NODES or not (folded or hidden):
+            return self._lay_out(flow, zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
+        unfolded = self._unfolded(zoom).layout
+        sizes, size_of = unfolded.grid.sizes, self._sizer(zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
+        sizes = {start: size_of(node) if node.fold else sizes[start] for start, node in flow.nodes.items()}
+        return Scene(flow, unfolded.edited(sizes, flow.arcs))
 
     def _lay_out_fitted(self, tight: Scene, zoom: Zoom, room: Size) -> Scene:
         (least, most), (fewest, tallest) = _WIDTHS[zoom], _SUMMARY_ROWS
@@ -62,7 +71,11 @@ class Scenes:
         return tight if (width, rows) == (least, fewest) else self._lay_out(tight.flow, zoom, width, rows)
 
     def _lay_out(self, flow: Flow, zoom: Zoom, width: int, rows: int) -> Scene:
-        return Scene(flow, partial(_size_of, zoom, width, rows, bool(self._analysis.by_line)))
+        size_of = self._sizer(zoom, width, rows)
+        return Scene(flow, lay_out({start: size_of(node) for start, node in flow.nodes.items()}, flow.arcs))
+
+    def _sizer(self, zoom: Zoom, width: int, rows: int) -> Callable[[Node], Size]:
+        return partial(_size_of, zoom, width, rows, bool(self._analysis.by_line))
 
 
 def _size_of(zoom: Zoom, width: int, rows: int, has_source: bool, node: Node) -> Size:

@@ -9,7 +9,7 @@ from tests.support import RECORDINGS
 from workbench.profiles.metrics import EXECUTED, SAMPLES
 from workbench.program import Options, open_program
 from workbench.reports.heat import Measure, heat_of, measures_of
-from workbench.reports.layout.flow import Fold, Way, build_flow
+from workbench.reports.layout.flow import Fold, Way, build_flow, fold_flow
 from workbench.reports.layout.stretches import stretches
 
 WARPS = 8448
@@ -48,7 +48,7 @@ def test_what_enters_a_block_that_joins_nothing_is_what_it_ran(zoo):
 def test_a_fold_swallows_its_inner_edges_and_keeps_the_others(zoo):
     code, measured = zoo["spill_hot"].code, zoo["spill_hot"].measured
     entry, before, loop, after = code.cfg.by_start
-    flow = build_flow(code, measured, [Fold("middle", frozenset({before, loop}))])
+    flow = fold_flow(build_flow(code, measured), [Fold("middle", frozenset({before, loop}))])
     counts = {link: arc.count for link, arc in flow.arcs.items()}
     assert counts == {(entry, before): WARPS, (entry, after): 0, (before, after): WARPS}
 

@@ -39,8 +39,27 @@ def cells_of(route):
     return cells
 
 
-@pytest.fixture(scope="module")
-def random_layouts():
+def edited_at_random(seed):
+    """Merge some nodes into one, as a fold does, and take others out."""
+    rng = random.Random(-seed)
+    sizes, links = random_graph(seed)
+    layout = lay_out(sizes, links)
+    for _ in range(rng.randint(1, 3)):
+        nodes = list(sizes)
+        start = rng.randrange(len(nodes))
+        first, *others = rng.choice([nodes[start : start + rng.randint(1, 8)], rng.sample(nodes, min(len(nodes), 2))])
+        gone = {*others, *rng.sample(nodes, rng.randint(0, 1))} - {first}
+        sizes = {node: size for node, size in sizes.items() if node not in gone}
+        sizes[first] = Size(rng.randint(1, 40), rng.randint(1, 5))
+        links = [tuple(first if end in others else end for end in link) for link in links]
+        links = [link for link in links if gone.isdisjoint(link)]
+    return sizes, links, layout.edited(sizes, links)
+
+
+@pytest.fixture(scope="module", params=["fresh", "edited"])
+def random_layouts(request):
+    if request.param == "edited":
+        return list(map(edited_at_random, range(250)))
     return [(sizes, links, lay_out(sizes, links)) for sizes, links in map(random_graph, range(250))]
 
 
@@ -81,6 +100,21 @@ def test_routes_to_different_targets_meet_only_to_cross(random_layouts):
         for cell, by_target in users.items():
             if len(by_target) > 1 and cell not in owners:
                 assert list(by_target.values()) in (crossing, crossing[::-1])
+
+
+def test_the_links_between_two_lines_hold_every_route_there(random_layouts):
+    for _, _, layout in random_layouts:
+        for route in layout.routes:
+            for y in {y for _, y in cells_of(route)}:
+                assert (route.source, route.target) in layout.links_between(y, y)
+
+
+def test_a_chain_with_a_stretch_merged_looks_as_if_laid_out_afresh():
+    def chain(nodes):
+        return dict.fromkeys(nodes, BOX), [*pairwise(nodes), (0, 9)]
+
+    edited, fresh = lay_out(*chain(range(10))).edited(*chain([0, 1, 2, 8, 9])), lay_out(*chain([0, 1, 2, 8, 9]))
+    assert (edited.boxes, edited.routes, edited.height) == (fresh.boxes, fresh.routes, fresh.height)
 
 
 def test_the_main_path_is_a_straight_line():

@@ -8,7 +8,7 @@ from workbench.reports.html.facts import group_facts
 from workbench.reports.html.links import Links
 from workbench.reports.html.markup import Html, element, notes
 from workbench.reports.layout import Box, Route, Size, lay_out
-from workbench.reports.layout.flow import Arc, Flow, Fold, Node, Way, build_flow
+from workbench.reports.layout.flow import Arc, Flow, Fold, Node, Way, build_flow, fold_flow
 from workbench.reports.layout.stretches import stretches
 
 _CELL_WIDTH, _CELL_HEIGHT = 7.3, 16.0
@@ -21,7 +21,7 @@ _HEAT_CELLS = 7
 
 
 def graph(analysis: FunctionAnalysis, links: Links) -> Html:
-    flow = build_flow(analysis.code, analysis.measured, _folds(analysis))
+    flow = fold_flow(build_flow(analysis.code, analysis.measured), _folds(analysis))
     exits: dict[int, list[str]] = {}
     for (source, target), arc in flow.arcs.items():
         if arc.count is not None:

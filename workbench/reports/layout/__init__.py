@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from workbench.reports.layout.columns import assign_columns
-from workbench.reports.layout.geometry import Box, Layout, Link, Point, Route, Size
-from workbench.reports.layout.plan import plan_links
-from workbench.reports.layout.routing import route
+from workbench.reports.layout.columns import assign_columns, next_in_column
+from workbench.reports.layout.geometry import Box, Link, Point, Route, Size
+from workbench.reports.layout.grid import Grid, Places
+from workbench.reports.layout.routing import Layout
 from workbench.reports.layout.rows import assign_rows
 
 __all__ = ["Box", "Layout", "Link", "Point", "Route", "Size", "lay_out"]
@@ -20,4 +20,4 @@ def lay_out(sizes: Mapping[int, Size], links: Iterable[Link]) -> Layout:
     distinct = list(dict.fromkeys(links))
     rows = assign_rows(list(sizes), distinct)
     columns = assign_columns(rows)
-    return route(sizes, rows.of, columns, plan_links(sizes, distinct, rows, columns))
+    return Layout(Grid(Places(rows.of, columns, next_in_column(rows.of, columns)), sizes, distinct))

@@ -1,6 +1,7 @@
 """Give each node a column, so that the longest path is a straight line at the left."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 from workbench.reports.layout.rows import Rows
 
@@ -21,6 +22,11 @@ def assign_columns(rows: Rows) -> dict[int, int]:
             column += 1
         columns[node], taken_until[column] = column, last_row[node]
     return columns
+
+
+def next_in_column(rows: Mapping[int, int], columns: Mapping[int, int]) -> dict[int, int]:
+    ordered = sorted(rows, key=lambda node: (columns[node], rows[node]))
+    return {upper: lower for upper, lower in pairwise(ordered) if columns[upper] == columns[lower]}
 
 
 def _deepest_children(rows: Rows, downward: list[int]) -> tuple[Mapping[int, int], Mapping[int, int]]:

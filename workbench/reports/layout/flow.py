@@ -1,7 +1,7 @@
 """The graph that a view draws of a function: blocks or folds of them, and edges with their kinds and counts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -54,32 +54,42 @@ def arc_of(code: Function, measured: Measurements, block: Block, target: Offset)
     return Arc(way, edge_count(code, measured, block, target))
 
 
-def build_flow(
-    code: Function, measured: Measurements, folds: Iterable[Fold] = (), hidden: Collection[Offset] = ()
-) -> Flow:
+def build_flow(code: Function, measured: Measurements) -> Flow:
+    """Draw each block as a node."""
+    nodes = {block.start: Node((block,), None) for block in code.cfg.blocks}
+    arcs = {
+        (block.start, target): arc_of(code, measured, block, target)
+        for block in code.cfg.blocks
+        for target in reversed(block.successors)  # The fall-through first, which keeps it on the left.
+    }
+    return Flow(nodes, arcs, {start: start for start in nodes})
+
+
+def fold_flow(whole: Flow, folds: Iterable[Fold], hidden: Collection[Offset] = ()) -> Flow:
     """Draw each fold as one node, the larger where they overlap, and leave out the `hidden` blocks."""
     fold_of: dict[Offset, Fold] = {}
     for fold in sorted(folds, key=lambda fold: (len(fold.blocks), fold.label)):
         fold_of.update(dict.fromkeys(fold.blocks, fold))
-    groups: dict[Fold | Offset, list[Block]] = defaultdict(list)
-    for block in code.cfg.blocks:
-        if block.start not in hidden:
-            groups[fold_of.get(block.start, block.start)].append(block)
-    nodes = {blocks[0].start: Node(tuple(blocks), fold_of.get(blocks[0].start)) for blocks in groups.values()}
-    node_of = {block.start: start for start, node in nodes.items() for block in node.blocks}
+    nodes, node_of = dict(whole.nodes), dict(whole.node_of)
+    for start in hidden:
+        del nodes[start], node_of[start]
+    groups: dict[Fold, list[Offset]] = defaultdict(list)
+    for start in sorted(fold_of.keys() & nodes.keys()):
+        groups[fold_of[start]].append(start)
+    for fold, (first, *others) in groups.items():
+        nodes[first] = Node((*nodes[first].blocks, *(nodes.pop(start).blocks[0] for start in others)), fold)
+        node_of.update(dict.fromkeys(others, first))
 
-    parallel: dict[tuple[Offset, Offset], list[Arc]] = defaultdict(list)
-    for start, node in nodes.items():
-        for block in node.blocks:
-            for target in reversed(block.successors):  # The fall-through first, which keeps it on the left.
-                if target in node_of and not (node.fold and node_of[target] == start):
-                    parallel[start, node_of[target]].append(arc_of(code, measured, block, target))
-    return Flow(nodes, {link: _merged(arcs) for link, arcs in parallel.items()}, node_of)
+    moved = {*fold_of, *hidden}
+    arcs: dict[tuple[Offset, Offset], Arc] = {}
+    for link, arc in whole.arcs.items():
+        if moved.isdisjoint(link):
+            arcs[link] = arc
+        elif link[0] in node_of and link[1] in node_of and (ends := (node_of[link[0]], node_of[link[1]]))[0] != ends[1]:
+            arcs[ends] = _merged(arcs[ends], arc) if ends in arcs else arc
+    return Flow(nodes, arcs, node_of)
 
 
-def _merged(arcs: Sequence[Arc]) -> Arc:
-    if len(arcs) == 1:
-        return arcs[0]
-    counts = [arc.count for arc in arcs if arc.count is not None]
-    way = min((arc.way for arc in arcs), key=list(Way).index)
-    return Arc(way, sum(counts) if len(counts) == len(arcs) else None)
+def _merged(one: Arc, other: Arc) -> Arc:
+    count = None if one.count is None or other.count is None else one.count + other.count
+    return Arc(min(one.way, other.way, key=list(Way).index), count)

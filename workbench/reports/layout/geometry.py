@@ -1,6 +1,5 @@
 """What a layout is made of. The unit is one character cell; x grows to the right and y downward."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +16,7 @@ class Point(NamedTuple):
     y: int
 
 
-@dataclass(frozen=True, slots=True)
-class Box:
+class Box(NamedTuple):
     x: int
     y: int
     width: int
@@ -43,11 +41,3 @@ class Route:
     source: int
     target: int
     points: tuple[Point, ...]  # From a border cell of the source, by right angles, to a border cell of the target.
-
-
-@dataclass(frozen=True, slots=True)
-class Layout:
-    boxes: Mapping[int, Box]
-    routes: tuple[Route, ...]  # In the order of the links.
-    width: int
-    height: int

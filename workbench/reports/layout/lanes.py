@@ -8,11 +8,16 @@ Key = TypeVar("Key", bound=Hashable)
 Span = tuple[int, int]  # Both ends included.
 
 
-def assign_lanes(spans: Mapping[Key, Span]) -> dict[Key, int]:
-    """Give spans that touch different lanes, shortest first, so that nested spans nest."""
-    lanes: list[list[Span]] = []
-    assigned = {}
-    for key, span in sorted(spans.items(), key=lambda item: item[1][1] - item[1][0]):
+def assign_lanes(spans: Mapping[Key, Span], kept: Mapping[Key, int] | None = None) -> dict[Key, int]:
+    """Give spans that touch different lanes, shortest first, so that nested spans nest. Those in `kept` stay put."""
+    assigned = dict(kept or {})
+    waiting = [item for item in spans.items() if item[0] not in assigned]
+    if not waiting:
+        return assigned
+    lanes: list[list[Span]] = [[] for _ in range(max(assigned.values(), default=-1) + 1)]
+    for key in sorted(assigned, key=spans.__getitem__):
+        lanes[assigned[key]].append(spans[key])
+    for key, span in sorted(waiting, key=lambda item: item[1][1] - item[1][0]):
         free = next((index for index, lane in enumerate(lanes) if _fits(lane, span)), len(lanes))
         if free == len(lanes):
             lanes.append([])

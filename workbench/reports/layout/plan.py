@@ -4,12 +4,11 @@ Every column has a gutter on each side: links that go up use the left one, links
 A channel lies above every row. Boxes occupy neither.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from workbench.reports.layout.geometry import Link, Size
-from workbench.reports.layout.rows import Rows
+from workbench.reports.layout.geometry import Link
+from workbench.reports.layout.grid import Grid
 
 LEFT, RIGHT = -1, 1
 _HEIGHT_FOR_TWO_SIDE_PORTS = 3
@@ -20,52 +19,40 @@ class Gutter(NamedTuple):
     side: int
 
 
-class Trunk(NamedTuple):
-    """The one lane of a gutter that all its links to a target share."""
-
-    gutter: Gutter
-    target: int
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    source: int
-    target: int
+class Plan(NamedTuple):
     straight: bool  # Down the column, from a node to the next one in it.
-    trunk: Trunk | None  # None where the target is straight below, or in the next row.
-    leaves_side: bool  # Else by the bottom, into the channel below.
+    # Where it runs, in the one lane that all the gutter's links to its target share: their trunk.
+    gutter: Gutter | None  # None where the target is straight below, or in the next row.
     enters_side: bool  # Else by the top, from the channel above.
+    leaves_side: bool = False  # Else by the bottom, into the channel below.
 
 
-def plan_links(sizes: Mapping[int, Size], links: Sequence[Link], rows: Rows, columns: Mapping[int, int]) -> list[Plan]:
-    """Return a plan for each link, using a box's sides where the gutter lies next to it."""
-    straight = {(parent, node) for node, parent in rows.parent.items() if columns[parent] == columns[node]}
-    trunks = {link: _trunk(link, rows.of, columns) for link in links if link not in straight}
-    entered_sides = {
-        (trunk.target, trunk.gutter.side)
-        for trunk in trunks.values()
-        if trunk and trunk.gutter.column == columns[trunk.target]
-    }
-    used_sides = {(node, side) for node, side in entered_sides if sizes[node].height < _HEIGHT_FOR_TWO_SIDE_PORTS}
-    plans = []
-    for link in links:
-        source, target = link
-        trunk = trunks.get(link)
-        leaves_side = enters_side = False
-        if trunk:
-            enters_side = trunk.gutter.column == columns[target]
-            leaves_side = trunk.gutter.column == columns[source] and (source, trunk.gutter.side) not in used_sides
-            if leaves_side:
-                used_sides.add((source, trunk.gutter.side))
-        plans.append(Plan(source, target, link in straight, trunk, leaves_side, enters_side))
+_STRAIGHT, _DIRECT = Plan(True, None, False), Plan(False, None, False)
+
+
+def plan_links(grid: Grid, sources: Collection[int], before: Mapping[Link, Plan]) -> dict[Link, Plan]:
+    """Plan the links that leave `sources` anew, using a box's sides where the gutter lies next to it."""
+    plans = dict(before)
+    plans.update({(node, target): _shape(grid, node, target) for node in sources for target in grid.targets[node]})
+    for node in sources:
+        used: set[Gutter | None] = set()
+        if grid.targets[node] and grid.sizes[node].height < _HEIGHT_FOR_TWO_SIDE_PORTS:
+            used = {plans[source, node].gutter for source in grid.sources[node]}
+        for target in grid.targets[node]:
+            plan = plans[node, target]
+            if plan.gutter and plan.gutter.column == grid.columns[node] and plan.gutter not in used:
+                used.add(plan.gutter)
+                plans[node, target] = plan._replace(leaves_side=True)
     return plans
 
 
-def _trunk(link: Link, rows: Mapping[int, int], columns: Mapping[int, int]) -> Trunk | None:
-    source, target = link
-    if rows[target] <= rows[source]:
-        return Trunk(Gutter(columns[target], LEFT), target)
-    if rows[target] == rows[source] + 1:
-        return None
-    from_left = columns[source] < columns[target]
-    return Trunk(Gutter(columns[target] - from_left, RIGHT), target)
+def _shape(grid: Grid, source: int, target: int) -> Plan:
+    column = grid.columns[target]
+    if grid.rows[target] <= grid.rows[source]:
+        return Plan(False, Gutter(column, LEFT), True)
+    if grid.below(source) == target:
+        return _STRAIGHT
+    if grid.is_in_next_row(source, target):
+        return _DIRECT
+    from_left = grid.columns[source] < column
+    return Plan(False, Gutter(column - from_left, RIGHT), not from_left)
