@@ -103,11 +103,15 @@ class Pressure:
         return min(self._for_words_of(values, self._crossed_calls), default=None)
 
     def live_lines(self, offset: Offset) -> tuple[LiveLine, ...]:
-        """Return what is alive before an instruction, by the line that computed it, the largest share first."""
+        """Return what makes up the demand at an instruction, by the line that computed it, the largest share first."""
         analysis, index = self._analysis, self._code.index_of[offset]
+        alive, results = self._before[index] | self._spilled[index], 0
+        if self.live[index] > alive.bit_count():  # More is alive after it than before.
+            alive = analysis.dataflow.liveness.after[index] & GPRS | self._spilled[index]
+            results = analysis.dataflow.accesses[index].writes
         lines: dict[object, LiveLine] = {}
-        for place in singles(self._before[index] & ~STACK_POINTER | self._spilled[index]):
-            if (origin := self._finder.find_one(Holder(offset, place))) is not None:
+        for place in singles(alive & ~STACK_POINTER):
+            if (origin := offset if place & results else self._finder.find_one(Holder(offset, place))) is not None:
                 source = analysis.user_line(origin)
                 key = source[:2] if source else self._code.at(origin).opcode
                 line = lines.get(key) or LiveLine(source, origin, 0, 0)

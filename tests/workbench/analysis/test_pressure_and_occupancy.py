@@ -177,6 +177,15 @@ def test_demand_under_a_cap_is_about_what_the_uncapped_build_takes():
         assert pressure.demand_at(pressure.peak_offset) == pytest.approx(needed, rel=0.1)
 
 
+def test_the_lines_alive_add_up_to_the_demand_with_an_instructions_own_result():
+    for name in ("chase", "strided", "four_way"):
+        analysis = analyses(ZOO_CUBIN)[name]
+        pressure = analysis.pressure
+        for offset in list(analysis.code.index_of)[1:]:
+            listed = sum(line.registers for line in pressure.live_lines(offset))
+            assert listed + 1 + pressure.reserved == pressure.demand_at(offset)  # One is the stack pointer.
+
+
 def test_the_peak_names_the_line_whose_values_fill_it():
     analysis = built("local_traffic.cu")["capped"]
     pressure = analysis.pressure
