@@ -6,7 +6,6 @@ from disasm.debug_info import debug_info
 from disasm.function import Function
 from disasm.instruction import Offset
 from disasm.lines import Chain
-from disasm.register_access import access_of
 from disasm.registers import PREDICATES, UNIFORM_PREDICATES
 
 if TYPE_CHECKING:
@@ -24,12 +23,12 @@ def marker_code(code: Function) -> frozenset[Offset]:
 
 def is_markers_branch(analysis: "FunctionAnalysis", branch: Offset) -> bool:
     """Its line is not enough: ptxas can give a user's branch the line of the marker that follows it."""
-    code, pending, seen = analysis.code, [branch], {branch}
+    pending, seen = [branch], {branch}
     while pending:
         offset = pending.pop()
         if offset not in analysis.marker_code:
             return False
-        tested = access_of(code.at(offset), code.cubin.sm).reads & (PREDICATES | UNIFORM_PREDICATES)
+        tested = analysis.dataflow.access(offset).reads & (PREDICATES | UNIFORM_PREDICATES)
         fresh = set(analysis.dataflow.definitions(offset, tested)) - seen
         seen |= fresh
         pending += fresh

@@ -9,10 +9,9 @@ from itertools import groupby
 from disasm.cubin import Cubin
 from disasm.ptx import ptx_sections
 from workbench.analysis.regions.region import Origin
+from workbench.marker_format import MARKER, marker_hash
 
-# What <ikp_wb/region.cuh> leaves in the PTX: begin or end, the name, the line, and a hash of the file's name.
-_MARKER = re.compile(rb"\.reg\s+\.b32\s+ikp_([be])_(\w+)_(\d{1,9})_(\d{1,10})\s*;")
-# It stands in a member of a local class, whose symbol starts with that of the function around the marker.
+# A marker stands in a member of a local class, whose symbol starts with that of the function around it.
 _HOME = re.compile(rb"\.func\s+(\w+?)11ikp_wb_note4keep")
 
 
@@ -34,11 +33,8 @@ class Mark:
 
 
 def file_hash(path: str) -> int:
-    """Return FNV-1a of the file's last name, as <ikp_wb/region.cuh> computes it."""
-    value = 2166136261
-    for byte in re.split(r"[/\\]", path)[-1].encode(errors="surrogateescape"):
-        value = (value ^ byte) * 16777619 & 0xFFFFFFFF
-    return value & 0x7FFFFFFF
+    """Return the hash of the file's last name, as its markers carry it."""
+    return marker_hash(re.split(r"[/\\]", path)[-1].encode(errors="surrogateescape"))
 
 
 def markers_of(cubin: Cubin) -> dict[int, set[Mark]]:
@@ -46,7 +42,7 @@ def markers_of(cubin: Cubin) -> dict[int, set[Mark]]:
     homes: defaultdict[tuple[int, int, str, bool], set[bytes]] = defaultdict(set)
     for section in ptx_sections(cubin.elf):
         text, since = cubin.elf.read_named(section), 0
-        for marker in _MARKER.finditer(text):
+        for marker in MARKER.finditer(text):
             kind, name, line, file = marker.groups()
             found = homes[int(file), int(line), name.decode(errors="replace"), kind == b"b"]
             if home := _HOME.match(text, max(text.rfind(b".func", since, marker.start()), since)):

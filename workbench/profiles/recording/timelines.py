@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from workbench.errors import ProfileError
+from workbench.marker_format import MARKER, marker_hash
 from workbench.profiles.recording.decode import decode
 from workbench.profiles.recording.model import Attachment, Device
 from workbench.profiles.timeline import CounterSample, CounterTrack, Dim3, TimedDevice, Timeline, WarpTrack
@@ -19,7 +20,6 @@ TOOL = "ikp-wb"
 _WARP = struct.Struct("<5I")  # Block, warp, SM, events kept, events dropped.
 _EVENT = struct.Struct("<QII")  # TimingEvent, of native/include/ikp_wb/timing_layout.h.
 _NAME = re.compile(rb"ikp_wb_region=([^\0]+)\0")
-_NAME_IN_LINE_INFO = re.compile(rb"ikp_b_(\w+)_\d{1,9}_\d{1,10}\s*;")  # -dlto drops the strings, and keeps this.
 _MARGIN_SAMPLES = 2  # Shown on either side of the launch.
 
 Kernel = tuple[str | None, str | None]  # Its cubin and its name.
@@ -84,11 +84,9 @@ def dropped_events(attachments: Sequence[Attachment]) -> list[int]:
 def region_names(cubin: bytes) -> dict[int, str]:
     """Return the names of a timing build's regions, by the hash that their events carry."""
     names: dict[int, set[str]] = defaultdict(set)
-    for name in {*_NAME.findall(cubin), *_NAME_IN_LINE_INFO.findall(cubin)}:
-        state = 2166136261
-        for byte in name:
-            state = (state ^ byte) * 16777619 & 0xFFFFFFFF
-        names[state & 0x7FFFFFFF].add(name.decode(errors="replace"))
+    # -dlto drops the strings, and keeps the markers in the line info.
+    for name in {*_NAME.findall(cubin), *(name for _, name, _, _ in MARKER.findall(cubin))}:
+        names[marker_hash(name)].add(name.decode(errors="replace"))
     return {key: " or ".join(sorted(found)) for key, found in names.items()}
 
 
