@@ -23,7 +23,7 @@ _NAMES = [module.name for module in pkgutil.iter_modules([str(ROOT / "benchmarks
 def main(names: tuple[str, ...], repeats: int) -> None:
     """Exits with 1 if a figure misses its target."""
     # pip does this for an installed package.
-    for package in ("ikp_wb", "tui", "workbench", "disasm", "native"):
+    for package in ("ikp_wb", "ikp_wb/tui", "ikp_wb/workbench", "ikp_wb/disasm", "ikp_wb/native"):
         compileall.compile_dir(ROOT / package, quiet=1)
     cores = len(os.sched_getaffinity(0))
     click.echo(f"{cores} cores, load {os.getloadavg()[0]:.1f}, Python {sys.version.split()[0]}, {repeats} runs each\n")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks import synthetic
 from benchmarks.harness import IKP_WB, Bench, Row
-from workbench.analysis.diff import diff_programs
-from workbench.program import Options, open_program
-from workbench.reports.diff import diff_json
-from workbench.reports.json_report import function_json
+from ikp_wb.workbench.analysis.diff import diff_programs
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.reports.json.report import function_json
+from ikp_wb.workbench.reports.text.diff import diff_json
 
 _INSTRUCTIONS = 20_000
 _TRIAL_STEPS = 200

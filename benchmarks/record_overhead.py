@@ -13,8 +13,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import HEADING, Row
+from ikp_wb.workbench.recording.losses import lost_samples
 from tests.gpu.support import STEP, Recorded, build_programs, output_of, record
-from workbench.profiles.recording.losses import lost_samples
 
 _STEPS = 200  # In one timed batch.
 _BATCHES = 5

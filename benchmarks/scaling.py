@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks import synthetic
 from benchmarks.harness import ROOT, Bench, Row
-from workbench.program import Options, open_program
-from workbench.reports.json_report import encode, function_json
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.reports.json.report import encode, function_json
 
 _ZOO = ROOT / "tests/data/recordings/zoo"
 _STEPS = 200
@@ -61,7 +61,7 @@ def _growth(bench: Bench, work: str, beside: str, works: Sequence[Callable[[], N
 def _start_afresh() -> None:
     """Empty the memos, which a small input fits in and a large one does not."""
     for name, module in list(sys.modules.items()):
-        for value in vars(module).values() if name.startswith(("disasm.", "workbench.")) else ():
+        for value in vars(module).values() if name.startswith(("ikp_wb.disasm.", "ikp_wb.workbench.")) else ():
             if hasattr(value, "cache_clear"):
                 value.cache_clear()
     gc.collect()

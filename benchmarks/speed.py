@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.harness import IKP_WB, ROOT, Bench, Row
 from benchmarks.libraries import library, nvidia_tool
-from workbench.entry import Entry
-from workbench.options import Options
-from workbench.targets.target import read_target
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.target import read_target
 
 _ZOO = ROOT / "tests/data/recordings/zoo/zoo.cubin"
 

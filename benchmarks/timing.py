@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.harness import Bench, Row
-from native.errors import NativeError
+from ikp_wb.native.errors import NativeError
+from ikp_wb.workbench.errors import WorkbenchError
+from ikp_wb.workbench.importers.load import load_profile
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.record.gpu import find_driver
 from tests.timing_samples import TIMING, build, record, run_alone
-from workbench.errors import WorkbenchError
-from workbench.profiles.load import load_profile
-from workbench.program import Options, open_program
-from workbench.record.gpu import find_driver
 
 _MOST_SLOWDOWN = 1.05
 _PLAIN = "no timing"

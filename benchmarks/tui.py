@@ -15,13 +15,13 @@ from textual import events
 
 from benchmarks import synthetic
 from benchmarks.harness import ROOT, Bench, Row
-from tui.base_app import BaseApp
-from tui.catalog import Catalog
-from tui.screens.function import FunctionScreen
-from tui.screens.loading import STAGES
-from tui.session import Session
-from workbench.entry import Entry
-from workbench.program import Options, Program, open_program
+from ikp_wb.tui.catalog import Catalog
+from ikp_wb.tui.runtime.base_app import BaseApp
+from ikp_wb.tui.screens.function import FunctionScreen
+from ikp_wb.tui.screens.loading import STAGES
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Options, Program, open_program
 
 _STEPS = 930  # Of `synthetic.branches`, which then has over 30,000 instructions.
 _SIZE = 160, 50

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from disasm.errors import BadInputError
+from ikp_wb.disasm.errors import BadInputError
 
 _NAME = re.compile(r"(?:sm_?|compute_)?(\d{1,10})\.?(\d)([af]?)")
 

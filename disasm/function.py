@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from disasm.cfg import Cfg, build_cfg, is_call
-from disasm.cubin import Cubin, FunctionInfo, Routine
-from disasm.debug_info import debug_info
-from disasm.dominators import DominatorTree, dominator_tree, post_dominator_tree
-from disasm.errors import ToolError
-from disasm.instruction import Instruction, Offset
-from disasm.lines import Chain, LineMap
-from disasm.listing import parse_listing
-from disasm.loops import Loop, LoopForest, find_loops
-from disasm.nvdisasm import Nvdisasm
-from disasm.unnamed_routines import with_named_routines
+from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo, Routine
+from ikp_wb.disasm.elf.debug_info import debug_info
+from ikp_wb.disasm.elf.lines import Chain, LineMap
+from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.flow.cfg import Cfg, build_cfg, is_call
+from ikp_wb.disasm.flow.dominators import DominatorTree, dominator_tree, post_dominator_tree
+from ikp_wb.disasm.flow.loops import Loop, LoopForest, find_loops
+from ikp_wb.disasm.flow.unnamed_routines import with_named_routines
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.listing import parse_listing
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 
 
 @dataclass(frozen=True, slots=True)

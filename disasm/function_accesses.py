@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from disasm.errors import ToolError
-from disasm.function import Function
-from disasm.instruction import Instruction, Offset
-from disasm.life_ranges import OPTIONS, Row, parse_life_ranges
-from disasm.opcodes import Trait, describe
-from disasm.register_access import access_of
-from disasm.registers import Access, RegisterSet, mask_of
+from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.life_ranges import OPTIONS, Row, parse_life_ranges
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.disasm.sass.register_access import access_of
+from ikp_wb.disasm.sass.registers import Access, RegisterSet, mask_of
 
 _URZ = 63  # On Ampere and Ada.
 

@@ -1,6 +1,6 @@
 """The most that an input may ask of us. Each is well above what NVIDIA's libraries need; docs/inputs.md lists them."""
 
-from disasm.errors import BadInputError
+from ikp_wb.disasm.errors import BadInputError
 
 MAX_IMAGE_BYTES = 1 << 30  # One decompressed cubin or PTX module. NCCL's largest has 160 MB.
 MAX_MEMBER_BYTES = 8 << 30  # One unpacked file of a wheel. libcublasLt has 517 MB.

@@ -8,9 +8,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from workbench.errors import USER_ERRORS as ERRORS
-from workbench.errors import BuildMismatchError
-from workbench.version import __version__
+from ikp_wb.workbench.errors import USER_ERRORS as ERRORS
+from ikp_wb.workbench.errors import BuildMismatchError
+from ikp_wb.workbench.version import __version__
 
 if TYPE_CHECKING:
     from ikp_wb.function import Function

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from workbench.reports.csv_report import check_table_name
-from workbench.reports.table import Kind, Table
-from workbench.reports.topics import TABLES
+from ikp_wb.workbench.reports.csv_report import check_table_name
+from ikp_wb.workbench.reports.table import Kind, Table
+from ikp_wb.workbench.reports.topics import TABLES
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ikp_wb.frames import Frames
-from workbench.analysis.finding import Finding
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
-from workbench.program import Program
-from workbench.reports.csv_report import function_table
-from workbench.reports.json_report import encode, function_json
-from workbench.reports.table import Table
-from workbench.reports.text import function_text, report_lines
-from workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.reports.csv_report import function_table
+from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.table import Table
+from ikp_wb.workbench.reports.text.report import function_text, report_lines
+from ikp_wb.workbench.reports.topics.topic import Detail
 
 if TYPE_CHECKING:
     from networkx import DiGraph

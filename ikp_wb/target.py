@@ -7,14 +7,14 @@ from typing import Any
 
 from ikp_wb.frames import Frames
 from ikp_wb.function import Function
-from workbench.analysis.diff import diff_programs
-from workbench.errors import UsageError
-from workbench.program import Options, Program, open_program
-from workbench.reports.csv_report import function_table
-from workbench.reports.diff import diff_json
-from workbench.reports.json_report import encode
-from workbench.reports.render import render
-from workbench.reports.table import Table
+from ikp_wb.workbench.analysis.diff import diff_programs
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.program import Options, Program, open_program
+from ikp_wb.workbench.reports.csv_report import function_table
+from ikp_wb.workbench.reports.json.report import encode
+from ikp_wb.workbench.reports.render import render
+from ikp_wb.workbench.reports.table import Table
+from ikp_wb.workbench.reports.text.diff import diff_json
 
 PathLike = str | os.PathLike[str]
 

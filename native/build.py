@@ -12,8 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from native.errors import NativeError
-from native.toolkit import Cupti
+from ikp_wb.native.errors import NativeError
+from ikp_wb.native.toolkit import Cupti
 
 SOURCES = Path(__file__).parent
 _SHOWN_LINES = 12

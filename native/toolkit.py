@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from native.errors import NativeError
+from ikp_wb.native.errors import NativeError
 
 _INSTALL = "In ikp-wb's folder, run: pip install '.[gpu]'; or set CUDA_HOME to a CUDA toolkit"
 _GET_NVBIT = (

@@ -7,9 +7,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tui.app import WorkbenchApp
-from tui.screens.function import FunctionScreen
-from workbench.program import Options, open_program
+from ikp_wb.tui.app import WorkbenchApp
+from ikp_wb.tui.screens.function import FunctionScreen
+from ikp_wb.workbench.program import Options, open_program
 
 ROOT = Path(__file__).resolve().parent.parent
 ZOO = ROOT / "tests/data/recordings/zoo"

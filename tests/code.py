@@ -2,10 +2,10 @@
 
 from functools import cache
 
-from disasm.cfg import build_cfg
-from disasm.cubin import Cubin
-from disasm.function import load_functions
-from disasm.listing import parse_listing
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.flow.cfg import build_cfg
+from ikp_wb.disasm.function import load_functions
+from ikp_wb.disasm.sass.listing import parse_listing
 from tests.support import CUBINS, INCLUDE, RECORDINGS, gencode, nvcc
 
 RECORDED_CUBINS = sorted(RECORDINGS.glob("*/*.cubin"))

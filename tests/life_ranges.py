@@ -1,9 +1,9 @@
 """Our reads and writes against those of `nvdisasm -lrm narrow`."""
 
-from disasm.function_accesses import function_accesses
-from disasm.life_ranges import OPTIONS, Row, parse_life_ranges
-from disasm.opcodes import Trait, describe
-from disasm.registers import PREDICATES, UNIFORM_PREDICATES, mask_of, names
+from ikp_wb.disasm.function_accesses import function_accesses
+from ikp_wb.disasm.sass.life_ranges import OPTIONS, Row, parse_life_ranges
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.disasm.sass.registers import PREDICATES, UNIFORM_PREDICATES, mask_of, names
 
 UNTRACKED = mask_of("CC") | mask_of("UR0", 4) | mask_of("UR79")  # Its table has no column for these.
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from itertools import pairwise
 
-from disasm.listing import split_listing
+from ikp_wb.disasm.sass.listing import split_listing
 
 _NODE = re.compile(r'^"([^"\n]+)"\n\[label="(.*)"\]$', re.MULTILINE)
 _EDGE = re.compile(r'^"([^"\n]+)":\w+:\w+ -> "([^"\n]+)":entry', re.MULTILINE)

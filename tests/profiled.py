@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled
 from tests.support import KERNELS, RECORDINGS
-from workbench.program import Options, open_program
 
 ZOO, PHASES, MATMUL = RECORDINGS / "zoo", RECORDINGS / "phases", RECORDINGS / "triton_matmul"
 TWINS = RECORDINGS / "twins/twins.ikp"

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from workbench.reports.topics.spills import TOPIC
+from ikp_wb.workbench.reports.topics.spills import TOPIC
 
 
 def reported(log):

@@ -3,11 +3,11 @@
 import json
 from functools import cache
 
+from ikp_wb.workbench.model.timeline.model import Span, Timeline, WarpTrack
+from ikp_wb.workbench.model.timeline.pairing import in_track_order
+from ikp_wb.workbench.program import Options, open_program
 from tests.support import RECORDINGS
 from tests.timing_samples import SAMPLES
-from workbench.profiles.timeline import Span, Timeline, WarpTrack
-from workbench.profiles.timeline_pairing import in_track_order
-from workbench.program import Options, open_program
 
 PIPELINE, COPY = SAMPLES / "pipeline.ikp", SAMPLES / "copy.ikp"
 CHECKS, PLAIN_PIPELINE, DROPPED, UNCOUNTED = (

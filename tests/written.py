@@ -1,12 +1,12 @@
 """Analyses of SASS that a test writes out."""
 
-from disasm.cubin import Routine
-from disasm.function import Function
-from disasm.nvdisasm import Nvdisasm
+from ikp_wb.disasm.elf.cubin import Routine
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
 from tests.code import cubin_at, instructions_of
 from tests.support import CUBINS, DATA
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
 
 MARK = ' (*"SpillRefill"*)'
 

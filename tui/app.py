@@ -6,14 +6,14 @@ from functools import partial
 from textual.app import SystemCommand
 from textual.screen import Screen
 
-from tui.base_app import BaseApp
-from tui.catalog import Catalog, OpenFunction, ranked
-from tui.screens.function import FunctionScreen
-from tui.screens.loading import LoadingScreen, describe_failure
-from tui.screens.picker import PickerScreen
-from tui.session import Session
-from workbench.entry import Entry
-from workbench.program import Program
+from ikp_wb.tui.catalog import Catalog, OpenFunction, ranked
+from ikp_wb.tui.runtime.base_app import BaseApp
+from ikp_wb.tui.screens.function import FunctionScreen
+from ikp_wb.tui.screens.loading import LoadingScreen, describe_failure
+from ikp_wb.tui.screens.picker import PickerScreen
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Program
 
 
 class WorkbenchApp(BaseApp):

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from textual.message import Message
 
-from tui.background import in_background
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
-from workbench.program import Program
+from ikp_wb.tui.runtime.background import in_background
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.program import Program
 
 Result = TypeVar("Result")
 

@@ -1,7 +1,7 @@
 """What can go wrong above the binary, and the one tuple that catches every layer's errors."""
 
-from disasm.errors import DisasmError
-from native.errors import NativeError
+from ikp_wb.disasm.errors import DisasmError
+from ikp_wb.native.errors import NativeError
 
 
 class WorkbenchError(Exception):

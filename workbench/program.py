@@ -7,24 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from disasm.errors import DisasmError
-from disasm.function import Function, parse_function
-from disasm.nvdisasm import Nvdisasm
-from workbench.analysis.function import NO_LINE_INFO, FunctionAnalysis
-from workbench.analysis.regions import RegionRequest
-from workbench.batches import Batch, disassemble, plan_batches
-from workbench.entry import Entry
-from workbench.errors import USER_ERRORS, BuildMismatchError, WorkbenchError
-from workbench.options import Options
-from workbench.parallel import map_in_order, no_progress
-from workbench.profiles.measurements import NOT_MEASURED
-from workbench.sources import SourceFinder, parse_source_map
-from workbench.targets.entries import select
-from workbench.targets.target import Target, read_target
+from ikp_wb.disasm.errors import DisasmError
+from ikp_wb.disasm.function import Function, parse_function
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.analysis.code.regions import RegionRequest
+from ikp_wb.workbench.analysis.function import NO_LINE_INFO, FunctionAnalysis
+from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError, WorkbenchError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.measurements import NOT_MEASURED
+from ikp_wb.workbench.support.parallel import map_in_order, no_progress
+from ikp_wb.workbench.targets.batches import Batch, disassemble, plan_batches
+from ikp_wb.workbench.targets.entries import select
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.sources import SourceFinder, parse_source_map
+from ikp_wb.workbench.targets.target import Target, read_target
 
 if TYPE_CHECKING:
-    from workbench.profiles.join import Overlay
-    from workbench.profiles.profile import Profile
+    from ikp_wb.workbench.join.overlay import Overlay
+    from ikp_wb.workbench.model.profile import Profile
 
 __all__ = ["Failure", "Options", "Program", "open_program"]
 
@@ -192,7 +192,7 @@ class Program:
     def _lay_over(self, own: "Profile | None", given: list["Profile"]) -> "Overlay | None":
         if own is None and not given:
             return None
-        from workbench.profiles.join import Overlay
+        from ikp_wb.workbench.join.overlay import Overlay
 
         try:
             return Overlay([own, *given] if own else given, self.entries, self._load_code)
@@ -208,6 +208,6 @@ class Program:
 def _load_profiles(options: Options) -> list["Profile"]:
     if not options.profiles:
         return []
-    from workbench.profiles.load import load_profile
+    from ikp_wb.workbench.importers.load import load_profile
 
     return [load_profile(path, options.rank) for path in options.profiles]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import count
 
-from disasm import limits
-from disasm.containers.extent import Extent
-from disasm.errors import BadInputError
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.errors import BadInputError
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from disasm.errors import BadInputError
+from ikp_wb.disasm.errors import BadInputError
 
 
 @dataclass(frozen=True, slots=True)

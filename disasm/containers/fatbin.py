@@ -4,11 +4,11 @@ import struct
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from disasm import limits
-from disasm.arch import Arch
-from disasm.containers.extent import Extent, Reader
-from disasm.containers.image import Codec, Image, Kind, Unit
-from disasm.errors import BadInputError
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.extent import Extent, Reader
+from ikp_wb.disasm.containers.image import Codec, Image, Kind, Unit
+from ikp_wb.disasm.errors import BadInputError
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
 

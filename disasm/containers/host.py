@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from disasm import limits
-from disasm.containers.extent import Extent
-from disasm.containers.fatbin import read_fatbins
-from disasm.containers.image import Image, Kind, Unit
-from disasm.elf import SECTION_NOBITS, Elf
-from disasm.errors import BadInputError
-from disasm.trim import has_bytes
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.fatbin import read_fatbins
+from ikp_wb.disasm.containers.image import Image, Kind, Unit
+from ikp_wb.disasm.elf.reader import SECTION_NOBITS, Elf
+from ikp_wb.disasm.elf.trim import has_bytes
+from ikp_wb.disasm.errors import BadInputError
 
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
 _ET_REL = b"\x01\x00"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from disasm import limits
-from disasm.arch import Arch
-from disasm.containers.extent import Extent
-from disasm.errors import BadInputError
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.errors import BadInputError
 
 _LZ4_BEST_RATIO = 255
 

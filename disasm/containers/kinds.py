@@ -3,8 +3,8 @@
 import re
 from enum import Enum
 
-from disasm.containers import archive, fatbin
-from disasm.textfile import decode_text
+from ikp_wb.disasm.containers import archive, fatbin
+from ikp_wb.disasm.textfile import decode_text
 
 HEAD_SIZE = 1 << 16  # Room for a licence above PTX's first directive.
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from disasm import limits
-from disasm.containers.archive import read_archive
-from disasm.containers.extent import Extent
-from disasm.containers.fatbin import read_fatbins
-from disasm.containers.image import Image, Kind, Unit
-from disasm.containers.kinds import HEAD_SIZE, FileKind, kind_of
-from disasm.errors import BadInputError
-from disasm.scratch import Scratch
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.archive import read_archive
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.fatbin import read_fatbins
+from ikp_wb.disasm.containers.image import Image, Kind, Unit
+from ikp_wb.disasm.containers.kinds import HEAD_SIZE, FileKind, kind_of
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.toolchain.scratch import Scratch
 
 _BARE = {FileKind.CUBIN: Kind.CUBIN, FileKind.PTX: Kind.PTX, FileKind.LTO: Kind.LTO}
 CODE_KINDS = frozenset({*_BARE, FileKind.FATBIN, FileKind.HOST_ELF, FileKind.ARCHIVE, FileKind.ZIP})
@@ -55,7 +55,7 @@ class _Scanner:
         if kind is FileKind.ARCHIVE:
             return self.members(read_archive(extent), depth + 1)
         if kind is FileKind.ZIP:
-            from disasm.containers.wheel import unpack_wheel
+            from ikp_wb.disasm.containers.wheel import unpack_wheel
 
             return self.members(unpack_wheel(extent, lambda head: kind_of(head) in CODE_KINDS, self.scratch), depth + 1)
         units = _units(extent, kind)
@@ -85,7 +85,7 @@ def _units(extent: Extent, kind: FileKind) -> list[Unit]:
     if kind is FileKind.FATBIN:
         return list(read_fatbins([extent]))
     if kind is FileKind.HOST_ELF:
-        from disasm.containers.host import read_host
+        from ikp_wb.disasm.containers.host import read_host
 
         return read_host(extent)
     return []

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from disasm.textfile import decode_text
+from ikp_wb.disasm.textfile import decode_text
 
 Metadata = Mapping[str, str | int | bool]
 

@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
 
-from disasm import limits
-from disasm.containers.extent import Extent
-from disasm.containers.kinds import HEAD_SIZE
-from disasm.errors import BadInputError
-from disasm.scratch import Scratch
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.kinds import HEAD_SIZE
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.toolchain.scratch import Scratch
 
 # zipfile says "encrypted" and "unknown method" with a RuntimeError, and passes on each decompressor's own errors.
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OverflowError)

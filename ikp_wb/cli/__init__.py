@@ -10,9 +10,9 @@ from typing import NoReturn
 
 import click
 
-from workbench.errors import USER_ERRORS
-from workbench.text import printable
-from workbench.version import __version__
+from ikp_wb.workbench.errors import USER_ERRORS
+from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.version import __version__
 
 VERBS = ("analyze", "list", "record", "diff", "check", "doctor", "demo")
 EXIT_BAD_INPUT = 2
@@ -43,7 +43,7 @@ class _Verbs(click.Group):
 
 def _print_include_dir(context: click.Context, _option: click.Parameter, asked: bool) -> None:
     if asked and not context.resilient_parsing:
-        import native
+        from ikp_wb import native
 
         click.echo(Path(native.__file__).parent / "include")
         context.exit()

@@ -7,7 +7,7 @@ import click
 from ikp_wb.cli import options
 from ikp_wb.cli.output import on_terminal, refuse_to_overwrite, warn, write
 from ikp_wb.cli.progress import show_progress
-from workbench.errors import UsageError
+from ikp_wb.workbench.errors import UsageError
 
 FORMATS = ("tui", "text", "json", "csv", "dot", "html", "perfetto")
 
@@ -49,9 +49,9 @@ def command(
 
     TARGET is a cubin, fatbin, executable, library, wheel, PTX or .cu file, a JIT cache, a recording or an .ncu-rep.
     """
-    from workbench.profiles.trace import is_trace
-    from workbench.program import Options, open_program
-    from workbench.reports.render import render
+    from ikp_wb.workbench.importers.ikp.trace import is_trace
+    from ikp_wb.workbench.program import Options, open_program
+    from ikp_wb.workbench.reports.render import render
 
     form = _choose_format(form, table, output)
     refuse_to_overwrite(output, (target, *profiles))
@@ -68,7 +68,7 @@ def command(
     program = open_program(target, opening)
     entries = program.select(pattern)
     if form == "tui":
-        import tui
+        from ikp_wb import tui
 
         tui.run(program, entries, ascii_only=ascii_only)
     else:

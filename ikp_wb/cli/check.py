@@ -10,9 +10,9 @@ from ikp_wb.cli.output import refuse_to_overwrite, warn, write
 from ikp_wb.cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from workbench.check.baseline import Record
-    from workbench.check.gate import Outcome
-    from workbench.program import Options, Program
+    from ikp_wb.workbench.check.baseline import Record
+    from ikp_wb.workbench.check.gate import Outcome
+    from ikp_wb.workbench.program import Options, Program
 
 EXIT_FAILED = 1
 
@@ -43,10 +43,10 @@ def command(
     nvdisasm: str | None,
 ) -> int:
     """Exit with 1 on new spills in loops, more registers, new findings or a broken budget. Old problems pass."""
-    from workbench.check.baseline import DEFAULT_NAME, read_baseline
-    from workbench.check.config import find_config, read_config
-    from workbench.check.gate import judge, require_readable, split_records, survey_programs
-    from workbench.program import Options
+    from ikp_wb.workbench.check.baseline import DEFAULT_NAME, read_baseline
+    from ikp_wb.workbench.check.config import find_config, read_config
+    from ikp_wb.workbench.check.gate import judge, require_readable, split_records, survey_programs
+    from ikp_wb.workbench.program import Options
 
     config = read_config(settings) if settings else find_config(Path.cwd())
     path = baseline or config.baseline or (config.path.parent if config.path else Path()) / DEFAULT_NAME
@@ -84,8 +84,8 @@ def _format_of(output: Path | None) -> str:
 
 def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"], list[str]]:
     """Return the targets that hold code, and a warning for each other. As in `*.o`, only one of them needs to."""
-    from workbench.program import open_program
-    from workbench.targets.open import NoCodeError
+    from ikp_wb.workbench.program import open_program
+    from ikp_wb.workbench.targets.open import NoCodeError
 
     programs, empty = [], []
     for target in dict.fromkeys(targets):
@@ -100,10 +100,10 @@ def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"
 
 def _update(path: Path, programs: list["Program"], pattern: str | None, is_partial: bool) -> list["Record"]:
     """Write the baseline. With -k or --arch, what was not looked at stays as it is."""
-    from workbench.check.baseline import baseline_text, records_to_replace
-    from workbench.check.gate import require_readable, split_records, survey_programs
-    from workbench.check.matching import match_records
-    from workbench.figures import plural
+    from ikp_wb.workbench.check.baseline import baseline_text, records_to_replace
+    from ikp_wb.workbench.check.gate import require_readable, split_records, survey_programs
+    from ikp_wb.workbench.check.matching import match_records
+    from ikp_wb.workbench.support.figures import plural
 
     earlier = records_to_replace(path, keeping=is_partial)
     functions = survey_programs(programs, pattern)
@@ -119,9 +119,9 @@ def _update(path: Path, programs: list["Program"], pattern: str | None, is_parti
 
 
 def _report(outcome: "Outcome", warnings: list[str], form: str, output: Path | None) -> None:
-    from workbench.reports.check import check_json, check_text
-    from workbench.reports.json_report import encode
-    from workbench.reports.sarif import repository_root, sarif
+    from ikp_wb.workbench.reports.json.report import encode
+    from ikp_wb.workbench.reports.json.sarif import repository_root, sarif
+    from ikp_wb.workbench.reports.text.check import check_json, check_text
 
     warn(warnings)
     if form == "sarif":

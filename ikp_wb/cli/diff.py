@@ -8,7 +8,7 @@ import click
 from ikp_wb.cli import options
 from ikp_wb.cli.output import on_terminal, refuse_to_overwrite, warn, write
 from ikp_wb.cli.progress import show_progress
-from workbench.errors import UsageError
+from ikp_wb.workbench.errors import UsageError
 
 FORMATS = ("tui", "text", "json", "markdown")
 EXIT_DIFFERENT = 1
@@ -57,10 +57,10 @@ def command(
 
     OLD and NEW are any two targets or recordings. Register numbers, addresses and moved lines are no difference.
     """
-    from workbench.analysis.diff import diff_programs
-    from workbench.program import Options, open_program
-    from workbench.reports import diff as report
-    from workbench.reports.json_report import encode
+    from ikp_wb.workbench.analysis.diff import diff_programs
+    from ikp_wb.workbench.program import Options, open_program
+    from ikp_wb.workbench.reports.json.report import encode
+    from ikp_wb.workbench.reports.text import diff as report
 
     if new is None and not (old_arch and new_arch):
         raise UsageError("there is nothing to compare with", "Name NEW, or give --old-arch and --new-arch.")
@@ -82,7 +82,7 @@ def command(
     if exit_code and diff.unread and not (diff.differs or pattern):
         raise UsageError(f"cannot say that nothing changed: {diff.unread[0]}", "Mend it, or name the kernels with -k.")
     if form == "tui" and any(function.changes for function in diff.functions):
-        from tui.diff import DiffApp
+        from ikp_wb.tui.diff.app import DiffApp
 
         DiffApp(before, after, diff, ascii_only=ascii_only).run_or_raise()
     elif form == "json":

@@ -6,8 +6,8 @@ import click
 @click.command("doctor")
 def command() -> None:
     """Check what analyzing and recording need on this machine, and say how to get what is missing."""
-    from workbench.record.doctor import checks, verdict
-    from workbench.text import printable
+    from ikp_wb.workbench.record.doctor import checks, verdict
+    from ikp_wb.workbench.support.text import printable
 
     found = list(checks())
     for check in found:

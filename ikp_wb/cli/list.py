@@ -31,10 +31,10 @@ def command(
 
     Nothing is disassembled, so a whole library takes seconds. Stack and shared memory are in bytes.
     """
-    from workbench.options import Options
-    from workbench.reports import function_list
-    from workbench.targets.entries import select
-    from workbench.targets.target import read_targets
+    from ikp_wb.workbench.reports.text import function_list
+    from ikp_wb.workbench.targets.entries import select
+    from ikp_wb.workbench.targets.options import Options
+    from ikp_wb.workbench.targets.target import read_targets
 
     gc.disable()  # A library's rows are a million objects with no cycles among them.
     refuse_to_overwrite(output, targets)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from workbench.errors import UsageError
-from workbench.text import printable
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.support.text import printable
 
 
 def on_terminal() -> bool:

@@ -8,7 +8,7 @@ import click
 from ikp_wb.cli.timing_options import timing_options
 
 if TYPE_CHECKING:
-    from workbench.record.timing import TimingOptions
+    from ikp_wb.workbench.record.timing import TimingOptions
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -66,10 +66,10 @@ def command(
 
     Exits with the command's status.
     """
-    from workbench.record.request import Request
-    from workbench.record.run import record
-    from workbench.record.summary import summary
-    from workbench.text import printable
+    from ikp_wb.workbench.record.request import Request
+    from ikp_wb.workbench.record.run import record
+    from ikp_wb.workbench.record.summary import summary
+    from ikp_wb.workbench.support.text import printable
 
     request = Request(program, output, force, kernel, counts, launches, period=period, embed_source=embed_source)
     outcome = record(timing.applied_to(request, _say), _say)

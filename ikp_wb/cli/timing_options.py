@@ -63,7 +63,7 @@ def timing_options(command: Callable[..., int]) -> Callable[..., int]:
         pm_interval: int,
         **others: Any,
     ) -> int:
-        from workbench.record.timing import TimingOptions
+        from ikp_wb.workbench.record.timing import TimingOptions
 
         interval_ns = pm_interval * 1000 if pm else None
         timing = TimingOptions(timing_blocks, timing_capacity, timing_launches, timing_skip, interval_ns)

@@ -6,14 +6,14 @@ from ikp_wb.cli.output import warn, write
 
 
 def show_trace(path: Path, form: str, table: str | None, full: bool, output: Path | None, ascii_only: bool) -> None:
-    from workbench.analysis.timing.launch import time_launch
-    from workbench.profiles.trace import read_trace_timeline
-    from workbench.reports.timing.trace import render_trace
+    from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
+    from ikp_wb.workbench.importers.ikp.trace import read_trace_timeline
+    from ikp_wb.workbench.reports.timing.trace import render_trace
 
     timeline, warnings = read_trace_timeline(path)
     launch = time_launch(timeline)
     if form == "tui":
-        from tui.timeline.trace_app import TraceApp
+        from ikp_wb.tui.timeline.trace_app import TraceApp
 
         TraceApp(launch, ascii_only).run_or_raise()
     else:

@@ -9,19 +9,19 @@ from functools import cache
 import pytest
 
 from benchmarks.libraries import library, nvidia_tool
-from disasm.containers.extent import Extent
-from disasm.containers.image import Kind
-from disasm.containers.scan import scan_file
-from disasm.cubin import Cubin
-from disasm.listing import split_listing
-from disasm.nvdisasm import Nvdisasm
-from disasm.scratch import Scratch
-from disasm.trim import trimmed
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.image import Kind
+from ikp_wb.disasm.containers.scan import scan_file
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.trim import trimmed
+from ikp_wb.disasm.sass.listing import split_listing
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.disasm.toolchain.scratch import Scratch
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.text.report import function_text
+from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.oracles import bbcfg_successors, our_successors
-from workbench.program import Options, open_program
-from workbench.reports.json_report import encode, function_json
-from workbench.reports.text import function_text
-from workbench.reports.topics.topic import Detail
 
 ANALYSED = [(name, arch) for name in ("curand", "cublas") for arch in ("sm_80", "sm_90", "sm_120")]
 LIBRARIES = ["curand", "cublas", "cublasLt", "nccl"]

@@ -7,10 +7,10 @@ from functools import cache
 import pytest
 
 from benchmarks.libraries import library
-from disasm.function import Function, load_functions
+from ikp_wb.disasm.function import Function, load_functions
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.program import Options, open_program
 from tests.life_ranges import disagreements
-from workbench.analysis.function import FunctionAnalysis
-from workbench.program import Options, open_program
 
 ARCHS = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"]
 LIBRARIES = ["curand", "cublas", "cublasLt", "nccl"]

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from disasm.cache import Cache
+from ikp_wb.disasm.toolchain.cache import Cache
 
 
 def files(folder):
@@ -47,7 +47,7 @@ def test_a_folder_that_cannot_be_written_is_harmless(tmp_path):
 
 
 def test_it_stays_within_its_capacity_and_keeps_what_is_used(tmp_path, monkeypatch):
-    monkeypatch.setattr("disasm.cache._SHARDS", 16)
+    monkeypatch.setattr("ikp_wb.disasm.toolchain.cache._SHARDS", 16)
     cache, random = Cache(tmp_path, capacity=160_000), Random(0)
     cache.put(b"often used", "kept")
     for number in range(400):

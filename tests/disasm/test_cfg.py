@@ -1,8 +1,8 @@
 import pytest
 
-from disasm.cfg import EdgeKind, build_cfg
-from disasm.function import Function
-from disasm.unnamed_routines import with_named_routines
+from ikp_wb.disasm.flow.cfg import EdgeKind, build_cfg
+from ikp_wb.disasm.flow.unnamed_routines import with_named_routines
+from ikp_wb.disasm.function import Function
 from tests.code import BUILT_CUBINS, RECORDED_CUBINS, cfg_of, compiled, cubin_at, functions_at, instructions_of
 from tests.oracles import bbcfg_successors, our_successors
 from tests.support import CUBINS, KERNELS, RECORDINGS

@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 
 from benchmarks.libraries import nvidia_tool
-from disasm import limits
-from disasm.containers.extent import Extent
-from disasm.containers.image import Codec, Kind
-from disasm.containers.scan import scan_file, scan_folder
-from disasm.errors import BadInputError
-from disasm.scratch import Scratch
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.image import Codec, Kind
+from ikp_wb.disasm.containers.scan import scan_file, scan_folder
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.toolchain.scratch import Scratch
 from tests.containers import LZ4, PTX, SPILL_80, ZOO, ZSTD, archive, entry, fatbin, wheel, written
 from tests.support import gencode, nvcc
 

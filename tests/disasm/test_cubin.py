@@ -4,8 +4,8 @@ import re
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from disasm.cubin import Cubin
-from disasm.errors import BadInputError
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.errors import BadInputError
 from tests.code import BUILT_CUBINS, RECORDED_CUBINS, compiled, cubin_at
 from tests.support import ARCHS, CUBINS, RECORDINGS, gencode, nvcc
 

@@ -2,8 +2,8 @@ import networkx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from disasm.dominators import dominator_tree, post_dominator_tree
-from disasm.loops import find_loops
+from ikp_wb.disasm.flow.dominators import dominator_tree, post_dominator_tree
+from ikp_wb.disasm.flow.loops import find_loops
 from tests.code import cfg_of
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from disasm.cubin import Cubin
-from disasm.debug_info import debug_info
-from disasm.function import load_functions
-from disasm.nvdisasm import Nvdisasm
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.debug_info import debug_info
+from ikp_wb.disasm.function import load_functions
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from tests.code import RECORDED_CUBINS, compiled, cubin_at, functions_at
 from tests.oracles import printed_lines
 from tests.support import ARCHS, CUBINS, KERNELS, RECORDINGS

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from disasm.errors import ToolError
-from disasm.instruction import Predicate
-from disasm.listing import parse_listing
+from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.sass.instruction import Predicate
+from ikp_wb.disasm.sass.listing import parse_listing
 from tests.code import BUILT_CUBINS, functions_at, instructions_of
 from tests.support import ARCHS, CUBINS
 

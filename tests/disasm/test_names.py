@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from disasm.names import WIDTH, demangle, short_names
+from ikp_wb.disasm.names.display import WIDTH, demangle, short_names
 
 
 def gemm(*numbers):

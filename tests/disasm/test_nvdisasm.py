@@ -2,15 +2,15 @@ import struct
 
 import pytest
 
-from disasm import nvdisasm
-from disasm.cache import Cache
-from disasm.cubin import Cubin
-from disasm.elf import SECTION_PROGBITS
-from disasm.errors import ToolError
-from disasm.listing import parse_listing, split_listing
-from disasm.nvdisasm import Nvdisasm
-from disasm.padding import count_instructions
-from disasm.trim import trimmed
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.padding import count_instructions
+from ikp_wb.disasm.elf.reader import SECTION_PROGBITS
+from ikp_wb.disasm.elf.trim import trimmed
+from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.sass.listing import parse_listing, split_listing
+from ikp_wb.disasm.toolchain import nvdisasm
+from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from tests.code import compiled, cubin_at, functions_at
 from tests.containers import SPILL_80, ZOO, written
 from tests.fake_nvdisasm import runs, wrapped_nvdisasm

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from disasm.arch import Arch
-from disasm.errors import BadInputError
-from disasm.ptx_summary import RegisterRequest, summarize_ptx
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.ptx.summary import RegisterRequest, summarize_ptx
 from tests.support import KERNELS, nvcc
 
 MODULE = """

@@ -2,13 +2,13 @@
 
 import pytest
 
-from disasm import opcodes, operand_widths
-from disasm.function_accesses import function_accesses
-from disasm.life_ranges import Row
-from disasm.nvdisasm import Nvdisasm
-from disasm.opcodes import Pipe, Space, Trait, describe
-from disasm.register_access import access_of, copied_register
-from disasm.registers import mask_of, names
+from ikp_wb.disasm.function_accesses import function_accesses
+from ikp_wb.disasm.sass import opcodes, operand_widths
+from ikp_wb.disasm.sass.life_ranges import Row
+from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
+from ikp_wb.disasm.sass.register_access import access_of, copied_register
+from ikp_wb.disasm.sass.registers import mask_of, names
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from tests.code import BUILT_CUBINS, compiled, functions_at, instructions_of
 from tests.life_ranges import comparable, disagreements
 from tests.support import ARCHS, DATA, KERNELS, RECORDINGS
@@ -96,7 +96,7 @@ def test_nvdisasm_is_asked_about_an_unknown_opcode(monkeypatch):
     expected = function_accesses(code)
     monkeypatch.delitem(opcodes._TABLE, "DFMA")
     monkeypatch.delitem(operand_widths._BY_MODIFIERS, "DFMA")
-    monkeypatch.setattr("disasm.register_access._memo", {})
+    monkeypatch.setattr("ikp_wb.disasm.sass.register_access._memo", {})
     assert not all(access_of(instruction, 90).exact for instruction in code.instructions)
     assert function_accesses(code) == expected
 

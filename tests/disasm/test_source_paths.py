@@ -1,6 +1,6 @@
 import pytest
 
-from disasm.source_paths import source_path
+from ikp_wb.disasm.elf.source_paths import source_path
 
 
 @pytest.mark.parametrize(

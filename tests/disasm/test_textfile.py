@@ -1,6 +1,6 @@
 import pytest
 
-from disasm.textfile import decode_text
+from ikp_wb.disasm.textfile import decode_text
 
 TEXT = "// größe\nint x;\n"
 

@@ -17,8 +17,8 @@ import click
 from tests.support import ROOT
 
 # The analyses behind some parsers are imported late, and are left out of the coverage that guides the search.
-with atheris.instrument_imports(include=["disasm", "workbench"]):
-    import workbench.profiles.load  # noqa: F401
+with atheris.instrument_imports(include=["ikp_wb"]):
+    import ikp_wb.workbench.importers.load  # noqa: F401
     from tests.fuzz.parsers import PARSERS
 
 OUTPUT = ROOT / "build/fuzz"

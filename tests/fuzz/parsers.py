@@ -9,38 +9,38 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from disasm import life_ranges
-from disasm.containers.extent import Extent
-from disasm.containers.scan import scan_file
-from disasm.containers.triton import read_metadata, variant_labels
-from disasm.cubin import Cubin
-from disasm.elf import Elf
-from disasm.function import parse_function
-from disasm.lines import PTX_TABLE, SOURCE_TABLE, LineTable
-from disasm.names import short_names
-from disasm.nvdisasm import Nvdisasm
-from disasm.padding import count_instructions
-from disasm.ptx_summary import summarize_ptx
-from disasm.scratch import Scratch
-from disasm.textfile import decode_text
-from disasm.trim import trimmed
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.scan import scan_file
+from ikp_wb.disasm.containers.triton import read_metadata, variant_labels
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.lines import PTX_TABLE, SOURCE_TABLE, LineTable
+from ikp_wb.disasm.elf.padding import count_instructions
+from ikp_wb.disasm.elf.reader import Elf
+from ikp_wb.disasm.elf.trim import trimmed
+from ikp_wb.disasm.function import parse_function
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.ptx.summary import summarize_ptx
+from ikp_wb.disasm.sass import life_ranges
+from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.disasm.toolchain.scratch import Scratch
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.check import baseline
+from ikp_wb.workbench.check.config import Config, read_config
+from ikp_wb.workbench.check.gate import judge, survey_programs
+from ikp_wb.workbench.errors import USER_ERRORS
+from ikp_wb.workbench.importers.ncu import container as ncu_container
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Options, Program, open_program
+from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.text.report import function_text
+from ikp_wb.workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.targets.target import read_target
 from tests.code import cubin_at
 from tests.containers import LZ4, PTX, ZOO, ZSTD, archive, entry, fatbin, wheel, written
 from tests.fuzz import mutators
 from tests.support import CUBINS, DATA, KERNELS, RECORDINGS
 from tests.timed import CHECKS, COPY, timeline_of, warp, write_ikp_trace
-from workbench.analysis.function import FunctionAnalysis
-from workbench.check import baseline
-from workbench.check.config import Config, read_config
-from workbench.check.gate import judge, survey_programs
-from workbench.entry import Entry
-from workbench.errors import USER_ERRORS
-from workbench.profiles import ncu_container
-from workbench.program import Options, Program, open_program
-from workbench.reports.json_report import encode, function_json
-from workbench.reports.text import function_text
-from workbench.reports.topics.topic import Detail
-from workbench.targets.target import read_target
 
 FINDS = Path(__file__).parent / "finds"
 SMALL = RECORDINGS / "late_join/late_join.cubin"

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.sums import add_functions
 from tests.support import RECORDINGS, ikp_wb, nvcc
-from workbench.profiles.recording.files import open_recording
-from workbench.profiles.recording.sums import add_functions
 
 PROGRAMS = Path(__file__).parent / "programs"
 STEP = (sys.executable, PROGRAMS / "step.py")

@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 
+from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, GLOBAL_SECTORS, THREAD_EXECUTED
 from tests.gpu.support import output_of
 from tests.workbench.recording.support import assert_same_counts, samples_by_offset, total_variation
-from workbench.profiles.metrics import DIVERGENT, EXECUTED, GLOBAL_SECTORS, THREAD_EXECUTED
 
 
 @cache

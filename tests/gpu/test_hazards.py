@@ -8,10 +8,10 @@ from functools import cache
 
 import pytest
 
-from native.toolkit import find_cupti
+from ikp_wb.native.toolkit import find_cupti
+from ikp_wb.workbench.recording import read_recording
 from tests.gpu.support import SECONDS, Recorded, output_of
 from tests.support import ROOT, ikp_wb
-from workbench.profiles.recording import read_recording
 
 WARPS = 256
 TO_RECORD = signal.SIGINT, signal.SIGTERM, signal.SIGHUP  # As a terminal or a scheduler sends them.

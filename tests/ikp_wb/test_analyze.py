@@ -162,7 +162,7 @@ def test_a_closed_pipe_is_silent():
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-@pytest.mark.parametrize(("arguments", "also"), [(["--help"], {"disasm.cubin"}), (["analyze", ZOO], set())])
+@pytest.mark.parametrize(("arguments", "also"), [(["--help"], {"ikp_wb.disasm.elf.cubin"}), (["analyze", ZOO], set())])
 def test_heavy_imports_wait_for_their_use(arguments, also):
     imported = ikp_wb(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.split("|")[-1].strip() for line in imported.splitlines()}

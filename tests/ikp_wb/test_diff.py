@@ -5,9 +5,9 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
+from ikp_wb.workbench.program import open_program
 from tests.builds import SOURCE, SPILLING_LINE, built
 from tests.support import CUBINS, RECORDINGS, ROOT, gencode, ikp_wb, nvcc
-from workbench.program import open_program
 
 ZOO = RECORDINGS / "zoo"
 

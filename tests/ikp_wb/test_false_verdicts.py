@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 
+from ikp_wb.workbench.analysis.diff import Status, diff_programs
+from ikp_wb.workbench.program import open_program
 from tests.builds import SOURCE, built
 from tests.code import compiled
 from tests.support import ikp_wb, nvcc
-from workbench.analysis.diff import Status, diff_programs
-from workbench.program import open_program
 
 CALLS = """\
 typedef float (*Step)(const float*, int);

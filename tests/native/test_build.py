@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from native import build, toolkit
-from native.errors import NativeError
+from ikp_wb.native import build, toolkit
+from ikp_wb.native.errors import NativeError
+from ikp_wb.workbench.recording.files import open_recording
 from tests.support import ROOT, nvcc
-from workbench.profiles.recording.files import open_recording
 
 STRICT = ("-Wall", "-Wextra", "-Werror", "-O0")
 RECIPE = build.cupti_recipe(toolkit.find_compiler(), toolkit.find_cupti(), STRICT)

@@ -8,11 +8,11 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 import ikp_wb
-from native.toolkit import find_cupti
+from ikp_wb.native.toolkit import find_cupti
+from ikp_wb.workbench.recording.timelines import region_names
 from tests.code import compiled
 from tests.support import ARCHS, INCLUDE, KERNELS, ROOT, gencode, nvcc
 from tests.timing_samples import SAMPLES, TIMING
-from workbench.profiles.recording.timelines import region_names
 
 MARKED = """
 #include <ikp_wb/region.cuh>

@@ -3,10 +3,10 @@
 import asyncio
 from functools import cache
 
+from ikp_wb.tui.app import WorkbenchApp
+from ikp_wb.tui.screens.loading import LoadingScreen
+from ikp_wb.workbench.program import Options, open_program
 from tests.support import RECORDINGS
-from tui.app import WorkbenchApp
-from tui.screens.loading import LoadingScreen
-from workbench.program import Options, open_program
 
 SMALL, LARGE = (80, 24), (160, 50)
 ZOO = RECORDINGS / "zoo"

@@ -2,12 +2,12 @@
 
 import re
 
+from ikp_wb.tui.runtime.export import write_lines
+from ikp_wb.tui.screens.commands import COMMANDS
+from ikp_wb.tui.state.session import View
 from tests.support import CUBINS, RECORDINGS, ROOT
 from tests.timed import PIPELINE
 from tests.tui.driving import SMALL, drive, program_at, zoo
-from tui.commands import COMMANDS
-from tui.export import write_lines
-from tui.session import View
 
 PHASES = RECORDINGS / "phases"
 

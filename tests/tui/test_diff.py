@@ -3,11 +3,11 @@ import re
 
 import pytest
 
+from ikp_wb.tui.diff.app import DiffApp
+from ikp_wb.workbench.analysis.diff import diff_programs
 from tests.builds import SPILLING_LINE, built
 from tests.support import CUBINS
 from tests.tui.driving import LARGE, SMALL, User, program_at
-from tui.diff import DiffApp
-from workbench.analysis.diff import diff_programs
 
 
 class Reader(User):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import synthetic
+from ikp_wb.tui.state.session import View
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from tests.code import compiled
 from tests.support import RECORDINGS
 from tests.timed import PIPELINE
 from tests.tui.driving import SMALL, drive, program_at, zoo
-from tui.session import View
-from workbench.profiles.metrics import EXECUTED, SAMPLES
 
 
 def block_of(user):
@@ -108,12 +108,12 @@ def test_a_big_kernel_opens_folded_and_a_jump_unfolds_its_goal(many_loops):
 
 
 def test_unfolding_zooming_and_folding_a_big_kernel_lay_nothing_out_afresh(many_loops, monkeypatch):
-    monkeypatch.setattr("tui.graph.scenes._FITTED_NODES", 20)
+    monkeypatch.setattr("ikp_wb.tui.graph.scenes._FITTED_NODES", 20)
 
     async def script(user):
         await user.press("5")
-        monkeypatch.setattr("tui.graph.scenes.lay_out", None)
-        monkeypatch.setattr("tui.session.heat_of", None)
+        monkeypatch.setattr("ikp_wb.tui.graph.scenes.lay_out", None)
+        monkeypatch.setattr("ikp_wb.tui.state.session.heat_of", None)
         assert "zoom: full" in await user.press("a", "m", "minus", "plus", "plus")
         assert len(user.app.screen.panes[View.GRAPH].scene.boxes) == len(user.session.analysis.code.cfg.blocks)
         assert "1 fold" in await user.press("space")

@@ -12,19 +12,19 @@ from queue import Queue
 
 import pytest
 
-from disasm.errors import ToolError
+from ikp_wb.disasm.errors import ToolError
+from ikp_wb.tui.app import WorkbenchApp
+from ikp_wb.tui.catalog import Catalog
+from ikp_wb.tui.screens.fuzzy import rank
+from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.program import open_program
 from tests.tui.driving import LARGE, SMALL, ZOO, drive, zoo
-from tui.app import WorkbenchApp
-from tui.catalog import Catalog
-from tui.fuzzy import rank
-from workbench.profiles.metrics import SAMPLES
-from workbench.program import open_program
 
 
 @pytest.fixture
 def program(monkeypatch):
     """The zoo, as if its six kernels were many."""
-    monkeypatch.setattr("tui.catalog._FEW_KERNELS", 1)
+    monkeypatch.setattr("ikp_wb.tui.catalog._FEW_KERNELS", 1)
     return open_program(ZOO / "zoo.cubin")
 
 
@@ -198,7 +198,7 @@ def test_the_only_function_failing_is_the_commands_error(program, monkeypatch):
 
 
 def test_a_fault_in_a_view_is_left_to_the_command_and_prints_no_traceback(program, monkeypatch, capfd):
-    monkeypatch.setattr("tui.graph.scenes.build_flow", lambda *_: 1 / 0)
+    monkeypatch.setattr("ikp_wb.tui.graph.scenes.build_flow", lambda *_: 1 / 0)
     app = WorkbenchApp(program, program.select("chase"))
     monkeypatch.setattr(app, "run", partial(app.run, headless=True, size=LARGE))
     with pytest.raises(ZeroDivisionError):

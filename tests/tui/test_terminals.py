@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from rich.color import ColorType
 from textual.widgets import Input
 
+from ikp_wb.tui.look.ascii import to_ascii
+from ikp_wb.tui.look.ink import Ink, crop, fit, text_of, width_of, wrap
 from tests.support import ROOT
 from tests.tui.driving import SMALL, ZOO, drive, program_at, screen_styles, zoo
-from tui.ascii import to_ascii
-from tui.ink import Ink, crop, fit, text_of, width_of, wrap
 
 EVERY_VIEW = "12345678"
 

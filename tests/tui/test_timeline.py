@@ -2,12 +2,12 @@ import asyncio
 
 import pytest
 
+from ikp_wb.tui.state.session import View
+from ikp_wb.tui.timeline import TimelinePane
+from ikp_wb.tui.timeline.trace_app import TraceApp
+from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
 from tests.timed import COPY, DROPPED, PIPELINE, PLAIN_PIPELINE, timeline_of, warp
 from tests.tui.driving import LARGE, SMALL, User, drive, program_at
-from tui.session import View
-from tui.timeline import TimelinePane
-from tui.timeline.trace_app import TraceApp
-from workbench.analysis.timing.launch import time_launch
 
 
 def pane_of(user):

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from ikp_wb.tui.state.session import View
+from ikp_wb.workbench.model.stalls import stall_meaning
 from tests.support import CUBINS, RECORDINGS
 from tests.tui.driving import LARGE, SMALL, ZOO, drive, program_at, screen_lines, zoo
-from tui.session import View
-from workbench.profiles.stalls import stall_meaning
 
 both_sizes = pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "160x50"])
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from workbench.program import open_program
+from ikp_wb.workbench.program import open_program
 
 MODULE = """.version 8.0
 .target sm_80

@@ -4,13 +4,13 @@ import signal
 
 import pytest
 
+from ikp_wb.workbench.errors import WorkbenchError
+from ikp_wb.workbench.program import Failure, Options, open_program
+from ikp_wb.workbench.support.parallel import map_in_order
 from tests.code import cubin_at
 from tests.containers import SPILL_80, ZOO, ZOO_KERNELS, archive, written
 from tests.fake_nvdisasm import runs, wrapped_nvdisasm
 from tests.support import RECORDINGS
-from workbench.errors import WorkbenchError
-from workbench.parallel import map_in_order
-from workbench.program import Failure, Options, open_program
 
 
 @pytest.fixture

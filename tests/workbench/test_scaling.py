@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks import synthetic
 from benchmarks.scaling import analyze_fully
+from ikp_wb.workbench.program import open_program
 from tests.containers import ZOO, written
-from workbench.program import open_program
 
 
 def calls(work):

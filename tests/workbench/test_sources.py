@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from disasm.lines import SourceFile
-from workbench.sources import Freshness, Owner, SourceFinder, Sources, owner_of
+from ikp_wb.disasm.elf.lines import SourceFile
+from ikp_wb.workbench.targets.sources import Freshness, Owner, SourceFinder, Sources, owner_of
 
 TEXT = "// größe\nint x;\n"
 BUILT = SourceFile("/build/src/k.cu", modified=1000, size=len(TEXT.encode()))

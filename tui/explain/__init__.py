@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from tui.ink import Ink, Line, text_of
-from workbench.text import printable
+from ikp_wb.tui.look.ink import Ink, Line, text_of
+from ikp_wb.workbench.support.text import printable
 
 Item = TypeVar("Item")
 Entry = tuple[str | None, Line]  # A label and its text; with None for a label, the text has the whole width.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from tui.explain import Entry
-from tui.ink import Ink, Line
-from tui.session import Session
-from workbench.figures import format_share
-from workbench.profiles.stalls import stall_meaning
+from ikp_wb.tui.explain import Entry
+from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.support.figures import format_share
 
 _REASONS_SHOWN = 3
 _LEAST_REASON = 0.05

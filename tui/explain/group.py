@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from tui.explain import Entry, Explanation, entry
-from tui.explain.cost import samples_entry, stall_entries
-from tui.ink import Ink
-from tui.session import Session
-from workbench.analysis.notable import Notable
-from workbench.analysis.region_metrics import RegionMetrics
-from workbench.figures import format_count, format_share, plural
-from workbench.reports.headline import caveats, provenance
-from workbench.sources import is_library
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Entry, Explanation, entry
+from ikp_wb.tui.explain.cost import samples_entry, stall_entries
+from ikp_wb.tui.look.ink import Ink
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.analysis.code.notable import Notable
+from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
+from ikp_wb.workbench.reports.headline import caveats, provenance
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
+from ikp_wb.workbench.targets.sources import is_library
 
 _PIPES_SHOWN = 4
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from disasm.instruction import Control, Offset
-from disasm.opcodes import describe
-from disasm.registers import names
-from tui.explain import Entry, Explanation, entry, listed
-from tui.explain.cost import samples_entry, stall_entries
-from tui.explain.spill import value_name
-from tui.ink import Ink, Line
-from tui.marks import place
-from tui.session import Session
-from tui.syntax import sass_line
-from workbench.analysis.blame import Wait
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count, format_share, plural
-from workbench.profiles import metrics
-from workbench.reports.layout.flow import arc_of
-from workbench.reports.spill_text import KIND_MEANINGS
+from ikp_wb.disasm.sass.instruction import Control, Offset
+from ikp_wb.disasm.sass.opcodes import describe
+from ikp_wb.disasm.sass.registers import names
+from ikp_wb.tui.explain import Entry, Explanation, entry, listed
+from ikp_wb.tui.explain.cost import samples_entry, stall_entries
+from ikp_wb.tui.explain.spill import value_name
+from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.look.marks import place
+from ikp_wb.tui.look.syntax import sass_line
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.blame import Wait
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.reports.layout.flow import arc_of
+from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _WAITS_SHOWN = 2
 _REGISTERS_SHOWN = 10

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from disasm.instruction import Offset
-from tui.explain import Entry, Explanation, entry, listed
-from tui.ink import Ink, Line
-from tui.marks import place
-from tui.syntax import sass_line
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.spills import Site, SpilledValue, TrafficKind
-from workbench.analysis.spills.wording import describe_missing_origin
-from workbench.reports import spill_text
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Entry, Explanation, entry, listed
+from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.look.marks import place
+from ikp_wb.tui.look.syntax import sass_line
+from ikp_wb.workbench.analysis.code.spills import Site, SpilledValue, TrafficKind
+from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.text import spills as spill_text
 
 _STEPS_SHOWN = 3
 _SITES_SHOWN = 8

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from heapq import nlargest
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from disasm.opcodes import Pipe, describe
-from tui import marks
-from tui.brackets import Brackets
-from tui.graph.scene import Scene
-from tui.graph.scenes import Zoom
-from tui.graph.wires import WAY_INKS
-from tui.ink import Ink, Line, Span, clip, fit, heat_ink, under, width_of
-from tui.session import Session
-from tui.syntax import sass_line, source_line
-from workbench.analysis.reconvergence import Verdict
-from workbench.figures import format_count, plural
-from workbench.profiles.metrics import EXECUTED
-from workbench.reports.layout.flow import Node, Way
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Pipe, describe
+from ikp_wb.tui.graph.scene import Scene
+from ikp_wb.tui.graph.scenes import Zoom
+from ikp_wb.tui.graph.wires import WAY_INKS
+from ikp_wb.tui.look import marks
+from ikp_wb.tui.look.brackets import Brackets
+from ikp_wb.tui.look.ink import Ink, Line, Span, clip, fit, heat_ink, under, width_of
+from ikp_wb.tui.look.syntax import sass_line, source_line
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.analysis.code.reconvergence import Verdict
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.reports.layout.flow import Node, Way
+from ikp_wb.workbench.support.figures import format_count, plural
 
 _BORDERS = {False: "╭╮╰╯─│┬┤├", True: "┏┓┗┛━┃┯┨┠"}  # The cursor's box is heavy.
 _WAY_WORDS = {Way.FALL_THROUGH: "fall", Way.TAKEN: "taken", Way.BACK: "back"}

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from disasm.instruction import Offset
-from disasm.names import short_names
-from tui.marks import region_name
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.regions.region import Region
-from workbench.reports.layout.flow import Fold, Node
-from workbench.reports.layout.stretches import stretches
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.look.marks import region_name
+from ikp_wb.workbench.analysis.code.regions.region import Region
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.layout.flow import Fold, Node
+from ikp_wb.workbench.reports.layout.stretches import stretches
 
 _READABLE_BLOCKS = 32  # A function with more opens folded.
 

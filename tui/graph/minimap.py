@@ -6,9 +6,9 @@ from math import ceil
 
 from textual.geometry import Region
 
-from disasm.instruction import Offset
-from tui.graph.scene import Scene
-from tui.ink import Ink, Line, heat_ink
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.graph.scene import Scene
+from ikp_wb.tui.look.ink import Ink, Line, heat_ink
 
 WIDTH = 9  # With the rule at its left.
 _SHADES = {Ink.COOL: "░", Ink.WARM: "▒", Ink.HOT: "█"}

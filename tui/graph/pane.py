@@ -9,21 +9,21 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, clamp
 
-from disasm.instruction import Offset
-from tui.brackets import Brackets, convergence_brackets
-from tui.canvas import Canvas
-from tui.explain import Explanation, entry
-from tui.explain.group import explain_group
-from tui.graph import minimap
-from tui.graph.boxes import Face
-from tui.graph.minimap import Minimap
-from tui.graph.scenes import Zoom
-from tui.ink import Ink, Line, text_of
-from tui.pane import Pane
-from tui.row_view import MOVEMENT
-from tui.session import Session
-from workbench.figures import plural
-from workbench.reports.layout import Size
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation, entry
+from ikp_wb.tui.explain.group import explain_group
+from ikp_wb.tui.graph import minimap
+from ikp_wb.tui.graph.boxes import Face
+from ikp_wb.tui.graph.minimap import Minimap
+from ikp_wb.tui.graph.scenes import Zoom
+from ikp_wb.tui.look.brackets import Brackets, convergence_brackets
+from ikp_wb.tui.look.ink import Ink, Line, text_of
+from ikp_wb.tui.panes.pane import Pane
+from ikp_wb.tui.state.session import Session
+from ikp_wb.tui.widgets.canvas import Canvas
+from ikp_wb.tui.widgets.row_view import MOVEMENT
+from ikp_wb.workbench.reports.layout import Size
+from ikp_wb.workbench.support.figures import plural
 
 _FULL_AT_FIRST = 40  # Instructions. A longer function opens on summaries.
 _PAN = 10, 4

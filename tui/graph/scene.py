@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import cast
 
-from disasm.instruction import Offset
-from tui.graph.wires import Wires, wire_cells
-from tui.ink import Ink, Line, crop
-from workbench.reports.layout import Box, Layout, Route
-from workbench.reports.layout.flow import Flow, Way
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.graph.wires import Wires, wire_cells
+from ikp_wb.tui.look.ink import Ink, Line, crop
+from ikp_wb.workbench.reports.layout import Box, Layout, Route
+from ikp_wb.workbench.reports.layout.flow import Flow, Way
 
 _STRIP = 64  # Rows of cells whose edges are worked out together.
 _KEPT_STRIPS = 16

@@ -7,11 +7,11 @@ from functools import cache, lru_cache, partial
 
 from textual.geometry import clamp
 
-from disasm.instruction import Offset
-from tui.graph.scene import Scene
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.layout import Size, lay_out
-from workbench.reports.layout.flow import Flow, Fold, Node, build_flow, fold_flow
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.graph.scene import Scene
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.layout import Size, lay_out
+from ikp_wb.workbench.reports.layout.flow import Flow, Fold, Node, build_flow, fold_flow
 
 
 class Zoom(IntEnum):

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
-from tui.ink import Ink, Span
-from workbench.reports.layout import Point, Route
-from workbench.reports.layout.flow import Way
+from ikp_wb.tui.look.ink import Ink, Span
+from ikp_wb.workbench.reports.layout import Point, Route
+from ikp_wb.workbench.reports.layout.flow import Way
 
 _NORTH, _EAST, _SOUTH, _WEST = 1, 2, 4, 8
 # By the sum of the directions in which a cell is joined. All four is a crossing, never a junction: one passes over.

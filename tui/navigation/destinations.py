@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from disasm.cfg import is_call, jump_targets
-from disasm.instruction import Offset
-from disasm.registers import names, singles
-from tui.ink import Ink, Line
-from tui.marks import instruction_line
-from tui.navigation import NowhereError
-from tui.session import Session
-from workbench.figures import format_share
+from ikp_wb.disasm.flow.cfg import is_call, jump_targets
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.registers import names, singles
+from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.look.marks import instruction_line
+from ikp_wb.tui.navigation import NowhereError
+from ikp_wb.tui.state.session import Session
+from ikp_wb.workbench.support.figures import format_share
 
 _REGISTERS_NAMED = 4
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 from bisect import bisect_right
 
-from tui.navigation import NowhereError
-from tui.session import Selection, Session
-from workbench.sources import is_library
+from ikp_wb.tui.navigation import NowhereError
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.workbench.targets.sources import is_library
 
 
 def go_to(session: Session, text: str) -> None:

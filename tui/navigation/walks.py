@@ -3,11 +3,11 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from disasm.instruction import Offset
-from tui.navigation import NowhereError
-from tui.session import Selection, Session
-from workbench.analysis.reconvergence import Verdict
-from workbench.profiles.metrics import DIVERGENT
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.navigation import NowhereError
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.workbench.analysis.code.reconvergence import Verdict
+from ikp_wb.workbench.model.metrics import DIVERGENT
 
 
 def _walk(session: Session, ordered: Sequence[Offset], direction: int, noun: str, lit: Selection | None = None) -> None:

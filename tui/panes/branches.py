@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from disasm.instruction import Offset
-from tui import marks
-from tui.columns import Column
-from tui.explain import Explanation, entry, listed
-from tui.ink import Ink, Line
-from tui.panes.table import TablePane
-from tui.session import Selection
-from workbench.analysis.reconvergence import Branch, Verdict
-from workbench.figures import format_count
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation, entry, listed
+from ikp_wb.tui.look import marks
+from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.panes.table import TablePane
+from ikp_wb.tui.state.session import Selection
+from ikp_wb.tui.widgets.columns import Column
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
+from ikp_wb.workbench.support.figures import format_count
 
 _WORST_FIRST = (Verdict.LATE, Verdict.NEVER, Verdict.EARLY, Verdict.AT_POST_DOMINATOR, Verdict.EXITS, Verdict.UNIFORM)
 _FRAGMENTS_SHOWN = 6

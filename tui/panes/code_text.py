@@ -2,11 +2,11 @@
 
 from abc import abstractmethod
 
-from disasm.instruction import Offset
-from tui.ink import Ink, Line, text_of
-from tui.marks import HEAT_WIDTH, heat_cells
-from tui.pane import RowPane
-from tui.session import Session
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.look.ink import Ink, Line, text_of
+from ikp_wb.tui.look.marks import HEAT_WIDTH, heat_cells
+from ikp_wb.tui.panes.pane import RowPane
+from ikp_wb.tui.state.session import Session
 
 
 class CodeText(RowPane):

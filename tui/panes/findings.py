@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from disasm.instruction import Offset
-from tui.catalog import Catalog, Elsewhere, OpenFunction
-from tui.columns import Column
-from tui.explain import Explanation, entry
-from tui.explain.group import explain_function
-from tui.ink import Ink, Line, clip, clip_middle
-from tui.panes.table import TablePane
-from tui.session import Selection, Session
-from workbench.analysis.finding import Finding, Severity
-from workbench.figures import format_share, plural
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.catalog import Catalog, Elsewhere, OpenFunction
+from ikp_wb.tui.explain import Explanation, entry
+from ikp_wb.tui.explain.group import explain_function
+from ikp_wb.tui.look.ink import Ink, Line, clip, clip_middle
+from ikp_wb.tui.panes.table import TablePane
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.tui.widgets.columns import Column
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.support.figures import format_share, plural
 
 _INKS = {Severity.HIGH: Ink.BAD, Severity.MEDIUM: Ink.WARN, Severity.NOTE: Ink.DIM}
 _NO_FINDINGS = "No findings. Enter goes to the graph, and 2 to the regions"

@@ -4,18 +4,18 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
-from disasm.cfg import Block
-from disasm.instruction import Instruction
-from disasm.names import short_names
-from tui import marks
-from tui.brackets import Brackets, convergence_brackets, loop_brackets
-from tui.columns import Column, Columns
-from tui.ink import Ink, Line, clip, fit, text_of, width_of
-from tui.pane import Pane, RowPane
-from tui.session import Session
-from tui.syntax import sass_line
-from workbench.figures import format_count
-from workbench.profiles.metrics import EXECUTED
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.sass.instruction import Instruction
+from ikp_wb.tui.look import marks
+from ikp_wb.tui.look.brackets import Brackets, convergence_brackets, loop_brackets
+from ikp_wb.tui.look.ink import Ink, Line, clip, fit, text_of, width_of
+from ikp_wb.tui.look.syntax import sass_line
+from ikp_wb.tui.panes.pane import Pane, RowPane
+from ikp_wb.tui.state.session import Session
+from ikp_wb.tui.widgets.columns import Column, Columns
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.support.figures import format_count
 
 _LEAST_CODE = 48  # With its brackets and notes.
 _ORIGINS_SHOWN = 4

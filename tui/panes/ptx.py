@@ -2,14 +2,14 @@
 
 from bisect import bisect_left
 
-from disasm.instruction import Offset
-from tui.explain import Explanation
-from tui.explain.group import explain_group
-from tui.ink import Ink, Line, wrap
-from tui.panes.code_text import CodeText
-from tui.session import Selection, Session
-from tui.syntax import ptx_line
-from workbench.text import printable
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation
+from ikp_wb.tui.explain.group import explain_group
+from ikp_wb.tui.look.ink import Ink, Line, wrap
+from ikp_wb.tui.look.syntax import ptx_line
+from ikp_wb.tui.panes.code_text import CodeText
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.workbench.support.text import printable
 
 _NO_PTX = "This cubin carries no PTX. Build with nvcc -lineinfo; in Triton, unset TRITON_DISABLE_LINE_INFO"
 

@@ -5,17 +5,17 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 
-from disasm.instruction import Offset
-from tui import marks
-from tui.columns import Column
-from tui.explain import Entry, Explanation, entry
-from tui.explain.group import explain_function, explain_group
-from tui.ink import Ink, Line, clip
-from tui.panes.table import TablePane
-from tui.session import Selection, View
-from workbench.analysis.region_metrics import RegionMetrics
-from workbench.analysis.regions.region import Origin, Region
-from workbench.figures import format_count, plural
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Entry, Explanation, entry
+from ikp_wb.tui.explain.group import explain_function, explain_group
+from ikp_wb.tui.look import marks
+from ikp_wb.tui.look.ink import Ink, Line, clip
+from ikp_wb.tui.panes.table import TablePane
+from ikp_wb.tui.state.session import Selection, View
+from ikp_wb.tui.widgets.columns import Column
+from ikp_wb.workbench.analysis.code.regions.region import Origin, Region
+from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
+from ikp_wb.workbench.support.figures import format_count, plural
 
 _ORIGINS = {
     Origin.MARKER: "From IKP_WB_BEGIN and IKP_WB_END",

@@ -3,16 +3,16 @@
 import posixpath
 from collections.abc import Sequence
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from tui.explain import Explanation
-from tui.explain.group import explain_line
-from tui.ink import Ink, Line, wrap
-from tui.panes.code_text import CodeText
-from tui.session import Selection, Session
-from tui.syntax import source_line
-from workbench.analysis.function import NO_LINE_INFO
-from workbench.sources import Freshness, is_library
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation
+from ikp_wb.tui.explain.group import explain_line
+from ikp_wb.tui.look.ink import Ink, Line, wrap
+from ikp_wb.tui.look.syntax import source_line
+from ikp_wb.tui.panes.code_text import CodeText
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.workbench.analysis.function import NO_LINE_INFO
+from ikp_wb.workbench.targets.sources import Freshness, is_library
 
 
 class SourcePane(CodeText):

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Sequence
 
-from disasm.instruction import Offset
-from tui.columns import Column
-from tui.explain import Explanation
-from tui.explain.spill import explain_pressure, explain_traffic, explain_value
-from tui.ink import Ink, Line, clip
-from tui.marks import place
-from tui.panes.table import TablePane
-from tui.session import Selection, Session
-from workbench.analysis.spills import Cost, Site, SpilledValue, TrafficKind
-from workbench.analysis.spills.cost import cost_of
-from workbench.analysis.spills.wording import describe_missing_origin
-from workbench.figures import format_count, format_share
-from workbench.reports.spill_text import slot_name
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation
+from ikp_wb.tui.explain.spill import explain_pressure, explain_traffic, explain_value
+from ikp_wb.tui.look.ink import Ink, Line, clip
+from ikp_wb.tui.look.marks import place
+from ikp_wb.tui.panes.table import TablePane
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.tui.widgets.columns import Column
+from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
+from ikp_wb.workbench.analysis.code.spills.cost import cost_of
+from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
+from ikp_wb.workbench.reports.text.spills import slot_name
+from ikp_wb.workbench.support.figures import format_count, format_share
 
 Item = SpilledValue | TrafficKind | None  # None is the row for the pressure.
 

@@ -4,12 +4,12 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import ClassVar, Generic
 
-from disasm.instruction import Offset
-from tui.columns import Column, Columns, Row
-from tui.explain import Explanation, plain_lines
-from tui.ink import Line, text_of
-from tui.pane import RowPane
-from tui.session import Selection, Session, View
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.explain import Explanation, plain_lines
+from ikp_wb.tui.look.ink import Line, text_of
+from ikp_wb.tui.panes.pane import RowPane
+from ikp_wb.tui.state.session import Selection, Session, View
+from ikp_wb.tui.widgets.columns import Column, Columns, Row
 
 _FEW_ROWS = 8
 

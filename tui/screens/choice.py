@@ -7,10 +7,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from tui.ink import Line
-from tui.row_view import RowView
-from tui.screens.dialog import Dialog
-from workbench.text import printable
+from ikp_wb.tui.look.ink import Line
+from ikp_wb.tui.screens.dialog import Dialog
+from ikp_wb.tui.widgets.row_view import RowView
+from ikp_wb.workbench.support.text import printable
 
 
 class _Choices(RowView):

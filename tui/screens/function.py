@@ -10,37 +10,37 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.screen import Screen
 
-from tui import garbage
-from tui.background import in_background
-from tui.bars import Bar, Footer, key_hints
-from tui.catalog import Catalog, OpenFunction
-from tui.commands import COMMANDS, bindings
-from tui.export import default_name, write_lines
-from tui.graph.pane import GraphPane
-from tui.headline import headline, heat_caption
-from tui.ink import Ink, Line, width_of
-from tui.navigation import NowhereError
-from tui.navigation.destinations import DESTINATIONS, Destinations
-from tui.navigation.typed import go_to
-from tui.navigation.walks import WALKS, walk_inline_chain
-from tui.pane import RowPane
-from tui.panes.branches import BranchesPane
-from tui.panes.findings import FindingsPane
-from tui.panes.listing import ListingPane
-from tui.panes.ptx import PtxPane
-from tui.panes.regions import RegionsPane
-from tui.panes.source import SourcePane
-from tui.panes.spills import SpillsPane
-from tui.screens.choice import Choice
-from tui.screens.help import HelpScreen, function_help
-from tui.screens.prompt import Prompt
-from tui.session import Session, View
-from tui.text_view import TextView
-from tui.timeline import TimelinePane
-from tui.workspace import Workspace
-from workbench.analysis.finding import Finding
-from workbench.figures import plural
-from workbench.text import printable
+from ikp_wb.tui.catalog import Catalog, OpenFunction
+from ikp_wb.tui.graph.pane import GraphPane
+from ikp_wb.tui.look.headline import headline, heat_caption
+from ikp_wb.tui.look.ink import Ink, Line, width_of
+from ikp_wb.tui.navigation import NowhereError
+from ikp_wb.tui.navigation.destinations import DESTINATIONS, Destinations
+from ikp_wb.tui.navigation.typed import go_to
+from ikp_wb.tui.navigation.walks import WALKS, walk_inline_chain
+from ikp_wb.tui.panes.branches import BranchesPane
+from ikp_wb.tui.panes.findings import FindingsPane
+from ikp_wb.tui.panes.listing import ListingPane
+from ikp_wb.tui.panes.pane import RowPane
+from ikp_wb.tui.panes.ptx import PtxPane
+from ikp_wb.tui.panes.regions import RegionsPane
+from ikp_wb.tui.panes.source import SourcePane
+from ikp_wb.tui.panes.spills import SpillsPane
+from ikp_wb.tui.runtime import garbage
+from ikp_wb.tui.runtime.background import in_background
+from ikp_wb.tui.runtime.export import default_name, write_lines
+from ikp_wb.tui.screens.choice import Choice
+from ikp_wb.tui.screens.commands import COMMANDS, bindings
+from ikp_wb.tui.screens.help import HelpScreen, function_help
+from ikp_wb.tui.screens.prompt import Prompt
+from ikp_wb.tui.screens.workspace import Workspace
+from ikp_wb.tui.state.session import Session, View
+from ikp_wb.tui.timeline import TimelinePane
+from ikp_wb.tui.widgets.bars import Bar, Footer, key_hints
+from ikp_wb.tui.widgets.text_view import TextView
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.support.figures import plural
+from ikp_wb.workbench.support.text import printable
 
 
 class FunctionScreen(Screen[None]):

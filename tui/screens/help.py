@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from tui.commands import COMMANDS
-from tui.explain import Entry, entry
-from tui.ink import Ink
-from tui.screens.dialog import Dialog
-from tui.session import View
-from tui.text_view import TextView
-from tui.timeline.view import KEYS_HELP
+from ikp_wb.tui.explain import Entry, entry
+from ikp_wb.tui.look.ink import Ink
+from ikp_wb.tui.screens.commands import COMMANDS
+from ikp_wb.tui.screens.dialog import Dialog
+from ikp_wb.tui.state.session import View
+from ikp_wb.tui.timeline.view import KEYS_HELP
+from ikp_wb.tui.widgets.text_view import TextView
 
 _MOVING = {
     "j k ↓ ↑": "Down and up; in the graph, along the code",

@@ -8,15 +8,15 @@ from typing import ClassVar, TypeVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from tui import garbage
-from tui.catalog import Catalog
-from tui.ink import Ink, bar, clip_middle
-from tui.screens.dialog import Dialog
-from tui.session import Session
-from tui.text_view import TextView
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
-from workbench.errors import USER_ERRORS
+from ikp_wb.tui.catalog import Catalog
+from ikp_wb.tui.look.ink import Ink, bar, clip_middle
+from ikp_wb.tui.runtime import garbage
+from ikp_wb.tui.screens.dialog import Dialog
+from ikp_wb.tui.state.session import Session
+from ikp_wb.tui.widgets.text_view import TextView
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.errors import USER_ERRORS
+from ikp_wb.workbench.model.entry import Entry
 
 Result = TypeVar("Result")
 

@@ -10,16 +10,16 @@ from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
 
-from tui.bars import Bar, Footer, key_hints
-from tui.catalog import OpenFunction
-from tui.columns import Column, Columns
-from tui.fuzzy import rank
-from tui.ink import Ink, Line, clip, clip_middle
-from tui.row_view import RowView
-from tui.text_view import TextView
-from workbench.entry import Entry
-from workbench.figures import format_count, plural
-from workbench.program import Program
+from ikp_wb.tui.catalog import OpenFunction
+from ikp_wb.tui.look.ink import Ink, Line, clip, clip_middle
+from ikp_wb.tui.screens.fuzzy import rank
+from ikp_wb.tui.widgets.bars import Bar, Footer, key_hints
+from ikp_wb.tui.widgets.columns import Column, Columns
+from ikp_wb.tui.widgets.row_view import RowView
+from ikp_wb.tui.widgets.text_view import TextView
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.support.figures import format_count, plural
 
 _HINTS = "Enter open  ↑↓ choose  Esc clear, then leave  ^c quit"
 

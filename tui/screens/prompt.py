@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Label
 
-from tui.screens.dialog import Dialog
+from ikp_wb.tui.screens.dialog import Dialog
 
 
 class Prompt(Dialog[str | None]):

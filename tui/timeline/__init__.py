@@ -1,5 +1,5 @@
 """The timeline: a row for each warp, and time from left to right."""
 
-from tui.timeline.pane import TimelinePane
+from ikp_wb.tui.timeline.pane import TimelinePane
 
 __all__ = ["TimelinePane"]

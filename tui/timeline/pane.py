@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from tui.explain import Entry, Explanation
-from tui.ink import Ink
-from tui.pane import RowPane
-from tui.session import Selection, Session
-from tui.timeline.view import ZOOM_KEYS, TimelineView
-from workbench.analysis.timing import Timing
-from workbench.analysis.timing.launch import LaunchTiming, RegionTime
-from workbench.figures import format_duration, format_rate, format_share
-from workbench.reports.timing.text import headline, sparkline, spread_text
+from ikp_wb.tui.explain import Entry, Explanation
+from ikp_wb.tui.look.ink import Ink
+from ikp_wb.tui.panes.pane import RowPane
+from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.tui.timeline.view import ZOOM_KEYS, TimelineView
+from ikp_wb.workbench.analysis.measured.timing import Timing
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming, RegionTime
+from ikp_wb.workbench.reports.timing.text import headline, sparkline, spread_text
+from ikp_wb.workbench.support.figures import format_duration, format_rate, format_share
 
 
 class TimelinePane(RowPane, TimelineView):

@@ -7,13 +7,13 @@ from functools import lru_cache
 from itertools import chain, cycle, groupby
 from string import ascii_letters, digits
 
-from tui.ink import Ink, Line, clip
-from tui.timeline.viewport import Viewport
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.analysis.timing.rates import counted_between
-from workbench.analysis.timing.rows import cells, innermost
-from workbench.figures import format_duration, format_rate
-from workbench.profiles.timeline import CounterTrack, Span
+from ikp_wb.tui.look.ink import Ink, Line, clip
+from ikp_wb.tui.timeline.viewport import Viewport
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.analysis.measured.timing.rates import counted_between
+from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
+from ikp_wb.workbench.model.timeline.model import CounterTrack, Span
+from ikp_wb.workbench.support.figures import format_duration, format_rate
 
 _INKS = (Ink.COOL, Ink.WARM, Ink.GOOD, Ink.BACK, Ink.HOT, Ink.NUMBER, Ink.PREDICATE, Ink.OPCODE)
 _BAR = "▆"

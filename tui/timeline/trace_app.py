@@ -6,10 +6,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from tui.base_app import BaseApp
-from tui.timeline.view import ZOOM_KEYS, TimelineView
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.reports.timing.text import headline
+from ikp_wb.tui.runtime.base_app import BaseApp
+from ikp_wb.tui.timeline.view import ZOOM_KEYS, TimelineView
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.reports.timing.text import headline
 
 
 class TraceApp(BaseApp):

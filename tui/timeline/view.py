@@ -6,13 +6,13 @@ from typing import ClassVar
 from textual import events
 from textual.binding import Binding, BindingType
 
-from tui.ink import Ink, Line, clip, crop
-from tui.row_view import RowView
-from tui.timeline.picture import Picture
-from tui.timeline.viewport import Viewport
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.figures import format_duration
-from workbench.profiles.timeline import Span
+from ikp_wb.tui.look.ink import Ink, Line, clip, crop
+from ikp_wb.tui.timeline.picture import Picture
+from ikp_wb.tui.timeline.viewport import Viewport
+from ikp_wb.tui.widgets.row_view import RowView
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.model.timeline.model import Span
+from ikp_wb.workbench.support.figures import format_duration
 
 ZOOM_KEYS = "+/- zoom  a fit  0 all  Space next"
 KEYS_HELP = {

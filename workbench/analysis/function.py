@@ -5,32 +5,32 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
-from disasm.cubin import Routine
-from disasm.debug_info import debug_info
-from disasm.function import Function
-from disasm.instruction import Offset
-from disasm.lines import Chain, Frame
-from disasm.loops import Loop
-from disasm.opcodes import UNLISTED, describe
-from workbench.analysis.finding import Finding
-from workbench.analysis.regions import RegionRequest, Regions, find_regions
-from workbench.analysis.timing_markers import marker_code
-from workbench.analysis.totals import Totals, sum_up
-from workbench.entry import Entry
-from workbench.profiles.measurements import NOT_MEASURED, Measurements
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.sources import Owner, SourceFinder, Sources, is_library, owner_of
+from ikp_wb.disasm.elf.cubin import Routine
+from ikp_wb.disasm.elf.debug_info import debug_info
+from ikp_wb.disasm.elf.lines import Chain, Frame
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import UNLISTED, describe
+from ikp_wb.workbench.analysis.code.regions import RegionRequest, Regions, find_regions
+from ikp_wb.workbench.analysis.code.timing_markers import marker_code
+from ikp_wb.workbench.analysis.measured.totals import Totals, sum_up
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.targets.sources import Owner, SourceFinder, Sources, is_library, owner_of
 
 if TYPE_CHECKING:
-    from workbench.analysis.blame import Blame
-    from workbench.analysis.dataflow import Dataflow
-    from workbench.analysis.occupancy import Occupancy
-    from workbench.analysis.pressure import Pressure
-    from workbench.analysis.reconvergence import Reconvergence
-    from workbench.analysis.roles import Role
-    from workbench.analysis.spills import Spills
-    from workbench.analysis.timing import Timing
-    from workbench.analysis.uniformity import Uniformity
+    from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+    from ikp_wb.workbench.analysis.code.occupancy import Occupancy
+    from ikp_wb.workbench.analysis.code.pressure import Pressure
+    from ikp_wb.workbench.analysis.code.reconvergence import Reconvergence
+    from ikp_wb.workbench.analysis.code.roles import Role
+    from ikp_wb.workbench.analysis.code.spills import Spills
+    from ikp_wb.workbench.analysis.code.uniformity import Uniformity
+    from ikp_wb.workbench.analysis.measured.blame import Blame
+    from ikp_wb.workbench.analysis.measured.timing import Timing
 
 ASSUMED_TRIPS = 32  # Of each loop, where nothing was counted.
 NO_LINE_INFO = (
@@ -145,62 +145,62 @@ class FunctionAnalysis:
 
     @cached_property
     def dataflow(self) -> "Dataflow":
-        from workbench.analysis.dataflow import analyze_dataflow
+        from ikp_wb.workbench.analysis.code.dataflow import analyze_dataflow
 
         return analyze_dataflow(self)
 
     @cached_property
     def spills(self) -> "Spills":
-        from workbench.analysis.spills import analyze_spills
+        from ikp_wb.workbench.analysis.code.spills import analyze_spills
 
         return analyze_spills(self)
 
     @cached_property
     def pressure(self) -> "Pressure":
-        from workbench.analysis.pressure import analyze_pressure
+        from ikp_wb.workbench.analysis.code.pressure import analyze_pressure
 
         return analyze_pressure(self)
 
     @cached_property
     def occupancy(self) -> "Occupancy | None":
-        from workbench.analysis.occupancy import analyze_occupancy
+        from ikp_wb.workbench.analysis.code.occupancy import analyze_occupancy
 
         return analyze_occupancy(self)
 
     @cached_property
     def uniformity(self) -> "Uniformity":
-        from workbench.analysis.uniformity import analyze_uniformity
+        from ikp_wb.workbench.analysis.code.uniformity import analyze_uniformity
 
         return analyze_uniformity(self)
 
     @cached_property
     def reconvergence(self) -> "Reconvergence":
-        from workbench.analysis.reconvergence import analyze_reconvergence
+        from ikp_wb.workbench.analysis.code.reconvergence import analyze_reconvergence
 
         return analyze_reconvergence(self)
 
     @cached_property
     def blame(self) -> "Blame | None":
-        from workbench.analysis.blame import analyze_blame
+        from ikp_wb.workbench.analysis.measured.blame import analyze_blame
 
         return analyze_blame(self)
 
     @cached_property
     def roles(self) -> "tuple[Role, ...]":
-        from workbench.analysis.roles import find_roles
+        from ikp_wb.workbench.analysis.code.roles import find_roles
 
         return find_roles(self)
 
     @cached_property
     def timing(self) -> "Timing | None":
-        from workbench.analysis.timing import analyze_timing
+        from ikp_wb.workbench.analysis.measured.timing import analyze_timing
 
         return analyze_timing(self)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The most costly first."""
-        from workbench.analysis.findings import collect_findings
+        from ikp_wb.workbench.analysis.findings import collect_findings
 
         return collect_findings(self)
 

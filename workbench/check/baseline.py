@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from disasm.textfile import decode_text
-from workbench.analysis.finding import Severity
-from workbench.check.fields import Fields
-from workbench.errors import UsageError
+from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.workbench.check.fields import Fields
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.finding import Severity
 
 FORMAT = "ikp-wb-baseline"
 VERSION = 1

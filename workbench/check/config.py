@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from disasm.arch import Arch
-from disasm.errors import BadInputError
-from disasm.textfile import decode_text
-from workbench.analysis.finding import Severity
-from workbench.check.fields import Fields
-from workbench.check.rules import RULES
-from workbench.check.survey import BUDGETED
-from workbench.errors import UsageError
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.workbench.check.fields import Fields
+from ikp_wb.workbench.check.rules import RULES
+from ikp_wb.workbench.check.survey import BUDGETED
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.finding import Severity
 
 OWN_FILE = "ikp-wb.toml"
 _TABLE = "ikp-wb"

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from disasm.arch import Arch
-from disasm.names import demangle_all
-from workbench.analysis.diff.names import stable_name
-from workbench.analysis.diff.selection import unread_parts, with_callees
-from workbench.check.baseline import Record
-from workbench.check.config import Config, Scope, Waiver
-from workbench.check.matching import match_records
-from workbench.check.regressions import Problem, find_regressions, has_improved
-from workbench.check.rules import OVER_BUDGET
-from workbench.check.survey import Survey, survey
-from workbench.entry import Entry
-from workbench.errors import UsageError, WorkbenchError
-from workbench.program import Program
-from workbench.targets.entries import select
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.names.display import demangle_all
+from ikp_wb.workbench.analysis.diff.names import stable_name
+from ikp_wb.workbench.analysis.diff.selection import unread_parts, with_callees
+from ikp_wb.workbench.check.baseline import Record
+from ikp_wb.workbench.check.config import Config, Scope, Waiver
+from ikp_wb.workbench.check.matching import match_records
+from ikp_wb.workbench.check.regressions import Problem, find_regressions, has_improved
+from ikp_wb.workbench.check.rules import OVER_BUDGET
+from ikp_wb.workbench.check.survey import Survey, survey
+from ikp_wb.workbench.errors import UsageError, WorkbenchError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.targets.entries import select
 
 
 @dataclass(frozen=True, slots=True)

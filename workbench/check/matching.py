@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from disasm.names import qualified_name
-from workbench.check.baseline import Record
+from ikp_wb.disasm.names.display import qualified_name
+from ikp_wb.workbench.check.baseline import Record
 
 
 def match_records(current: Sequence[Record], known: Sequence[Record]) -> tuple[list[Record | None], list[Record]]:

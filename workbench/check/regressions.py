@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from workbench.analysis.diff.change import called_in_a_loop, spill_growth
-from workbench.analysis.finding import Severity
-from workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
-from workbench.check.baseline import KnownFinding, LoopSpills, Record
-from workbench.check.rules import MORE_REGISTERS
-from workbench.check.survey import Spot, Survey
+from ikp_wb.workbench.analysis.diff.change import called_in_a_loop, spill_growth
+from ikp_wb.workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
+from ikp_wb.workbench.check.baseline import KnownFinding, LoopSpills, Record
+from ikp_wb.workbench.check.rules import MORE_REGISTERS
+from ikp_wb.workbench.check.survey import Spot, Survey
+from ikp_wb.workbench.model.finding import Severity
 
 _Item = TypeVar("_Item", LoopSpills, KnownFinding)
 _SEVERITIES = list(reversed(Severity))

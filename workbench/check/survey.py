@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from workbench.analysis.diff.names import short_routine_name, stable_name
-from workbench.analysis.finding import Finding
-from workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
-from workbench.analysis.function import FunctionAnalysis
-from workbench.check.baseline import KnownFinding, LoopSpills, Record
-from workbench.sources import Freshness
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.names import short_routine_name, stable_name
+from ikp_wb.workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.check.baseline import KnownFinding, LoopSpills, Record
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.targets.sources import Freshness
 
 BUDGETED = ("registers", "stack-bytes", "shared-bytes", "spill-bytes", "loop-spills", "instructions")
 _VARIANT_KEYS = ("num_warps", "num_stages", "num_ctas")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
-from workbench.errors import UsageError
+from ikp_wb.workbench.errors import UsageError
 
 _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _ENDING = (*_FROM_KEYBOARD, signal.SIGTERM, signal.SIGHUP)

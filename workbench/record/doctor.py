@@ -10,11 +10,11 @@ from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
 
-from disasm import nvdisasm
-from native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program
-from workbench.errors import USER_ERRORS, MissingExtraError, WorkbenchError
-from workbench.profiles.recording.advice import PERMISSION, next_step
-from workbench.record.gpu import Driver, NoGpuError, driver_release, driver_version, find_driver
+from ikp_wb.disasm.toolchain import nvdisasm
+from ikp_wb.native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program
+from ikp_wb.workbench.errors import USER_ERRORS, MissingExtraError, WorkbenchError
+from ikp_wb.workbench.record.gpu import Driver, NoGpuError, driver_release, driver_version, find_driver
+from ikp_wb.workbench.recording.advice import PERMISSION, next_step
 
 _PARAMETERS = Path("/proc/driver/nvidia/params")
 _MAY_PROFILE = 1 << 21 | 1 << 38  # CAP_SYS_ADMIN and CAP_PERFMON.

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from disasm.cubin import Cubin
-from disasm.errors import DisasmError
-from disasm.lines import SOURCE_TABLE, LineTable
-from workbench.profiles.recording.model import Recording
-from workbench.sources import MAX_SOURCE_BYTES, is_library
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.lines import SOURCE_TABLE, LineTable
+from ikp_wb.disasm.errors import DisasmError
+from ikp_wb.workbench.recording.model import Recording
+from ikp_wb.workbench.targets.sources import MAX_SOURCE_BYTES, is_library
 
 # Headers of CUDA and of the system are not the user's to hand on. A library's, such as CUTLASS, are wanted.
 _TOOLKIT = re.compile(

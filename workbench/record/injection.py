@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from disasm.nvdisasm import Nvdisasm
-from native.build import Recipe, built, cupti_recipe, nvbit_recipe
-from native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program
-from workbench.cache_dir import cache_dir
-from workbench.errors import UsageError
-from workbench.profiles.metrics import SASS_METRICS
-from workbench.record.gpu import Driver
-from workbench.record.request import Request
-from workbench.record.selection import selection_settings
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.native.build import Recipe, built, cupti_recipe, nvbit_recipe
+from ikp_wb.native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.metrics import SASS_METRICS
+from ikp_wb.workbench.record.gpu import Driver
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.record.selection import selection_settings
+from ikp_wb.workbench.support.cache_dir import cache_dir
 
 INJECTION = "CUDA_INJECTION64_PATH"
 

@@ -16,10 +16,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from native.toolkit import find_cupti
-from workbench.errors import MissingExtraError, WorkbenchError
-from workbench.profiles.recording.spool import SUFFIX, write_spool
-from workbench.profiles.timeline import DRAM_READ, DRAM_WRITE
+from ikp_wb.native.toolkit import find_cupti
+from ikp_wb.workbench.errors import MissingExtraError, WorkbenchError
+from ikp_wb.workbench.model.timeline.model import DRAM_READ, DRAM_WRITE
+from ikp_wb.workbench.recording.spool import SUFFIX, write_spool
 
 SOCKET_VARIABLE = "IKP_WB_TIMING_PM_SOCKET"
 _METRICS = {DRAM_READ: "dram__bytes_read.sum", DRAM_WRITE: "dram__bytes_write.sum"}

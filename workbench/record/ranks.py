@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from workbench.errors import UsageError
-from workbench.profiles.recording.files import RANK_MARK
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.recording.files import RANK_MARK
 
 # Innermost launcher first: torchrun may run under srun. native/common/process.cpp has the same list.
 RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")

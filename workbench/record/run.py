@@ -9,18 +9,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from native.toolkit import find_nvbit
-from workbench.errors import WorkbenchError
-from workbench.profiles.recording.archive import write_archive
-from workbench.profiles.recording.gather import RUN_FILE, gather_folder
-from workbench.profiles.recording.model import Recording, Run
-from workbench.profiles.recording.spool import SUFFIX
-from workbench.record.child import require_program, run_child, signals_handled
-from workbench.record.gpu import driver_release, find_driver
-from workbench.record.injection import injection
-from workbench.record.ranks import already_there, output_path
-from workbench.record.request import Request
-from workbench.version import __version__
+from ikp_wb.native.toolkit import find_nvbit
+from ikp_wb.workbench.errors import WorkbenchError
+from ikp_wb.workbench.record.child import require_program, run_child, signals_handled
+from ikp_wb.workbench.record.gpu import driver_release, find_driver
+from ikp_wb.workbench.record.injection import injection
+from ikp_wb.workbench.record.ranks import already_there, output_path
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.recording.archive import write_archive
+from ikp_wb.workbench.recording.gather import RUN_FILE, gather_folder
+from ikp_wb.workbench.recording.model import Recording, Run
+from ikp_wb.workbench.recording.spool import SUFFIX
+from ikp_wb.workbench.version import __version__
 
 Inject = Callable[[Path], Mapping[str, str]]
 
@@ -80,7 +80,7 @@ def _pack(request: Request, run: Run, folder: Path, path: Path) -> Outcome:
         return Outcome(recording, None, exit_code)
     warnings: list[str] = []
     if request.embed_source:
-        from workbench.record.embed import read_sources
+        from ikp_wb.workbench.record.embed import read_sources
 
         sources, warnings = read_sources(recording)
         recording = replace(recording, sources=sources)

@@ -2,7 +2,7 @@
 
 import re
 
-from workbench.errors import UsageError
+from ikp_wb.workbench.errors import UsageError
 
 _CLASSES = {"d": "0-9", "w": "A-Za-z0-9_", "s": " \t"}
 _LIST_THEM = "List the kernels: a|b"

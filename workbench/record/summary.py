@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from disasm.names import short_names
-from workbench.figures import plural
-from workbench.profiles.metrics import EXECUTED
-from workbench.profiles.recording.losses import losses
-from workbench.profiles.recording.model import RecordedFunction, Recording
-from workbench.profiles.recording.sums import add_functions
-from workbench.record.run import Outcome
-from workbench.record.timing import timing_summary
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.record.run import Outcome
+from ikp_wb.workbench.record.timing import timing_summary
+from ikp_wb.workbench.recording.losses import losses
+from ikp_wb.workbench.recording.model import RecordedFunction, Recording
+from ikp_wb.workbench.recording.sums import add_functions
+from ikp_wb.workbench.support.figures import plural
 
 _TOP = 5
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from workbench.errors import UsageError
-from workbench.figures import plural
-from workbench.profiles.recording.model import Recording
-from workbench.profiles.recording.timelines import dropped_events
-from workbench.profiles.timeline_blocks import parse_blocks
-from workbench.record.request import Request
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.timeline.blocks import parse_blocks
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.recording.model import Recording
+from ikp_wb.workbench.recording.timelines import dropped_events
+from ikp_wb.workbench.support.figures import plural
 
 SPREAD = "spread"
 
@@ -30,7 +30,7 @@ class TimingOptions:
             raise UsageError(
                 "--pm samples timed launches, and there are none with --counts nvbit or --timing-launches 0"
             )
-        from workbench.record.pm import pm_companion
+        from ikp_wb.workbench.record.pm import pm_companion
 
         say("PM sampling cannot run beside PC sampling, so this run takes no stall samples")
         return replace(request, samples=False, companion=partial(pm_companion, interval_ns=self.pm_interval_ns))

@@ -4,11 +4,11 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
-from workbench.analysis.function import FunctionAnalysis
-from workbench.errors import UsageError
-from workbench.reports.table import Cell, Column, Kind, Table
-from workbench.reports.topics import TABLES
-from workbench.text import spreadsheet_safe
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.workbench.reports.topics import TABLES
+from ikp_wb.workbench.support.text import spreadsheet_safe
 
 _FUNCTION_COLUMNS = (Column("function", Kind.TEXT), Column("arch", Kind.TEXT))
 

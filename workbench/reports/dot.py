@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from disasm.cfg import Block, EdgeKind
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count, format_share, plural
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.text import printable
+from ikp_wb.disasm.flow.cfg import Block, EdgeKind
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
+from ikp_wb.workbench.support.text import printable
 
 
 def function_dot(analysis: FunctionAnalysis, *, full: bool = False) -> str:

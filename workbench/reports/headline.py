@@ -1,9 +1,9 @@
 """What every view says first about a function: its resources, and how its figures are known."""
 
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count, plural
-from workbench.profiles.measurements import Measurements, Provenance
-from workbench.profiles.metrics import SAMPLES
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.measurements import Measurements, Provenance
+from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.support.figures import format_count, plural
 
 
 def resources(analysis: FunctionAnalysis) -> list[str]:

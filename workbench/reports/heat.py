@@ -6,11 +6,11 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import repeat
 
-from disasm.instruction import Offset
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.work import WARP_LANES
-from workbench.figures import format_count, format_share
-from workbench.profiles import metrics
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.support.figures import format_count, format_share
 
 
 class Measure(StrEnum):

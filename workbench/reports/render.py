@@ -3,11 +3,14 @@
 import io
 from collections.abc import Iterable, Sequence
 
-from workbench.entry import Entry
-from workbench.errors import UsageError
-from workbench.program import Program
-from workbench.reports import csv_report, dot, function_list, json_report, text
-from workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.reports import csv_report, dot
+from ikp_wb.workbench.reports.json import report as json_report
+from ikp_wb.workbench.reports.text import function_list
+from ikp_wb.workbench.reports.text import report as text
+from ikp_wb.workbench.reports.topics.topic import Detail
 
 _BUSIEST = 12
 
@@ -53,7 +56,7 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Iterable[st
 
 
 def _html(program: Program, entries: Sequence[Entry], full: bool) -> str:
-    from workbench.reports.html import render_html
+    from ikp_wb.workbench.reports.html import render_html
 
     shown = _worth_reporting(program, entries, full)
     if not shown:
@@ -67,7 +70,7 @@ def _html(program: Program, entries: Sequence[Entry], full: bool) -> str:
 
 
 def _perfetto(program: Program, entries: Sequence[Entry]) -> str:
-    from workbench.reports.perfetto import write_perfetto
+    from ikp_wb.workbench.reports.json.perfetto import write_perfetto
 
     trace = io.StringIO()
     write_perfetto(program.analyze_all(filter(program.is_measured, entries)), trace)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from workbench.figures import NOT_MEASURED, format_count, format_share
-from workbench.text import printable
+from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_share
+from ikp_wb.workbench.support.text import printable
 
 Cell = str | int | float | None  # None is "not measured".
 

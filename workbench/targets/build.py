@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import native
-from disasm.arch import Arch
-from disasm.compile import Compiled, assemble_ptx, compile_source, flags_name_arch
-from disasm.containers.extent import Extent
-from disasm.containers.image import Image, Kind, Unit
-from disasm.errors import BadInputError, DisasmError
-from disasm.ptx_summary import ptx_target
-from disasm.textfile import decode_text
-from workbench.parallel import map_in_order
-from workbench.targets.index import index_cubins
-from workbench.targets.module import Module, Workspace
+from ikp_wb import native
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.image import Image, Kind, Unit
+from ikp_wb.disasm.errors import BadInputError, DisasmError
+from ikp_wb.disasm.ptx.summary import ptx_target
+from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.disasm.toolchain.compile import Compiled, assemble_ptx, compile_source, flags_name_arch
+from ikp_wb.workbench.support.parallel import map_in_order
+from ikp_wb.workbench.targets.index import index_cubins
+from ikp_wb.workbench.targets.module import Module, Workspace
 
 DEFAULT_ARCH = Arch(90)
 _OLDEST_FOR_CUDA_13 = Arch(75)

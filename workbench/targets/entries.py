@@ -5,12 +5,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from disasm.cache import Cache
-from disasm.containers.triton import variant_labels
-from disasm.names import demangle_all, qualified_name, short_names
-from workbench.entry import Entry
-from workbench.errors import UsageError
-from workbench.targets.module import Module
+from ikp_wb.disasm.containers.triton import variant_labels
+from ikp_wb.disasm.names.display import demangle_all, qualified_name, short_names
+from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.targets.module import Module
 
 _CACHE_FROM_NAMES = 500
 _NEAR_NAMES = 5

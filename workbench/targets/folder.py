@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from disasm.containers.triton import read_autotune_choices, read_metadata
-from workbench.targets.module import Module
+from ikp_wb.disasm.containers.triton import read_autotune_choices, read_metadata
+from ikp_wb.workbench.targets.module import Module
 
 
 def with_metadata(modules: Sequence[Module], folder: Path) -> list[Module]:

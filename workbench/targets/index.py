@@ -8,15 +8,15 @@ from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
-from disasm import limits
-from disasm.arch import Arch
-from disasm.containers.image import Image
-from disasm.cubin import FunctionInfo, Routine
-from disasm.errors import BadInputError
-from disasm.padding import count_instructions
-from workbench.parallel import in_batches, map_in_order
-from workbench.targets.module import Module, Workspace
-from workbench.targets.search import narrow_to_symbol
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.image import Image
+from ikp_wb.disasm.elf.cubin import FunctionInfo, Routine
+from ikp_wb.disasm.elf.padding import count_instructions
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.workbench.support.parallel import in_batches, map_in_order
+from ikp_wb.workbench.targets.module import Module, Workspace
+from ikp_wb.workbench.targets.search import narrow_to_symbol
 
 _BATCH_BYTES = 32 << 20  # Decompressed: about a tenth of a second's work, and one entry of the cache.
 _CACHE_FROM_BYTES = 1 << 20

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
 
-from disasm.arch import Arch
-from disasm.cache import Cache
-from disasm.containers.image import Image
-from disasm.containers.triton import Metadata
-from disasm.cubin import Cubin, FunctionInfo
-from disasm.scratch import Scratch
-from workbench.parallel import Progress, no_progress
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.image import Image
+from ikp_wb.disasm.containers.triton import Metadata
+from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo
+from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.disasm.toolchain.scratch import Scratch
+from ikp_wb.workbench.support.parallel import Progress, no_progress
 
 _BYTES_KEPT = 32 << 20
 

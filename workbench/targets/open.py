@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from disasm import limits
-from disasm.containers.extent import Extent
-from disasm.containers.image import Image, Kind, Unit
-from disasm.containers.kinds import FileKind
-from disasm.containers.scan import CODE_KINDS, scan_file, scan_folder, sniff
-from disasm.errors import BadInputError, DisasmError
-from disasm.textfile import decode_text
-from workbench.targets.folder import with_metadata, without_copies
-from workbench.targets.index import index_cubins
-from workbench.targets.module import Module, Workspace
+from ikp_wb.disasm import limits
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.image import Image, Kind, Unit
+from ikp_wb.disasm.containers.kinds import FileKind
+from ikp_wb.disasm.containers.scan import CODE_KINDS, scan_file, scan_folder, sniff
+from ikp_wb.disasm.errors import BadInputError, DisasmError
+from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.workbench.targets.folder import with_metadata, without_copies
+from ikp_wb.workbench.targets.index import index_cubins
+from ikp_wb.workbench.targets.module import Module, Workspace
 
 _SOURCE_SUFFIXES = (".cu", ".cuh")
 _KERNEL = re.compile(r"\b__global__\s+[\w\s(),]{0,200}\bvoid\b|\bvoid\s+__global__\b")
@@ -54,7 +54,7 @@ def _binary(path: Path, workspace: Workspace) -> Extent:
     extent = Extent.of_file(path if path.is_file() else _spooled(path, workspace), str(path))
     kind = sniff(extent)
     if kind is FileKind.TEXT and _is_source(extent):
-        from workbench.targets.build import build_source
+        from ikp_wb.workbench.targets.build import build_source
 
         return build_source(extent.path, extent.origin, workspace)
     if kind is FileKind.TEXT:
@@ -97,7 +97,7 @@ def _modules(units: Sequence[Unit], origin: str, workspace: Workspace) -> list[M
     with_ptx = [unit for unit in units if any(image.kind is Kind.PTX for image in unit)]
     fall_back = workspace.arch is not None and not modules and not faults
     if unbuilt := [unit for unit in with_ptx if fall_back or not any(image in unit_of for image in unit)]:
-        from workbench.targets.build import affordable, assemble_units
+        from ikp_wb.workbench.targets.build import affordable, assemble_units
 
         built, failed = assemble_units(affordable(unbuilt, origin, workspace, has_cubins=bool(modules)), workspace)
         modules += [module for module in built if module.functions]
@@ -123,7 +123,7 @@ def _warn(warnings: Sequence[str], workspace: Workspace) -> None:
 def _nothing_to_analyse(
     units: Sequence[Unit], read: Sequence[Module], origin: str, workspace: Workspace
 ) -> NoCodeError:
-    from workbench.targets.build import target_of
+    from ikp_wb.workbench.targets.build import target_of
 
     arch_of = {module.image: module.arch for module in read}
     images = [image for unit in units for image in unit]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from workbench.targets.module import Module, Workspace
-from workbench.targets.open import open_cubins
+from ikp_wb.workbench.targets.module import Module, Workspace
+from ikp_wb.workbench.targets.open import open_cubins
 
 if TYPE_CHECKING:
-    from workbench.profiles.profile import Profile
+    from ikp_wb.workbench.model.profile import Profile
 
 
 def open_recorded(profile: "Profile", origin: str, workspace: Workspace) -> list[Module]:

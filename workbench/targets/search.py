@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from operator import attrgetter
 
-from disasm.containers.image import Image
-from disasm.cubin import TEXT
-from disasm.errors import BadInputError
-from disasm.names import own_identifier
-from workbench.parallel import in_batches, map_in_order
+from ikp_wb.disasm.containers.image import Image
+from ikp_wb.disasm.elf.cubin import TEXT
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.names.display import own_identifier
+from ikp_wb.workbench.support.parallel import in_batches, map_in_order
 
 _SEARCH_FROM_BYTES = 32 << 20
 _BATCH_BYTES = 32 << 20

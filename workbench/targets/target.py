@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from disasm.arch import Arch
-from disasm.cache import Cache
-from disasm.containers.extent import Extent
-from disasm.containers.kinds import FileKind
-from disasm.containers.scan import CODE_KINDS, sniff
-from workbench.cache_dir import cache_dir
-from workbench.entry import Entry
-from workbench.errors import USER_ERRORS, UsageError
-from workbench.options import Options
-from workbench.targets.entries import entries_of
-from workbench.targets.module import Module, Workspace
-from workbench.targets.open import NoCodeError, open_target
-from workbench.targets.recorded import open_recorded
-from workbench.version import __version__
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.kinds import FileKind
+from ikp_wb.disasm.containers.scan import CODE_KINDS, sniff
+from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.workbench.errors import USER_ERRORS, UsageError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.support.cache_dir import cache_dir
+from ikp_wb.workbench.targets.entries import entries_of
+from ikp_wb.workbench.targets.module import Module, Workspace
+from ikp_wb.workbench.targets.open import NoCodeError, open_target
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.recorded import open_recorded
+from ikp_wb.workbench.version import __version__
 
 if TYPE_CHECKING:
-    from workbench.profiles.profile import Profile
+    from ikp_wb.workbench.model.profile import Profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +71,8 @@ def _is_only_code(path: Path) -> bool:
 
 
 def _open(path: Path, options: Options, workspace: Workspace) -> tuple[list[Module], "Profile | None"]:
-    from workbench.profiles.load import is_profile, load_profile
-    from workbench.profiles.recording import is_recording
+    from ikp_wb.workbench.importers.load import is_profile, load_profile
+    from ikp_wb.workbench.recording import is_recording
 
     if not is_profile(path):
         return open_target(path, workspace), None

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from disasm.function import Function
-from disasm.instruction import Control
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Control
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.blame import analyze_blame, apportion
+from ikp_wb.workbench.model.measurements import Measurements
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.model.stalls import stall_meaning
 from tests.code import functions_at, instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses
-from workbench.analysis.blame import analyze_blame, apportion
-from workbench.analysis.function import FunctionAnalysis
-from workbench.profiles.measurements import Measurements
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.profiles.stalls import stall_meaning
 
 RECORDED = [
     (ZOO_CUBIN, ZOO / "zoo.ncu-rep"),

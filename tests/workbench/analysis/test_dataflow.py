@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from disasm.life_ranges import OPTIONS
-from disasm.register_access import access_of
-from disasm.registers import GPRS, STACK_POINTER, mask_of, names, singles
+from ikp_wb.disasm.sass.life_ranges import OPTIONS
+from ikp_wb.disasm.sass.register_access import access_of
+from ikp_wb.disasm.sass.registers import GPRS, STACK_POINTER, mask_of, names, singles
 from tests.profiled import ZOO_CUBIN, analyses
 from tests.written import analysis_of
 

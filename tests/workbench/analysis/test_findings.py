@@ -2,6 +2,9 @@ import re
 
 import pytest
 
+from ikp_wb.workbench.analysis.code.notable import find_notable
+from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_global_load
+from ikp_wb.workbench.model.finding import Severity
 from tests.code import compiled
 from tests.profiled import (
     MATMUL,
@@ -18,9 +21,6 @@ from tests.profiled import (
 )
 from tests.support import KERNELS, RECORDINGS, ROOT, gencode, nvcc
 from tests.written import analysis_of
-from workbench.analysis.finding import Severity
-from workbench.analysis.findings.addresses import chases_pointers, is_global_load
-from workbench.analysis.notable import find_notable
 
 ZOO_PROFILES = pytest.mark.parametrize("profile", ["zoo.ncu-rep", "zoo_ncu_source.csv", "ikp_cupti"])
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 import ikp_wb
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from tests.code import compiled
 from tests.support import ARCHS, KERNELS, RECORDINGS
-from workbench.analysis.function import FunctionAnalysis
 
 PHASES = RECORDINGS / "phases"
 KERNEL = "_Z6phasesPfPKfi"

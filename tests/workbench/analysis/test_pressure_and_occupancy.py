@@ -7,11 +7,11 @@ from random import Random
 
 import pytest
 
+from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS, Footprint, Step, block_limits, register_steps
 from tests.code import compiled
 from tests.profiled import MATMUL_CUBIN, ZOO, ZOO_CUBIN, analyses, built, line_of
 from tests.support import CUBINS, DATA, KERNELS, nvcc
 from tests.written import MARK, analysis_of
-from workbench.analysis.occupancy import MULTIPROCESSORS, Footprint, Step, block_limits, register_steps
 
 SOURCE = KERNELS / "local_traffic.cu"
 CALCULATOR = r"""

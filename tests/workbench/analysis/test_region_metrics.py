@@ -1,11 +1,11 @@
 import pytest
 
-from disasm.opcodes import Space
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.code.notable import find_notable
+from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from tests.code import instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses, cupti_figures
-from workbench.analysis.notable import find_notable
-from workbench.analysis.region_metrics import measure
-from workbench.analysis.work import work_of
 
 LANES = 1056 * 256
 

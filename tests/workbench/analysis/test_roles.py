@@ -1,8 +1,8 @@
 import pytest
 
+from ikp_wb.workbench.analysis.code.regions import RegionRequest
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from tests.profiled import MATMUL_CUBIN, analyses, built
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.regions import RegionRequest
 
 
 def roles_of(kernel):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from ikp_wb.workbench.analysis.findings.spill_rules import RULES
 from tests.profiled import MATMUL_CUBIN, ZOO, ZOO_CUBIN, analyses, built, line_of
 from tests.written import MARK, analysis_of
-from workbench.analysis.findings.spill_rules import RULES
 
 STORE, RELOAD = "STL [R1], R4" + MARK, "LDL R4, [R1]" + MARK
 WORK = ["FADD R5, R5, R4"] * 7

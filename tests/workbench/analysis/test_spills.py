@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from disasm.opcodes import Space
+from ikp_wb.disasm.sass.opcodes import Space
 from tests.profiled import MATMUL_CUBIN, ZOO, ZOO_CUBIN, analyses, built, cupti_figures, line_of
 from tests.spill_oracle import counted, kinds, reported
 from tests.support import ARCHS, DATA, KERNELS, gencode, nvcc

@@ -6,16 +6,16 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from disasm.cubin import Cubin
-from disasm.function import Function
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.function import Function
+from ikp_wb.workbench.analysis.findings.spill_rules import local_array_in_loop, spill_in_loop
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.text.spills import explain_peak
+from ikp_wb.workbench.reports.topics.spills import TOPIC
 from tests.profiled import analyses
 from tests.spill_oracle import counted, kinds, reported
 from tests.support import KERNELS, gencode, nvcc
 from tests.written import MARK, analysis_of
-from workbench.analysis.findings.spill_rules import local_array_in_loop, spill_in_loop
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.spill_text import explain_peak
-from workbench.reports.topics.spills import TOPIC
 
 HOPPER, BLACKWELL = ("sm_90a", "-maxrregcount=24"), ("sm_120", "-maxrregcount=32")
 FRAME = "IADD3 R1, R1, -0x10, RZ"

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled
 from tests.support import KERNELS, RECORDINGS
 from tests.timed import (
@@ -19,8 +21,6 @@ from tests.timed import (
     warp,
     write_ikp_trace,
 )
-from workbench.analysis.function import FunctionAnalysis
-from workbench.program import Options, open_program
 
 LOADED_BYTES = 128 * 24 * 1024 * 16  # Blocks, chunks, vectors and their size, in samples/timing/pipeline.cu.
 COMPUTED_FLOPS = 128 * 24 * 1024 * (32 * 3 * 2 + 2)

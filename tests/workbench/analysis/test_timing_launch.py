@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
+from ikp_wb.workbench.analysis.measured.timing.rates import Work, peak_of
+from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
+from ikp_wb.workbench.analysis.measured.timing.statistics import Distribution
+from ikp_wb.workbench.model.timeline.model import DRAM_READ, DRAM_WRITE, CounterSample, CounterTrack, Span, TimedDevice
 from tests.timed import timeline_of, warp
-from workbench.analysis.timing.launch import time_launch
-from workbench.analysis.timing.rates import Work, peak_of
-from workbench.analysis.timing.rows import cells, innermost
-from workbench.analysis.timing.statistics import Distribution
-from workbench.profiles.timeline import DRAM_READ, DRAM_WRITE, CounterSample, CounterTrack, Span, TimedDevice
 
 WORK = {"load": Work(global_bytes=8000, flops=None)}
 SPANS = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 12), st.sampled_from("abc")), max_size=6).map(

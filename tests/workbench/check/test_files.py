@@ -4,12 +4,12 @@ import re
 
 import pytest
 
+from ikp_wb.workbench.check.baseline import baseline_text, read_baseline, records_to_replace
+from ikp_wb.workbench.check.config import Config, find_config, read_config
+from ikp_wb.workbench.check.rules import MORE_REGISTERS, OVER_BUDGET, RULES
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.finding import Severity
 from tests.support import DATA, ROOT
-from workbench.analysis.finding import Severity
-from workbench.check.baseline import baseline_text, read_baseline, records_to_replace
-from workbench.check.config import Config, find_config, read_config
-from workbench.check.rules import MORE_REGISTERS, OVER_BUDGET, RULES
-from workbench.errors import UsageError
 
 VERSION_1 = DATA / "baselines/version1.json"  # Never regenerate it: it stands for the files that users have.
 SETTINGS = DATA / "baselines/ikp-wb.toml"

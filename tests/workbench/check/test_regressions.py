@@ -2,10 +2,10 @@
 
 import pytest
 
-from workbench.analysis.finding import Finding, Severity
-from workbench.check.baseline import KnownFinding, LoopSpills, Record
-from workbench.check.regressions import find_regressions
-from workbench.check.survey import Spot, Survey
+from ikp_wb.workbench.check.baseline import KnownFinding, LoopSpills, Record
+from ikp_wb.workbench.check.regressions import find_regressions
+from ikp_wb.workbench.check.survey import Spot, Survey
+from ikp_wb.workbench.model.finding import Finding, Severity
 
 SPOT = Spot(0, None, None)
 

@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from native.errors import NativeError
-from native.toolkit import find_compiler, find_cupti
+from ikp_wb.native.errors import NativeError
+from ikp_wb.native.toolkit import find_compiler, find_cupti
+from ikp_wb.workbench.errors import WorkbenchError
+from ikp_wb.workbench.record.doctor import counter_access
+from ikp_wb.workbench.recording.advice import explain
+from ikp_wb.workbench.recording.model import Problem
 from tests.support import ikp_wb
-from workbench.errors import WorkbenchError
-from workbench.profiles.recording.advice import explain
-from workbench.profiles.recording.model import Problem
-from workbench.record.doctor import counter_access
 
 USER, ADMIN, PERFMON = (f"Name:\tpython\nCapEff:\t{bits:016x}\n" for bits in (0, 1 << 21, 1 << 38))
 

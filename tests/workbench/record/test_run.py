@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.record.embed import read_sources
+from ikp_wb.workbench.record.ranks import RANK_VARIABLES
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.record.run import record_with
+from ikp_wb.workbench.record.summary import summary
+from ikp_wb.workbench.recording.files import open_recording
 from tests.support import ROOT, ikp_wb, nvcc
 from tests.workbench.recording.support import COLLECTED
-from workbench.errors import UsageError
-from workbench.profiles.recording.files import open_recording
-from workbench.record.embed import read_sources
-from workbench.record.ranks import RANK_VARIABLES
-from workbench.record.request import Request
-from workbench.record.run import record_with
-from workbench.record.summary import summary
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from workbench.errors import UsageError
-from workbench.record.selection import selection_settings
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.record.selection import selection_settings
 
 NAMES = ("gemm", "gemm_128x64", "flash-fwd", "ns::scale<float, 4>(float*, int)", "_Z3addPfi", "a]b", "x y")
 PATTERNS = (

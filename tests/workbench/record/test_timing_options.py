@@ -6,14 +6,14 @@ from cupti.cupti import cuptiError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.timeline.blocks import parse_blocks
+from ikp_wb.workbench.record.pm import SOCKET_VARIABLE, pm_sampling
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.record.timing import TimingOptions, timing_summary
+from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.gather import gather_folder
 from tests.timed import DROPPED, PLAIN_PIPELINE
-from workbench.errors import UsageError
-from workbench.profiles.recording.files import open_recording
-from workbench.profiles.recording.gather import gather_folder
-from workbench.profiles.timeline_blocks import parse_blocks
-from workbench.record.pm import SOCKET_VARIABLE, pm_sampling
-from workbench.record.request import Request
-from workbench.record.timing import TimingOptions, timing_summary
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
+from ikp_wb.workbench.model.metrics import Kind
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.recording.files import open_recording
 from tests.support import DATA
-from workbench.profiles.metrics import Kind
-from workbench.profiles.recording.files import open_recording
-from workbench.program import Options, open_program
 
 COLLECTED = DATA / "collected"
 

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.errors import ProfileError
+from ikp_wb.workbench.recording import is_recording
+from ikp_wb.workbench.recording.archive import MANIFEST, read_archive, write_archive
+from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.model import Attachment
 from tests.support import ikp_wb
 from tests.workbench.recording.support import COLLECTED
-from workbench.errors import ProfileError
-from workbench.profiles.recording import is_recording
-from workbench.profiles.recording.archive import MANIFEST, read_archive, write_archive
-from workbench.profiles.recording.files import open_recording
-from workbench.profiles.recording.model import Attachment
 
 ZOO = COLLECTED / "format1.ikp"
 RECORDING = read_archive(ZOO)

@@ -4,9 +4,7 @@ import shutil
 
 import pytest
 
-from tests.support import RECORDINGS, ROOT
-from tests.workbench.recording.support import COLLECTED, assert_same_counts
-from workbench.profiles.metrics import (
+from ikp_wb.workbench.model.metrics import (
     DIVERGENT,
     EXECUTED,
     GLOBAL_SECTORS,
@@ -16,7 +14,9 @@ from workbench.profiles.metrics import (
     TAKEN,
     THREAD_EXECUTED,
 )
-from workbench.profiles.recording import read_recording
+from ikp_wb.workbench.recording import read_recording
+from tests.support import RECORDINGS, ROOT
+from tests.workbench.recording.support import COLLECTED, assert_same_counts
 
 ZOO_WARPS = 8448
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from ikp_wb.workbench.errors import ProfileError, UsageError
+from ikp_wb.workbench.model.metrics import EXECUTED, GLOBAL_SECTORS, SAMPLES, TAKEN
+from ikp_wb.workbench.recording import is_recording, read_recording
+from ikp_wb.workbench.recording.archive import write_archive
+from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.sums import add_functions
 from tests.support import ikp_wb
 from tests.workbench.recording.support import COLLECTED
-from workbench.errors import ProfileError, UsageError
-from workbench.profiles.metrics import EXECUTED, GLOBAL_SECTORS, SAMPLES, TAKEN
-from workbench.profiles.recording import is_recording, read_recording
-from workbench.profiles.recording.archive import write_archive
-from workbench.profiles.recording.files import open_recording
-from workbench.profiles.recording.sums import add_functions
 
 RANKS = COLLECTED / "ranks"
 ONE_LAUNCH = 5_123_584

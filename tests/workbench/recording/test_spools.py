@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.errors import ProfileError
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.recording import is_recording, read_recording
+from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.spool import MAGIC
 from tests.support import ikp_wb
 from tests.workbench.recording.support import COLLECTED
-from workbench.errors import ProfileError
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.profiles.recording import is_recording, read_recording
-from workbench.profiles.recording.files import open_recording
-from workbench.profiles.recording.spool import MAGIC
 
 ZOO = (COLLECTED / "zoo.spool").read_bytes()
 WHOLE = {function.name: function for function in open_recording(COLLECTED / "zoo.spool").processes[0].functions}

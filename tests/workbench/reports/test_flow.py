@@ -5,12 +5,12 @@ from itertools import combinations
 import pytest
 
 from benchmarks import synthetic
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.reports.heat import Measure, heat_of, measures_of
+from ikp_wb.workbench.reports.layout.flow import Fold, Way, build_flow, fold_flow
+from ikp_wb.workbench.reports.layout.stretches import stretches
 from tests.support import RECORDINGS
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.program import Options, open_program
-from workbench.reports.heat import Measure, heat_of, measures_of
-from workbench.reports.layout.flow import Fold, Way, build_flow, fold_flow
-from workbench.reports.layout.stretches import stretches
 
 WARPS = 8448
 

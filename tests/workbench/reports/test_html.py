@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.synthetic import branches
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.reports.html import render_html
 from tests.browser import browser
 from tests.code import compiled
 from tests.support import RECORDINGS, ROOT, ikp_wb
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.program import Options, open_program
-from workbench.reports.html import render_html
 
 ZOO = RECORDINGS / "zoo"
 

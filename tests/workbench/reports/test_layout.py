@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from workbench.reports.layout import Size, lay_out
+from ikp_wb.workbench.reports.layout import Size, lay_out
 
 BOX = Size(20, 4)
 

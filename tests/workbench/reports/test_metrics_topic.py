@@ -1,9 +1,9 @@
 import pytest
 
+from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.topics.metrics import TOPIC
+from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import PHASES, PHASES_CUBIN, ZOO, ZOO_CUBIN, analyses, built
-from workbench.reports.json_report import encode, function_json
-from workbench.reports.topics.metrics import TOPIC
-from workbench.reports.topics.topic import Detail
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,9 @@
 import json
 
+from ikp_wb.workbench.reports.topics.reconvergence import TOPIC, census_by_arch
+from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import ZOO, analyses
 from tests.support import CUBINS, RECORDINGS
-from workbench.reports.topics.reconvergence import TOPIC, census_by_arch
-from workbench.reports.topics.topic import Detail
 
 LATE_JOIN = RECORDINGS / "late_join"
 

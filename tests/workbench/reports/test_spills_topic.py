@@ -2,12 +2,12 @@
 
 import json
 
+from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
+from ikp_wb.workbench.reports.topics.spills import TOPIC
+from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import ZOO, ZOO_CUBIN, analyses
 from tests.support import DATA
 from tests.written import analysis_of
-from workbench.analysis.occupancy import MULTIPROCESSORS
-from workbench.reports.topics.spills import TOPIC
-from workbench.reports.topics.topic import Detail
 
 
 def text(analysis, detail=Detail.NORMAL):

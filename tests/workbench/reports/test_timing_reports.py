@@ -7,6 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.importers.ikp.trace import is_trace
+from ikp_wb.workbench.reports.csv_report import function_csv
+from ikp_wb.workbench.reports.json.perfetto import write_launches, write_perfetto
+from ikp_wb.workbench.reports.topics.timing import TOPIC
+from ikp_wb.workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.support.figures import format_duration, format_rate
 from tests.support import ikp_wb
 from tests.timed import (
     COPY,
@@ -19,15 +28,6 @@ from tests.timed import (
     warp,
     write_ikp_trace,
 )
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.timing.launch import time_launch
-from workbench.errors import UsageError
-from workbench.figures import format_duration, format_rate
-from workbench.profiles.trace import is_trace
-from workbench.reports.csv_report import function_csv
-from workbench.reports.perfetto import write_launches, write_perfetto
-from workbench.reports.topics.timing import TOPIC
-from workbench.reports.topics.topic import Detail
 
 
 def text_of(path, kernel, detail=Detail.NORMAL):

@@ -2,14 +2,14 @@ import sys
 
 import pytest
 
-from disasm.errors import BadInputError, ToolError
+from ikp_wb.disasm.errors import BadInputError, ToolError
+from ikp_wb.workbench.program import open_program
+from ikp_wb.workbench.targets import build
+from ikp_wb.workbench.targets.entries import select
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.target import read_target
 from tests.containers import PTX, SPILL_80, ZSTD, entry, fatbin, written
 from tests.support import KERNELS, nvcc
-from workbench.options import Options
-from workbench.program import open_program
-from workbench.targets import build
-from workbench.targets.entries import select
-from workbench.targets.target import read_target
 
 STORE = """// Größe
 .version 8.0

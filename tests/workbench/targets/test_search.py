@@ -1,12 +1,12 @@
 import pytest
 
+from ikp_wb.workbench.targets import search
+from ikp_wb.workbench.targets.entries import select
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.target import read_target
 from tests.code import compiled
 from tests.containers import ZOO, ZOO_KERNELS, ZSTD, entry, fatbin, written
 from tests.support import RECORDINGS
-from workbench.options import Options
-from workbench.targets import search
-from workbench.targets.entries import select
-from workbench.targets.target import read_target
 
 SCALE = "_Z5scalePf"
 

@@ -4,19 +4,19 @@ from threading import Thread
 
 import pytest
 
-from disasm.errors import BadInputError
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.measurements import NOT_MEASURED
+from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
+from ikp_wb.workbench.targets import index
+from ikp_wb.workbench.targets.entries import select
+from ikp_wb.workbench.targets.module import Workspace
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.recorded import open_recorded
+from ikp_wb.workbench.targets.target import read_target, read_targets
 from tests.code import compiled, cubin_at
 from tests.containers import ARCH_SPECIFIC, SPILL_80, ZOO, ZOO_KERNELS, ZSTD, archive, entry, fatbin, written
 from tests.support import CUBINS, RECORDINGS
-from workbench.errors import UsageError
-from workbench.options import Options
-from workbench.profiles.measurements import NOT_MEASURED
-from workbench.profiles.profile import Profile, ProfiledFunction
-from workbench.targets import index
-from workbench.targets.entries import select
-from workbench.targets.module import Workspace
-from workbench.targets.recorded import open_recorded
-from workbench.targets.target import read_target, read_targets
 
 MM = RECORDINGS / "triton_matmul/mm.cubin"
 

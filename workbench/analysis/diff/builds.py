@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from workbench.analysis.diff.change import Aspect, Change
-from workbench.analysis.diff.data import fingerprint
-from workbench.analysis.diff.functions import Comparison, FunctionDiff, Side, Status, declared_changes
-from workbench.analysis.diff.matching import EntryPair, match_entries
-from workbench.analysis.diff.selection import other_variants, unread_parts, with_callees, with_namesakes
-from workbench.analysis.function import FunctionAnalysis
-from workbench.batches import plan_batches
-from workbench.entry import Entry
-from workbench.errors import UsageError, WorkbenchError
-from workbench.parallel import map_in_order
+from ikp_wb.workbench.analysis.diff.change import Aspect, Change
+from ikp_wb.workbench.analysis.diff.data import fingerprint
+from ikp_wb.workbench.analysis.diff.functions import Comparison, FunctionDiff, Side, Status, declared_changes
+from ikp_wb.workbench.analysis.diff.matching import EntryPair, match_entries
+from ikp_wb.workbench.analysis.diff.selection import other_variants, unread_parts, with_callees, with_namesakes
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.errors import UsageError, WorkbenchError
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.support.parallel import map_in_order
+from ikp_wb.workbench.targets.batches import plan_batches
 
 if TYPE_CHECKING:
-    from workbench.program import Program
+    from ikp_wb.workbench.program import Program
 
 _Pair = tuple[Entry, Entry]
 

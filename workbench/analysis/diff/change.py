@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
 
 
 class Aspect(StrEnum):

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from disasm import attributes
-from disasm.cubin import TEXT, Cubin
-from disasm.elf import SECTION_NOBITS, Symbol
-from workbench.analysis.diff.names import stable_name
+from ikp_wb.disasm.elf import attributes
+from ikp_wb.disasm.elf.cubin import TEXT, Cubin
+from ikp_wb.disasm.elf.reader import SECTION_NOBITS, Symbol
+from ikp_wb.workbench.analysis.diff.names import stable_name
 
 PARAMETER_BANK, LITERAL_BANK, USER_BANK, ADDRESS_BANK = 0, 2, 3, 4
 

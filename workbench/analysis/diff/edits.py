@@ -14,18 +14,18 @@ from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from disasm.cfg import Block
-from disasm.function import Function
-from disasm.instruction import Instruction
-from disasm.opcodes import Space, Trait, describe
-from workbench.analysis.diff.align import in_order, side_by_side
-from workbench.analysis.diff.data import jump_tables
-from workbench.analysis.diff.names import routine_name
-from workbench.analysis.diff.pairing import Listing, Pairs, pair_nodes
-from workbench.analysis.diff.shapes import find_shapes, without_register_numbers
-from workbench.analysis.diff.structure import match_structure
-from workbench.analysis.diff.wiring import WORDS, Input, Wiring, find_wiring
-from workbench.analysis.function import FunctionAnalysis
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
+from ikp_wb.workbench.analysis.diff.align import in_order, side_by_side
+from ikp_wb.workbench.analysis.diff.data import jump_tables
+from ikp_wb.workbench.analysis.diff.names import routine_name
+from ikp_wb.workbench.analysis.diff.pairing import Listing, Pairs, pair_nodes
+from ikp_wb.workbench.analysis.diff.shapes import find_shapes, without_register_numbers
+from ikp_wb.workbench.analysis.diff.structure import match_structure
+from ikp_wb.workbench.analysis.diff.wiring import WORDS, Input, Wiring, find_wiring
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _BARRIER_REGISTER = re.compile(r"\bS?B\d+\b")
 _LONG_FLOAT = re.compile(r"\b\d+\.\d{8,}(?:e[-+]\d+)?")  # nvdisasm prints 20 digits.

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
-from disasm.instruction import Offset
-from workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend, from_to
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.function import FunctionAnalysis
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend, from_to
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.finding import Finding, Severity
 
 Moves = Mapping[Offset, Offset]  # Where each paired instruction of the old build is in the new.
 _Keys = Callable[[Finding], Iterable[Hashable]]

@@ -5,18 +5,24 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from workbench.analysis.diff.change import Aspect, Change, Place, Trend
-from workbench.analysis.diff.edits import CodeDiff, Edit, Row
-from workbench.analysis.diff.finding_changes import finding_changes, reconvergence_changes
-from workbench.analysis.diff.measured_changes import measured_changes, rerun_changes, time_lost
-from workbench.analysis.diff.names import stable_name
-from workbench.analysis.diff.resources import occupancy_changes, resource_changes, triton_changes
-from workbench.analysis.diff.scopes import loop_scopes, region_scopes, role_scopes, subroutine_scopes
-from workbench.analysis.diff.static_changes import mix_changes, ptx_changes, role_changes, size_changes, spill_changes
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.change import Aspect, Change, Place, Trend
+from ikp_wb.workbench.analysis.diff.edits import CodeDiff, Edit, Row
+from ikp_wb.workbench.analysis.diff.finding_changes import finding_changes, reconvergence_changes
+from ikp_wb.workbench.analysis.diff.measured_changes import measured_changes, rerun_changes, time_lost
+from ikp_wb.workbench.analysis.diff.names import stable_name
+from ikp_wb.workbench.analysis.diff.resources import occupancy_changes, resource_changes, triton_changes
+from ikp_wb.workbench.analysis.diff.scopes import loop_scopes, region_scopes, role_scopes, subroutine_scopes
+from ikp_wb.workbench.analysis.diff.static_changes import (
+    mix_changes,
+    ptx_changes,
+    role_changes,
+    size_changes,
+    spill_changes,
+)
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
 
 
 class Status(StrEnum):

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 
-from disasm.arch import Arch
-from disasm.names import demangle_all, qualified_name
-from workbench.analysis.diff.align import best_matches
-from workbench.analysis.diff.change import relative
-from workbench.analysis.diff.data import fingerprint
-from workbench.analysis.diff.names import stable_name
-from workbench.analysis.diff.resources import CHOSEN_SETTINGS
-from workbench.entry import Entry
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.names.display import demangle_all, qualified_name
+from ikp_wb.workbench.analysis.diff.align import best_matches
+from ikp_wb.workbench.analysis.diff.change import relative
+from ikp_wb.workbench.analysis.diff.data import fingerprint
+from ikp_wb.workbench.analysis.diff.names import stable_name
+from ikp_wb.workbench.analysis.diff.resources import CHOSEN_SETTINGS
+from ikp_wb.workbench.model.entry import Entry
 
 EntryPair = tuple[Entry | None, Entry | None]
 

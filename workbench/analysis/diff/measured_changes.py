@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from math import sqrt
 from statistics import median
 
-from disasm.instruction import Offset
-from workbench.analysis.diff.change import WHOLE, Aspect, Basis, Change, Place, Trend, growth, relative
-from workbench.analysis.diff.scopes import Scope
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.figures import format_count, format_duration, format_share
-from workbench.profiles import metrics
-from workbench.profiles.measurements import LaunchShape, Measurements
-from workbench.profiles.stalls import ISSUED, stall_meaning
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.change import WHOLE, Aspect, Basis, Change, Place, Trend, growth, relative
+from ikp_wb.workbench.analysis.diff.scopes import Scope
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.measurements import LaunchShape, Measurements
+from ikp_wb.workbench.model.stalls import ISSUED, stall_meaning
+from ikp_wb.workbench.support.figures import format_count, format_duration, format_share
 
 _LEAST = 0.05  # Of the whole: a smaller move is not worth a line.
 _DEVIATIONS = 4  # A sampled figure must move by this many standard errors too.

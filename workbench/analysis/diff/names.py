@@ -2,8 +2,8 @@
 
 import re
 
-from disasm.demangler import without_static_prefix
-from disasm.names import demangle, qualified_name
+from ikp_wb.disasm.names.demangler import without_static_prefix
+from ikp_wb.disasm.names.display import demangle, qualified_name
 
 # nvcc names what has internal linkage after a hash of the file's path.
 _PATH_HASH = re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}(_\d+_\w+?_)(?:[0-9a-f]{8})?")

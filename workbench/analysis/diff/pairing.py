@@ -3,9 +3,9 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-from disasm.function import Function
-from workbench.analysis.diff.align import unique_matches
-from workbench.analysis.diff.wiring import WORDS, Input, Merge, Wiring
+from ikp_wb.disasm.function import Function
+from ikp_wb.workbench.analysis.diff.align import unique_matches
+from ikp_wb.workbench.analysis.diff.wiring import WORDS, Input, Merge, Wiring
 
 
 @dataclass(frozen=True, slots=True)

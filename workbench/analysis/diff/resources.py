@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from math import prod
 
-from workbench.analysis.diff.change import Aspect, Basis, Change, Trend, from_to, relative
-from workbench.analysis.diff.data import cluster_shape
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
+from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Trend, from_to, relative
+from ikp_wb.workbench.analysis.diff.data import cluster_shape
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
 
 CHOSEN_SETTINGS = ("num_warps", "num_stages", "num_ctas", "maxnreg")  # Of a Triton kernel.
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from disasm.instruction import Offset
-from disasm.loops import Loop
-from workbench.analysis.diff.align import side_by_side
-from workbench.analysis.diff.change import Place, called_in_a_loop
-from workbench.analysis.diff.names import short_routine_name
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.roles import Role
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.roles import Role
+from ikp_wb.workbench.analysis.diff.align import side_by_side
+from ikp_wb.workbench.analysis.diff.change import Place, called_in_a_loop
+from ikp_wb.workbench.analysis.diff.names import short_routine_name
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from disasm.names import demangle_all
-from workbench.analysis.diff.names import stable_name
-from workbench.entry import Entry
+from ikp_wb.disasm.names.display import demangle_all
+from ikp_wb.workbench.analysis.diff.names import stable_name
+from ikp_wb.workbench.model.entry import Entry
 
 _SKIPPED = "skipped: "  # How opening a target begins its warning about a member that it cannot read.
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from disasm.cfg import Block, is_call
-from disasm.function import Function
-from disasm.instruction import Instruction
-from disasm.opcodes import Pipe, Trait, describe
-from workbench.analysis.diff import data
-from workbench.analysis.diff.names import routine_name
+from ikp_wb.disasm.flow.cfg import Block, is_call
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction
+from ikp_wb.disasm.sass.opcodes import Pipe, Trait, describe
+from ikp_wb.workbench.analysis.diff import data
+from ikp_wb.workbench.analysis.diff.names import routine_name
 
 _REGISTER_NUMBER = re.compile(r"(?:(?<=\b[RPB])|(?<=\b(?:U[RP]|SB)))\d+\b")
 _SYMBOLIC = re.compile(r"`\(.*\)|32@(?:lo|hi)\(.*\)")

@@ -3,14 +3,24 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from disasm.instruction import Offset
-from disasm.opcodes import describe
-from workbench.analysis.diff.change import WHOLE, Aspect, Basis, Change, Place, Trend, from_to, relative, spill_growth
-from workbench.analysis.diff.scopes import Scope, role_scopes
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.notable import find_notable
-from workbench.analysis.ptx import ptx_function
-from workbench.analysis.spills.model import Spills
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import describe
+from ikp_wb.workbench.analysis.code.notable import find_notable
+from ikp_wb.workbench.analysis.code.ptx import ptx_function
+from ikp_wb.workbench.analysis.code.spills.model import Spills
+from ikp_wb.workbench.analysis.diff.change import (
+    WHOLE,
+    Aspect,
+    Basis,
+    Change,
+    Place,
+    Trend,
+    from_to,
+    relative,
+    spill_growth,
+)
+from ikp_wb.workbench.analysis.diff.scopes import Scope, role_scopes
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _NAMED = 4  # Of the opcodes, or the pipes, that moved most.
 _SHORT = 32  # Instructions. One more in a loop of two is a large part of it, and of little note.

@@ -7,11 +7,11 @@ from functools import cache
 from math import sqrt
 from posixpath import basename
 
-from disasm.cfg import Block
-from disasm.instruction import Offset
-from disasm.loops import Loop
-from workbench.analysis.diff.align import Pair, best_matches, gaps, in_order, overlap, unique_matches
-from workbench.analysis.function import FunctionAnalysis
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.align import Pair, best_matches, gaps, in_order, overlap, unique_matches
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _LEAST_LOOP_SCORE = 0.35
 _LEAST_MOVED_LOOP_SCORE = 0.8

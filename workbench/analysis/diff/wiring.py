@@ -10,16 +10,16 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple, TypeAlias
 
-from disasm.cfg import Block
-from disasm.function import Function
-from disasm.instruction import Instruction
-from disasm.opcodes import Trait, describe
-from disasm.register_access import access_of, operand_registers
-from disasm.registers import ALL_REGISTERS, Access, RegisterSet, mask_of
-from workbench.analysis.dataflow.abi import ARGUMENTS
-from workbench.analysis.dataflow.chains import bits
-from workbench.analysis.dataflow.flow import local_callees
-from workbench.analysis.function import FunctionAnalysis
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.disasm.sass.register_access import access_of, operand_registers
+from ikp_wb.disasm.sass.registers import ALL_REGISTERS, Access, RegisterSet, mask_of
+from ikp_wb.workbench.analysis.code.dataflow.abi import ARGUMENTS
+from ikp_wb.workbench.analysis.code.dataflow.chains import bits
+from ikp_wb.workbench.analysis.code.dataflow.flow import local_callees
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 # A node is an instruction, by its index, or one of the merges, which are numbered after them. A value is a word of a
 # node's result: the node times WORDS, plus the word's place. What a device function was handed is negative.

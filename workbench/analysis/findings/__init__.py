@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings import (
+from ikp_wb.workbench.analysis.findings import (
     arithmetic_rules,
     divergence_rules,
     hopper_rules,
@@ -13,9 +12,10 @@ from workbench.analysis.findings import (
     occupancy_rules,
     spill_rules,
 )
+from ikp_wb.workbench.model.finding import Finding, Severity
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 Rule = Callable[["FunctionAnalysis"], Iterable[Finding]]
 

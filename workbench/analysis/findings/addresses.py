@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Instruction, Offset
-from disasm.opcodes import Space, Trait, describe
-from disasm.register_access import operand_registers
-from disasm.steering import is_branch
-from workbench.analysis.uniformity import Level
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
+from ikp_wb.disasm.sass.register_access import operand_registers
+from ikp_wb.disasm.sass.steering import is_branch
+from ikp_wb.workbench.analysis.code.uniformity import Level
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _LONGEST_SLICE = 200
 

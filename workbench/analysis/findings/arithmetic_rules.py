@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Offset
-from disasm.loops import Loop
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings.cost import (
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.findings.cost import (
     HIGH_SHARE,
     MEDIUM_SHARE,
     by_place,
@@ -15,12 +14,13 @@ from workbench.analysis.findings.cost import (
     severity_of,
     share_of,
 )
-from workbench.analysis.findings.divisions import Division, Operation, divisions_in_loops, routine_name
-from workbench.analysis.findings.fp64_detours import detours_in_loops
-from workbench.sources import is_library
+from ikp_wb.workbench.analysis.findings.divisions import Division, Operation, divisions_in_loops, routine_name
+from ikp_wb.workbench.analysis.findings.fp64_detours import detours_in_loops
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.targets.sources import is_library
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 SLOW_PATH, FP64_IN_LOOP = "slow-path-in-loop", "fp64-in-loop"
 _FULL_RATE_FP64 = (60, 70, 80, 90, 100)

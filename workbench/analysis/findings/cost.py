@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Instruction, Offset
-from disasm.opcodes import Trait, describe
-from workbench.analysis.finding import Severity
-from workbench.figures import format_share
-from workbench.profiles.metrics import EXECUTED
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.workbench.model.finding import Severity
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.support.figures import format_share
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 HIGH_SHARE = 0.2
 MEDIUM_SHARE = 0.05

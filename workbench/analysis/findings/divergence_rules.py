@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Offset
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings.cost import describe_share, severity_of, share_of
-from workbench.analysis.findings.late_joins import is_avoidable, is_costly, is_left_to_the_caller
-from workbench.analysis.reconvergence import Branch, Gap, Level
-from workbench.analysis.reconvergence.barriers import barriers_under, names_thread_count
-from workbench.analysis.reconvergence.idle import Idling, find_idling
-from workbench.analysis.reconvergence.lanes import loop_left_by
-from workbench.analysis.reconvergence.model import is_library_routine
-from workbench.analysis.reconvergence.wording import describe_gap, describe_join, describe_lateness, place
-from workbench.analysis.work import WARP_LANES
-from workbench.figures import format_count, format_share, plural
-from workbench.profiles.metrics import DIVERGENT, EXECUTED, SAMPLES
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap, Level
+from ikp_wb.workbench.analysis.code.reconvergence.barriers import barriers_under, names_thread_count
+from ikp_wb.workbench.analysis.code.reconvergence.idle import Idling, find_idling
+from ikp_wb.workbench.analysis.code.reconvergence.lanes import loop_left_by
+from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
+from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_gap, describe_join, describe_lateness, place
+from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.analysis.findings.cost import describe_share, severity_of, share_of
+from ikp_wb.workbench.analysis.findings.late_joins import is_avoidable, is_costly, is_left_to_the_caller
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, SAMPLES
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 LATE_RECONVERGENCE, LOW_LANE_USE = "late-reconvergence", "low-lane-use"
 BARRIER_UNDER_DIVERGENCE = "barrier-under-divergence"

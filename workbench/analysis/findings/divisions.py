@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from disasm.function import Call, Function
-from disasm.instruction import Offset
-from workbench.analysis.quotients import quotients_from, starts_division
+from ikp_wb.disasm.function import Call, Function
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Instruction, Offset
-from disasm.opcodes import Pipe, Space, describe
-from disasm.operand_widths import access_bytes
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import Pipe, Space, describe
+from ikp_wb.disasm.sass.operand_widths import access_bytes
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _LONGEST_DETOUR = 4  # FP64 instructions beyond the narrowing's own statement. More than that is deliberate.
 _LONGEST_SLICE = 400

@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import TYPE_CHECKING
 
-from disasm.cfg import falls_through
-from disasm.function import Function
-from disasm.instruction import Instruction, Offset
-from disasm.opcodes import Space, Trait, describe
-from disasm.ptx_summary import RegisterRequest
-from disasm.register_access import access_of
-from disasm.registers import GPRS
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings.cost import describe_share, is_move, is_sampled, severity_of, share_of
-from workbench.analysis.pending import awaits_warpgroup, is_warpgroup_mma, leaves_none_pending
-from workbench.analysis.ptx import ptx_function, ptx_module
-from workbench.analysis.roles import sets_budget
-from workbench.analysis.work import NO_WORK, work_of
-from workbench.figures import plural
+from ikp_wb.disasm.flow.cfg import falls_through
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.ptx.summary import RegisterRequest
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
+from ikp_wb.disasm.sass.register_access import access_of
+from ikp_wb.disasm.sass.registers import GPRS
+from ikp_wb.workbench.analysis.code.pending import awaits_warpgroup, is_warpgroup_mma, leaves_none_pending
+from ikp_wb.workbench.analysis.code.ptx import ptx_function, ptx_module
+from ikp_wb.workbench.analysis.code.roles import sets_budget
+from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
+from ikp_wb.workbench.analysis.findings.cost import describe_share, is_move, is_sampled, severity_of, share_of
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.support.figures import plural
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 SERIALIZED_WGMMA, SETMAXNREG_DROPPED = "serialized-wgmma", "setmaxnreg-dropped"
 

@@ -2,16 +2,16 @@
 
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Instruction
-from disasm.opcodes import Space, describe
-from disasm.registers import STACK_POINTER
-from disasm.steering import Steer, steer_of
-from workbench.analysis.findings.cost import is_move
-from workbench.analysis.reconvergence import Branch, Gap
-from workbench.analysis.spills import TrafficKind
+from ikp_wb.disasm.sass.instruction import Instruction
+from ikp_wb.disasm.sass.opcodes import Space, describe
+from ikp_wb.disasm.sass.registers import STACK_POINTER
+from ikp_wb.disasm.sass.steering import Steer, steer_of
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap
+from ikp_wb.workbench.analysis.code.spills import TrafficKind
+from ikp_wb.workbench.analysis.findings.cost import is_move
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _HARMLESS_GAP = 3  # Instructions, if none of them goes to memory.
 _HOISTED_GAP = 8  # Instructions that ptxas may move above a sync of its own, if none goes to global memory.

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Offset
-from disasm.loops import Loop
-from workbench.analysis.blame import LONG_SCOREBOARD, Wait
-from workbench.analysis.finding import Finding
-from workbench.analysis.findings.addresses import chases_pointers, is_global_load
-from workbench.analysis.findings.cost import describe_share, severity_of
-from workbench.analysis.pending import pending_before
-from workbench.analysis.work import work_of
-from workbench.profiles import metrics
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.pending import pending_before
+from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_global_load
+from ikp_wb.workbench.analysis.findings.cost import describe_share, severity_of
+from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, Wait
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.finding import Finding
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 EXPOSED_LATENCY, DEPENDENT_LOADS = "exposed-load-latency", "each trip's address comes from the load of the trip before"
 _WAITING_SHARE = 0.25

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from disasm.instruction import Offset
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings.addresses import is_indexed_by_data
-from workbench.analysis.findings.cost import by_place, describe_share, is_sampled, severity_of, share_of
-from workbench.analysis.work import work_of
-from workbench.profiles import metrics
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.findings.addresses import is_indexed_by_data
+from ikp_wb.workbench.analysis.findings.cost import by_place, describe_share, is_sampled, severity_of, share_of
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.finding import Finding, Severity
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 UNCOALESCED, BANK_CONFLICT = "uncoalesced-access", "bank-conflict"
 _WASTEFUL_RATIO = 1.9  # A misaligned but contiguous access takes 1.25 times its sectors, and is not worth a finding.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from math import prod
 from typing import TYPE_CHECKING
 
-from disasm.opcodes import Space, describe
-from workbench.analysis.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.occupancy import REGISTER_STEP, Occupancy
+from ikp_wb.disasm.sass.opcodes import Space, describe
+from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
+from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
+from ikp_wb.workbench.model.finding import Finding, Severity
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 OCCUPANCY_STEP = "occupancy-step"
 _WITHIN_REACH = 0.035  # Of the registers: ptxas can usually shed so few without spilling.

@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from disasm.cubin import Routine
-from disasm.function import Function
-from disasm.instruction import Offset
-from disasm.lines import Frame
-from disasm.loops import Loop
-from disasm.names import short_names
-from disasm.opcodes import Space
-from workbench.analysis.finding import Finding, Severity
-from workbench.analysis.findings.addresses import if_pointer_is_local
-from workbench.analysis.findings.cost import HIGH_SHARE, describe_share, severity_of, share_of
-from workbench.analysis.register_cap import CapCause
-from workbench.analysis.spills import Site, TrafficKind
-from workbench.analysis.spills.cost import cost_of
-from workbench.analysis.spills.wording import describe_live_lines, describe_spill_cause, place
-from workbench.figures import format_share, plural
+from ikp_wb.disasm.elf.cubin import Routine
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.code.register_cap import CapCause
+from ikp_wb.workbench.analysis.code.spills import Site, TrafficKind
+from ikp_wb.workbench.analysis.code.spills.cost import cost_of
+from ikp_wb.workbench.analysis.code.spills.wording import describe_live_lines, describe_spill_cause, place
+from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
+from ikp_wb.workbench.analysis.findings.cost import HIGH_SHARE, describe_share, severity_of, share_of
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.support.figures import format_share, plural
 
 if TYPE_CHECKING:
-    from workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 SPILL_IN_LOOP = "spill-in-loop"
 LOCAL_ARRAY_IN_LOOP = "local-array-in-loop"

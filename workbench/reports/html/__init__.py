@@ -1,5 +1,5 @@
 """The HTML report: one file, to attach to a review."""
 
-from workbench.reports.html.page import render_html
+from ikp_wb.workbench.reports.html.page import render_html
 
 __all__ = ["render_html"]

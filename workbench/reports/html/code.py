@@ -5,13 +5,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 
-from disasm.instruction import Instruction, Offset
-from disasm.opcodes import describe
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.html.facts import group_facts
-from workbench.reports.html.links import Links
-from workbench.reports.html.markup import Content, Html, element, join
-from workbench.sources import Freshness, Source, is_library
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import describe
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.html.facts import group_facts
+from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.markup import Content, Html, element, join
+from ikp_wb.workbench.targets.sources import Freshness, Source, is_library
 
 _CONTEXT = 6  # Lines around those that have code. The rest of a file stays out of the page.
 _LONGEST_LINE = 400

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
-from disasm.instruction import Offset
-from disasm.opcodes import describe
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.region_metrics import measure
-from workbench.figures import format_count, format_share, plural
-from workbench.profiles import metrics
-from workbench.profiles.stalls import stall_meaning
-from workbench.reports.html.links import Facts
-from workbench.reports.spill_text import KIND_MEANINGS, describe_sites, explain_value
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import describe
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
+from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.reports.html.links import Facts
+from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS, describe_sites, explain_value
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _REASONS = 3
 _CAUSES = 2

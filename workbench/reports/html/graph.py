@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count, plural
-from workbench.reports.html.facts import group_facts
-from workbench.reports.html.links import Links
-from workbench.reports.html.markup import Html, element, notes
-from workbench.reports.layout import Box, Route, Size, lay_out
-from workbench.reports.layout.flow import Arc, Flow, Fold, Node, Way, build_flow, fold_flow
-from workbench.reports.layout.stretches import stretches
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.html.facts import group_facts
+from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.markup import Html, element, notes
+from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
+from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, Way, build_flow, fold_flow
+from ikp_wb.workbench.reports.layout.stretches import stretches
+from ikp_wb.workbench.support.figures import format_count, plural
 
 _CELL_WIDTH, _CELL_HEIGHT = 7.3, 16.0
 _DETAILED_BLOCKS = 40  # Up to this many, a box lists instructions.

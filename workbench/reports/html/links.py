@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from disasm.instruction import Offset
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.html.markup import Content, Html, element
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.html.markup import Content, Html, element
 
 Facts = list[tuple[str, str]]  # Labels and their values. The first is the title.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
 
-from workbench.text import printable
+from ikp_wb.workbench.support.text import printable
 
 
 class Html(str):

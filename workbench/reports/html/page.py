@@ -5,24 +5,24 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
-from workbench.analysis.finding import Severity
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count, plural
-from workbench.profiles.metrics import SAMPLES
-from workbench.reports.headline import caveats, provenance, resources
-from workbench.reports.heat import Measure, heat_of, measures_of
-from workbench.reports.html import sections
-from workbench.reports.html.code import code_panes
-from workbench.reports.html.facts import instruction_facts
-from workbench.reports.html.graph import graph
-from workbench.reports.html.links import Links
-from workbench.reports.html.markup import Html, element, notes
-from workbench.reports.html.tables import table_html
-from workbench.reports.html.timeline import timeline
-from workbench.reports.json_report import encode
-from workbench.reports.table import Column, Kind, Table
-from workbench.text import printable
-from workbench.version import __version__
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.finding import Severity
+from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.reports.headline import caveats, provenance, resources
+from ikp_wb.workbench.reports.heat import Measure, heat_of, measures_of
+from ikp_wb.workbench.reports.html import sections
+from ikp_wb.workbench.reports.html.code import code_panes
+from ikp_wb.workbench.reports.html.facts import instruction_facts
+from ikp_wb.workbench.reports.html.graph import graph
+from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.markup import Html, element, notes
+from ikp_wb.workbench.reports.html.tables import table_html
+from ikp_wb.workbench.reports.html.timeline import timeline
+from ikp_wb.workbench.reports.json.report import encode
+from ikp_wb.workbench.reports.table import Column, Kind, Table
+from ikp_wb.workbench.support.figures import format_count, plural
+from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.version import __version__
 
 _OVERVIEW = (
     Column("function", Kind.TEXT),

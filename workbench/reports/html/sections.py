@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from disasm.instruction import Offset
-from disasm.opcodes import Space
-from workbench.analysis.finding import Finding
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.region_metrics import measure
-from workbench.analysis.regions import Region
-from workbench.figures import plural
-from workbench.profiles.stalls import stall_meaning
-from workbench.reports.html.facts import group_facts, spill_facts
-from workbench.reports.html.links import Links
-from workbench.reports.html.markup import Html, element, join, notes
-from workbench.reports.html.tables import legend, pick, stacked_bars, table_html
-from workbench.reports.spill_text import KIND_MEANINGS, describe_sites, explain_occupancy, explain_pressure
-from workbench.reports.table import Table
-from workbench.reports.topics import TABLES
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.code.regions import Region
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.reports.html.facts import group_facts, spill_facts
+from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.markup import Html, element, join, notes
+from ikp_wb.workbench.reports.html.tables import legend, pick, stacked_bars, table_html
+from ikp_wb.workbench.reports.table import Table
+from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS, describe_sites, explain_occupancy, explain_pressure
+from ikp_wb.workbench.reports.topics import TABLES
+from ikp_wb.workbench.support.figures import plural
 
 _CHARTED = 12
 _HOT_LINES = 10

@@ -4,11 +4,11 @@ import posixpath
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from disasm.instruction import Offset
-from workbench.figures import format_share
-from workbench.reports.html.links import Links
-from workbench.reports.html.markup import Content, Html, element, join, notes
-from workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.markup import Content, Html, element, join, notes
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.workbench.support.figures import format_share
 
 SERIES = 8  # The colours that the style sheet has. The last is grey, for all the rest.
 _MOST_ROWS = 100

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.analysis.timing.rows import cells, innermost
-from workbench.figures import format_duration, format_rate, plural
-from workbench.profiles.timeline import CounterSample, CounterTrack, WarpTrack
-from workbench.reports.html.markup import Html, element, join, notes
-from workbench.reports.html.tables import SERIES, legend, table_html
-from workbench.reports.timing.text import headline, launch_remarks, launch_tables
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
+from ikp_wb.workbench.model.timeline.model import CounterSample, CounterTrack, WarpTrack
+from ikp_wb.workbench.reports.html.markup import Html, element, join, notes
+from ikp_wb.workbench.reports.html.tables import SERIES, legend, table_html
+from ikp_wb.workbench.reports.timing.text import headline, launch_remarks, launch_tables
+from ikp_wb.workbench.support.figures import format_duration, format_rate, plural
 
 _LAUNCHES = 3
 _MOST_ROWS = 96

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from workbench.reports.layout.columns import assign_columns, next_in_column
-from workbench.reports.layout.geometry import Box, Link, Point, Route, Size
-from workbench.reports.layout.grid import Grid, Places
-from workbench.reports.layout.routing import Layout
-from workbench.reports.layout.rows import assign_rows
+from ikp_wb.workbench.reports.layout.columns import assign_columns, next_in_column
+from ikp_wb.workbench.reports.layout.geometry import Box, Link, Point, Route, Size
+from ikp_wb.workbench.reports.layout.grid import Grid, Places
+from ikp_wb.workbench.reports.layout.routing import Layout
+from ikp_wb.workbench.reports.layout.rows import assign_rows
 
 __all__ = ["Box", "Layout", "Link", "Point", "Route", "Size", "lay_out"]
 

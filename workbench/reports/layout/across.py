@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from workbench.reports.layout.geometry import Link
-from workbench.reports.layout.grid import Grid
-from workbench.reports.layout.lanes import Span, assign_lanes, widen
-from workbench.reports.layout.plan import LEFT, RIGHT, Gutter, Plan
+from ikp_wb.workbench.reports.layout.geometry import Link
+from ikp_wb.workbench.reports.layout.grid import Grid
+from ikp_wb.workbench.reports.layout.lanes import Span, assign_lanes, widen
+from ikp_wb.workbench.reports.layout.plan import LEFT, RIGHT, Gutter, Plan
 
 # Ports are counted from a box's left edge: exits on even cells and entries on odd ones, so that the stubs of
 # two boxes that face each other across a channel never coincide. A straight link has the spine at both ends.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
-from workbench.reports.layout.rows import Rows
+from ikp_wb.workbench.reports.layout.rows import Rows
 
 
 def assign_columns(rows: Rows) -> dict[int, int]:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from disasm.cfg import Block, jump_targets
-from disasm.function import Function
-from disasm.instruction import Offset
-from workbench.analysis.edge_counts import edge_count
-from workbench.profiles.measurements import Measurements
+from ikp_wb.disasm.flow.cfg import Block, jump_targets
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.measured.edge_counts import edge_count
+from ikp_wb.workbench.model.measurements import Measurements
 
 
 class Way(StrEnum):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from workbench.reports.layout.geometry import Link, Size
+from ikp_wb.workbench.reports.layout.geometry import Link, Size
 
 
 @dataclass(frozen=True, slots=True)

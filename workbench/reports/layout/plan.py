@@ -7,8 +7,8 @@ A channel lies above every row. Boxes occupy neither.
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from workbench.reports.layout.geometry import Link
-from workbench.reports.layout.grid import Grid
+from ikp_wb.workbench.reports.layout.geometry import Link
+from ikp_wb.workbench.reports.layout.grid import Grid
 
 LEFT, RIGHT = -1, 1
 _HEIGHT_FOR_TWO_SIDE_PORTS = 3

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 
-from workbench.reports.layout.across import SPINE, Across
-from workbench.reports.layout.geometry import Box, Link, Point, Route, Size
-from workbench.reports.layout.grid import Grid
-from workbench.reports.layout.lanes import Span, assign_lanes, widen
-from workbench.reports.layout.plan import LEFT, Plan, plan_links
+from ikp_wb.workbench.reports.layout.across import SPINE, Across
+from ikp_wb.workbench.reports.layout.geometry import Box, Link, Point, Route, Size
+from ikp_wb.workbench.reports.layout.grid import Grid
+from ikp_wb.workbench.reports.layout.lanes import Span, assign_lanes, widen
+from ikp_wb.workbench.reports.layout.plan import LEFT, Plan, plan_links
 
 Track = Link | int  # A horizontal run in a channel: one link's way to its trunk, or the way into a node's top.
 

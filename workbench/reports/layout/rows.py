@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from workbench.reports.layout.geometry import Link
+from ikp_wb.workbench.reports.layout.geometry import Link
 
 
 @dataclass(slots=True)

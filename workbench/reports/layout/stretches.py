@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 
-from disasm.function import Function
-from disasm.instruction import Offset
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Offset
 
 _LONGEST_RUN = 16
 _PARTS = 8

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-from workbench.analysis.timing.launch import LaunchTiming, RegionTime
-from workbench.analysis.timing.rates import DEFINITION, Peak
-from workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming, RegionTime
+from ikp_wb.workbench.analysis.measured.timing.rates import DEFINITION, Peak
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
 
 _PERCENTILES = (*range(5, 100, 5), 99)
 _HISTOGRAM_BINS = 128

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.analysis.timing.overlap import Overlap
-from workbench.analysis.timing.rates import DEFINITION, Peak, Rates
-from workbench.analysis.timing.statistics import Distribution, Spread
-from workbench.figures import format_amount, format_duration, format_rate, format_share, plural
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.wrapping import wrapped
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.analysis.measured.timing.overlap import Overlap
+from ikp_wb.workbench.analysis.measured.timing.rates import DEFINITION, Peak, Rates
+from ikp_wb.workbench.analysis.measured.timing.statistics import Distribution, Spread
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.text.wrapping import wrapped
+from ikp_wb.workbench.support.figures import format_amount, format_duration, format_rate, format_share, plural
 
 _ROWS_SHOWN = 10
 _BARS = "_.:-=+*#"

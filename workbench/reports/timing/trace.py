@@ -3,14 +3,14 @@
 import io
 from collections.abc import Iterable, Sequence
 
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.errors import UsageError
-from workbench.reports.csv_report import csv_text
-from workbench.reports.json_report import SCHEMA, encode
-from workbench.reports.perfetto import write_launches
-from workbench.reports.timing.data import TABLES, launch_json
-from workbench.reports.timing.text import launch_text
-from workbench.text import printable
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.reports.csv_report import csv_text
+from ikp_wb.workbench.reports.json.perfetto import write_launches
+from ikp_wb.workbench.reports.json.report import SCHEMA, encode
+from ikp_wb.workbench.reports.timing.data import TABLES, launch_json
+from ikp_wb.workbench.reports.timing.text import launch_text
+from ikp_wb.workbench.support.text import printable
 
 _NEEDS_CODE = "Open the kernel's binary, and pass the trace as --profile."
 

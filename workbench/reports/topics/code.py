@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from disasm.cfg import Block
-from disasm.instruction import Instruction, Offset
-from disasm.names import demangle
-from workbench.analysis.function import FunctionAnalysis
-from workbench.figures import format_count
-from workbench.profiles.metrics import EXECUTED, METRICS, SAMPLES
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.names.display import demangle
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import format_count
 
 _METRIC_COLUMNS = tuple(Column(metric.key) for metric in METRICS)
 _INSTRUCTION_COLUMNS = (

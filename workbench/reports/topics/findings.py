@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from workbench.analysis.finding import Finding
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.table import Cell, Column, Kind, Table
-from workbench.reports.topics.topic import Json, Topic
-from workbench.reports.wrapping import wrapped
-from workbench.text import printable
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.workbench.reports.text.wrapping import wrapped
+from ikp_wb.workbench.reports.topics.topic import Json, Topic
+from ikp_wb.workbench.support.text import printable
 
 _COLUMNS = (
     Column("rule", Kind.TEXT),

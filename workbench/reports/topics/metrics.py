@@ -2,18 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from disasm.instruction import Offset
-from disasm.opcodes import Space
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.notable import Notable, find_notable
-from workbench.analysis.region_metrics import RegionMetrics, measure
-from workbench.analysis.regions import Region
-from workbench.analysis.roles import Role
-from workbench.figures import format_count, format_share, plural
-from workbench.profiles.metrics import EXECUTED, SAMPLES
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.topics import rollup, stalls
-from workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.code.notable import Notable, find_notable
+from ikp_wb.workbench.analysis.code.regions import Region
+from ikp_wb.workbench.analysis.code.roles import Role
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.topics import rollup, stalls
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _LOOPS_SHOWN = 8
 _LINES_SHOWN = 5

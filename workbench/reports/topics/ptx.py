@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 
-from disasm.ptx_summary import PtxFunction
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.ptx import ptx_function, ptx_module
-from workbench.figures import plural
-from workbench.reports.table import Column, Kind, Table
-from workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.disasm.ptx.summary import PtxFunction
+from ikp_wb.workbench.analysis.code.ptx import ptx_function, ptx_module
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.table import Column, Kind, Table
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import plural
 
 _MIX_SHOWN = {Detail.BRIEF: 4, Detail.NORMAL: 8, Detail.FULL: None}
 _COLUMNS = (Column("operation", Kind.TEXT), Column("count"))

@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, fields
 
-from disasm.instruction import Offset
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.reconvergence import Branch, ConvergenceRegion, Lanes, Level, Verdict
-from workbench.analysis.reconvergence.census import CENSUS, VERDICT_KEYS, add_up
-from workbench.analysis.reconvergence.model import is_library_routine
-from workbench.analysis.reconvergence.wording import describe_lanes, place
-from workbench.figures import plural
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.topics.topic import Detail, Json, Topic
-from workbench.text import printable
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, ConvergenceRegion, Lanes, Level, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, VERDICT_KEYS, add_up
+from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
+from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes, place
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import plural
+from ikp_wb.workbench.support.text import printable
 
 _BRANCHES_SHOWN = 5
 _PLACE_COLUMNS = (Column("file", Kind.TEXT), Column("line"))

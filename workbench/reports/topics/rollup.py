@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Mapping
 
-from disasm.instruction import Offset
-from disasm.opcodes import Pipe, Space
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.region_metrics import measure
-from workbench.analysis.regions import Region
-from workbench.profiles.metrics import EXECUTED, METRICS, SAMPLES
-from workbench.profiles.stalls import ISSUED
-from workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Pipe, Space
+from ikp_wb.workbench.analysis.code.regions import Region
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
+from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES
+from ikp_wb.workbench.model.stalls import ISSUED
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
 
 _SPACES = (Space.GLOBAL, Space.SHARED, Space.LOCAL, Space.GENERIC)
 _FIGURES = (

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import cache, partial
 
-from disasm.instruction import Offset
-from disasm.opcodes import Space
-from disasm.registers import names
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.occupancy import MULTIPROCESSORS
-from workbench.analysis.spills import Cost, Site, SpilledValue, TrafficKind
-from workbench.figures import plural
-from workbench.profiles.metrics import EXECUTED
-from workbench.reports.spill_text import (
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.disasm.sass.registers import names
+from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
+from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.text.spills import (
     KIND_MEANINGS,
     describe_sites,
     explain_occupancy,
@@ -21,9 +21,9 @@ from workbench.reports.spill_text import (
     explain_value,
     loop_depth,
 )
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.topics.topic import Detail, Json, Topic
-from workbench.text import printable
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import plural
+from ikp_wb.workbench.support.text import printable
 
 _VALUES_SHOWN = 4
 _PLACES_SHOWN = 3

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from posixpath import basename
 from textwrap import shorten
 
-from disasm.instruction import Offset
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.region_metrics import measure
-from workbench.figures import format_share
-from workbench.profiles.stalls import ISSUED, stall_meaning
-from workbench.reports.table import Cell, Column, Kind, Table, format_table
-from workbench.reports.topics.rollup import source_text
-from workbench.reports.topics.topic import Json
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
+from ikp_wb.workbench.model.stalls import ISSUED, stall_meaning
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
+from ikp_wb.workbench.reports.topics.rollup import source_text
+from ikp_wb.workbench.reports.topics.topic import Json
+from ikp_wb.workbench.support.figures import format_share
 
 _SMALL_SHARE = 0.03
 _SOURCE_WIDTH = 64

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.timing.launch import LaunchTiming
-from workbench.figures import plural
-from workbench.reports.table import Table
-from workbench.reports.timing.data import TABLES, launch_json
-from workbench.reports.timing.text import launch_brief, launch_text
-from workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.reports.table import Table
+from ikp_wb.workbench.reports.timing.data import TABLES, launch_json
+from ikp_wb.workbench.reports.timing.text import launch_brief, launch_text
+from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.support.figures import plural
 
 _WHY_UNTIMED = "`ikp-wb record` times the kernels that -k selects, but not in a CUDA graph or with --counts nvbit."
 

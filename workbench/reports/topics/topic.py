@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from disasm.instruction import Offset
-from workbench.analysis.function import FunctionAnalysis
-from workbench.reports.table import Table
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.reports.table import Table
 
 Json = dict[str, object]
 

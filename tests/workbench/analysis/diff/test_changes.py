@@ -6,12 +6,12 @@ from functools import cache
 
 import pytest
 
+from ikp_wb.workbench.analysis.diff import Aspect, Basis, Comparison, Status, Trend, diff_programs
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled
 from tests.support import CUBINS, KERNELS, RECORDINGS, ROOT
-from workbench.analysis.diff import Aspect, Basis, Comparison, Status, Trend, diff_programs
-from workbench.analysis.function import FunctionAnalysis
-from workbench.profiles.metrics import SAMPLES
-from workbench.program import Options, open_program
 
 TWINS, ZOO = RECORDINGS / "twins/twins.ikp", RECORDINGS / "zoo/zoo.ncu-rep"
 

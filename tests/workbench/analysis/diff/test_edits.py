@@ -7,15 +7,15 @@ from itertools import pairwise
 
 import pytest
 
-from disasm.function import Function
-from disasm.listing import parse_listing
-from disasm.register_access import access_of
-from disasm.registers import GPRS, names
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.listing import parse_listing
+from ikp_wb.disasm.sass.register_access import access_of
+from ikp_wb.disasm.sass.registers import GPRS, names
+from ikp_wb.workbench.analysis.diff.edits import CodeDiff, Edit
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
 from tests.code import functions_at, instructions_of
 from tests.support import CUBINS, RECORDINGS
-from workbench.analysis.diff.edits import CodeDiff, Edit
-from workbench.analysis.function import FunctionAnalysis
-from workbench.entry import Entry
 
 REAL = [CUBINS / f"{name}.{arch}.cubin" for name in ("cflow", "spill", "late_reconv") for arch in ("sm_75", "sm_120")]
 REAL += [RECORDINGS / "zoo/zoo.cubin", RECORDINGS / "triton_matmul/mm.cubin"]

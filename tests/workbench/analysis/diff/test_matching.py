@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ikp_wb.workbench.analysis.diff.align import best_matches, in_order, side_by_side
+from ikp_wb.workbench.analysis.diff.matching import match_entries
+from ikp_wb.workbench.analysis.diff.names import stable_name
+from ikp_wb.workbench.program import open_program
 from tests.support import CUBINS
-from workbench.analysis.diff.align import best_matches, in_order, side_by_side
-from workbench.analysis.diff.matching import match_entries
-from workbench.analysis.diff.names import stable_name
-from workbench.program import open_program
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import struct
 
 import pytest
 
+from ikp_wb.workbench.analysis.diff import Edit, Status, diff_programs
+from ikp_wb.workbench.program import open_program
 from tests.support import gencode, nvcc
-from workbench.analysis.diff import Edit, Status, diff_programs
-from workbench.program import open_program
 
 PRELUDE = """
 #include <cstdio>

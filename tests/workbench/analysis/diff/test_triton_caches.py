@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from ikp_wb.workbench.analysis.diff import Status, diff_programs
+from ikp_wb.workbench.program import open_program
 from tests.code import compiled
-from workbench.analysis.diff import Status, diff_programs
-from workbench.program import open_program
 
 KERNEL = """extern "C" __global__ void rms(float* x) {
   _Pragma("unroll") for (int i = 0; i < BLOCK; i++) x[threadIdx.x + 128 * i] += i ? 1 : EPSILON;

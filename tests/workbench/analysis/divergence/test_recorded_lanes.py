@@ -2,10 +2,10 @@
 
 import pytest
 
+from ikp_wb.workbench.analysis.code.reconvergence import Level, Verdict
+from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED
 from tests.profiled import TWINS, ZOO, analyses, cupti_figures
 from tests.support import RECORDINGS
-from workbench.analysis.reconvergence import Level, Verdict
-from workbench.profiles.metrics import DIVERGENT, EXECUTED
 
 LATE_JOIN = RECORDINGS / "late_join"
 LANES = RECORDINGS / "lanes/lanes.ikp"

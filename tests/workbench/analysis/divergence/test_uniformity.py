@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from ikp_wb.workbench.analysis.code.uniformity import Level, Link, Source
+from ikp_wb.workbench.model.measurements import LaunchShape, Measurements
 from tests.warp_model import RandomKernel, disagreements
 from tests.written import MARK, analysis_of
-from workbench.analysis.uniformity import Level, Link, Source
-from workbench.profiles.measurements import LaunchShape, Measurements
 
 LANE = "S2R R0, SR_LANEID"
 ODD = "LOP3.LUT P1, RZ, R0, 0x1, RZ, 0xc0, !PT"
@@ -77,7 +77,7 @@ def test_values_that_all_lanes_share(instruction):
     ],
 )
 def test_each_source_of_difference_is_named(instruction, source, monkeypatch):
-    monkeypatch.setattr("disasm.function_accesses._rows_from_nvdisasm", lambda _code: {})
+    monkeypatch.setattr("ikp_wb.disasm.function_accesses._rows_from_nvdisasm", lambda _code: {})
     moved = ["MOV R2, R4"] if instruction.startswith("CALL") else []
     assert cause(LANE, ODD, ARGUMENT, instruction, *moved, stack_bytes=8).source is source
 
@@ -196,7 +196,7 @@ def test_a_jump_table_that_is_not_listed_proves_nothing():
 
 
 def test_an_unknown_opcode_that_names_a_label_may_jump_there(monkeypatch):
-    monkeypatch.setattr("disasm.function_accesses._rows_from_nvdisasm", lambda _code: {})
+    monkeypatch.setattr("ikp_wb.disasm.function_accesses._rows_from_nvdisasm", lambda _code: {})
     assert level("S2R R2, SR_LANEID", "LEAP `(.L_a)", "BRA `(.L_b)", ".L_b:", ARGUMENT, ".L_a:") is Level.VARYING
 
 

@@ -5,20 +5,20 @@ from itertools import pairwise
 
 import pytest
 
-from disasm.function import parse_function
-from disasm.listing import split_listing
-from disasm.nvdisasm import Nvdisasm
+from ikp_wb.disasm.function import parse_function
+from ikp_wb.disasm.sass.listing import split_listing
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.analysis.code.reconvergence import Level, Verdict
+from ikp_wb.workbench.analysis.findings.divergence_rules import RULES
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.finding import Severity
+from ikp_wb.workbench.model.measurements import Measurements
+from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, THREAD_EXECUTED
 from tests.code import cubin_at
 from tests.profiled import analyses, built, line_of
 from tests.support import ARCHS, CUBINS, DATA, KERNELS
 from tests.written import analysis_of
-from workbench.analysis.finding import Severity
-from workbench.analysis.findings.divergence_rules import RULES
-from workbench.analysis.function import FunctionAnalysis
-from workbench.analysis.reconvergence import Level, Verdict
-from workbench.entry import Entry
-from workbench.profiles.measurements import Measurements
-from workbench.profiles.metrics import DIVERGENT, EXECUTED, THREAD_EXECUTED
 
 OLD = ("sm_61", "sm_70")
 ODD = "S2R R0, SR_LANEID", "LOP3.LUT P1, RZ, R0, 0x1, RZ, 0xc0, !PT"

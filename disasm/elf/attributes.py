@@ -1,0 +1,47 @@
+"""The attribute lists in a cubin's `.nv.info` and `.nv.compat` sections."""
+
+import struct
+from collections.abc import Iterator
+
+from ikp_wb.disasm.elf.reader import Elf
+
+MAX_THREADS = 0x05
+PARAMETER_BANK = 0x0A
+REQUIRED_THREADS = 0x10
+FRAME_SIZE = 0x11
+MIN_STACK_SIZE = 0x12
+MAX_REGISTERS = 0x1B
+REGISTER_COUNT = 0x2F
+BARRIER_COUNT = 0x4C
+ANNOTATIONS = 0x55
+COMPAT_ACCELERATED = 0x09
+
+_SIZED = 4
+_SPILL_OR_REFILL = 1
+
+
+def attributes(elf: Elf, section_name: str) -> Iterator[tuple[int, bytes]]:
+    """Yield each attribute's id and value. A record is `u8 format, u8 id, u16 value`; in format 4 that is a size."""
+    data = elf.read_named(section_name)
+    position, last = 0, len(data) - 4
+    while position <= last:
+        body = position + 4
+        if data[position] == _SIZED:
+            end = body + (data[position + 2] | data[position + 3] << 8)
+            if end > len(data):
+                raise elf.damaged(f"an attribute runs past the end of {section_name}")
+            yield data[position + 1], data[body:end]
+            position = end
+        else:
+            yield data[position + 1], data[position + 2 : body]
+            position = body
+
+
+def words(value: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(value) // 4}I", value)
+
+
+def spill_marks(annotations: bytes) -> list[int]:
+    """Return the offsets that ptxas marks as spill stores or reloads, from pairs of `u32 kind, u32 offset`."""
+    pairs = words(annotations)
+    return [offset for kind, offset in zip(pairs[::2], pairs[1::2], strict=False) if kind == _SPILL_OR_REFILL]

@@ -1,0 +1,238 @@
+"""What a cubin's ELF says about its functions, with no disassembly."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from ikp_wb.disasm.elf import attributes as attr
+from ikp_wb.disasm.elf.reader import MACHINE_CUDA, SYMBOL_FUNCTION, TYPE_EXECUTABLE, Buffer, Elf, Section, Symbol
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.sass.instruction import Offset
+
+TEXT = ".text."
+_KERNEL_SYMBOL = 0x10
+_UNBOUNDED_STACK = 0xFFFFFFFF
+_RESERVED_SHARED_BYTES = 1024
+# Under -rdc or -G, each marker of <ikp_wb/region.cuh> leaves an empty function that nothing calls.
+_MARKER_NOTE = "11ikp_wb_note4keepE"
+_ADDRESS_TAKEN, _CALLS_INDIRECTLY = 0xFFFFFFFE, 0xFFFFFFFD  # Headings of two lists in `.nv.callgraph`.
+
+Dimensions = tuple[int, int, int]
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, slots=True)
+class Routine:
+    """A function's body, or a subroutine that ptxas put after it in the same section."""
+
+    name: str
+    start: Offset
+    end: Offset
+
+    @property
+    def symbol(self) -> str:
+        """Its name without the kernel's, which ptxas puts before a subroutine's: `$kernel$symbol`."""
+        return self.name.rpartition("$")[2]
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether it is ptxas's own, such as the slow path of a division, and has no source."""
+        return self.name.startswith(("$__internal_", "__cuda_")) or "$__cuda_" in self.name
+
+
+class FunctionInfo(NamedTuple):
+    """A tuple, because a library has tens of thousands and a frozen dataclass is slow to make."""
+
+    name: str
+    kind: Literal["kernel", "device"]
+    symbol_index: int
+    size: int  # Bytes of code, padding included.
+    registers: int | None
+    stack_bytes: int
+    shared_bytes: int  # Static, as `ptxas -v` counts it: without the kilobyte that the driver reserves.
+    spill_offsets: tuple[Offset, ...]  # As the compiler marks them. See `Cubin.marks_spills`.
+    max_registers: int | None  # The cap that ptxas worked under, whatever set it.
+    max_threads: Dimensions | None  # From `__launch_bounds__` or `.maxntid`.
+    required_threads: Dimensions | None  # From `.reqntid`.
+    barriers: int
+    parameters: range  # Where the kernel's arguments lie in constant bank 0.
+    subroutines: tuple[Routine, ...]
+
+
+class Cubin:
+    def __init__(self, data: Buffer, origin: str) -> None:
+        self.elf = Elf(data, origin)
+        if self.elf.machine != MACHINE_CUDA:
+            raise BadInputError(f"{origin} is an ELF file, but not a cubin")
+        self.data = self.elf.data
+        self.origin = origin
+        self.abi = self.elf.ident[8]
+        self.sm = self.elf.flags & 0xFF if self.abi < 8 else self.elf.flags >> 8 & 0xFF
+
+    @cached_property
+    def arch(self) -> str:
+        """`sm_90`, `sm_90a` or `sm_100f`."""
+        # Only the compiler's options tell a family build from a plain one.
+        if re.search(rf"\bsm_{self.sm}f\b", self.ptxas_options):
+            return f"sm_{self.sm}f"
+        compat = dict(attr.attributes(self.elf, ".nv.compat"))
+        accelerated = self.elf.flags & (0x800 if self.abi < 8 else 0x8) or any(compat.get(attr.COMPAT_ACCELERATED, b""))
+        return f"sm_{self.sm}{'a' if accelerated else ''}"
+
+    @property
+    def instruction_bytes(self) -> int:
+        return 16 if self.sm >= 70 else 8
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+    @cached_property
+    def ptxas_version(self) -> tuple[int, int] | None:
+        if self.abi < 8:
+            return divmod(self.elf.version, 10) if self.elf.version >= 50 else None
+        release = re.search(r"release (\d{1,3})\.(\d{1,3})", " ".join(self._tool_note))
+        return (int(release[1]), int(release[2])) if release else None
+
+    @property
+    def ptxas_options(self) -> str:
+        """The options that ptxas ran with, which only ABI 8 keeps."""
+        # Under -G they begin with the input file.
+        return next((text.strip() for text in self._tool_note if re.search(r"(^| )-\w", text)), "")
+
+    @property
+    def marks_spills(self) -> bool:
+        """Whether a function with no spill marks has no spills: ptxas writes them from 12.6 on."""
+        return (
+            self.abi >= 8
+            or (self.ptxas_version or (0, 0)) >= (12, 6)
+            or any(info.spill_offsets for info in self.functions.values())
+        )
+
+    @cached_property
+    def functions(self) -> Mapping[str, FunctionInfo]:
+        """One for each `.text.*` section but our markers' own, in the file's order."""
+        symbols: defaultdict[int, list[Symbol]] = defaultdict(list)
+        for symbol in self.elf.symbols:
+            if symbol.type == SYMBOL_FUNCTION:
+                symbols[symbol.section].append(symbol)
+        by_symbol = {
+            (key, pair[0]): pair[1]
+            for key, value in attr.attributes(self.elf, ".nv.info")
+            if len(pair := attr.words(value)) == 2
+        }
+        infos = (
+            self._describe(section, symbols[section.number], by_symbol)
+            for section in self._text_sections()
+            if self.elf.section(section.name) is section
+        )
+        return {info.name: info for info in infos}
+
+    @cached_property
+    def hidden_namesakes(self) -> tuple[str, ...]:
+        """The names that linked modules gave to different local functions. `functions` has only the first of each."""
+        later = (section for section in self._text_sections() if self.elf.section(section.name) is not section)
+        differing = (section.name for section in later if self.elf.read(section) != self.elf.read_named(section.name))
+        return tuple(name.removeprefix(TEXT) for name in dict.fromkeys(differing))
+
+    def code(self, name: str) -> bytes:
+        return self.elf.read_named(TEXT + name)
+
+    @cached_property
+    def references(self) -> Mapping[str, frozenset[str]]:
+        """For each function, the other functions that it calls or takes the address of, under -rdc or -G."""
+        return {
+            name: frozenset(
+                relocation.symbol.name
+                for relocation in self.elf.relocations(TEXT + name)
+                if relocation.symbol.type == SYMBOL_FUNCTION and relocation.symbol.name != name
+            )
+            for name in self.functions
+        }
+
+    @cached_property
+    def indirect_callees(self) -> Mapping[str, frozenset[str]]:
+        """For each function that calls through a pointer, under -rdc or -G, the functions whose address is taken."""
+        lists: defaultdict[int, set[str]] = defaultdict(set)
+        words, heading = attr.words(self.elf.read_named(".nv.callgraph")), 0
+        # Each list is a pair of 0 and its heading, then pairs that begin with a symbol.
+        for symbol, value in zip(words[::2], words[1::2], strict=False):
+            if symbol == 0:
+                heading = value
+            elif symbol < len(self.elf.symbols):
+                lists[heading].add(self.elf.symbols[symbol].name)
+        helpers = frozenset(name for name, info in self.functions.items() if info.kind == "device")
+        return dict.fromkeys(lists[_CALLS_INDIRECTLY], helpers & lists[_ADDRESS_TAKEN])
+
+    @cached_property
+    def _tool_note(self) -> list[str]:
+        """The strings in `.note.nv.tkinfo` from ptxas's name on; a linked cubin has nvlink's too."""
+        strings = self.elf.read_named(".note.nv.tkinfo").decode("latin-1").split("\0")
+        return strings[strings.index("ptxas") :] if "ptxas" in strings else strings
+
+    def _text_sections(self) -> list[Section]:
+        return [s for s in self.elf.sections if s.name.startswith(TEXT) and s.size and _MARKER_NOTE not in s.name]
+
+    def _describe(
+        self, section: Section, symbols: list[Symbol], by_symbol: Mapping[tuple[int, int], int]
+    ) -> FunctionInfo:
+        name = section.name.removeprefix(TEXT)
+        own = next((s for s in symbols if s.name == name), None) or next((s for s in symbols if s.value == 0), None)
+        if own is None:
+            raise self.elf.damaged(f"{section.name} has no symbol")
+        self.elf.read(section)  # Raises if the code is cut off.
+        own_attributes = list(attr.attributes(self.elf, f".nv.info.{name}"))
+        values = dict(own_attributes)
+        marks = {mark for key, value in own_attributes if key == attr.ANNOTATIONS for mark in attr.spill_marks(value)}
+        frame = by_symbol.get((attr.FRAME_SIZE, own.number), 0)
+        with_callees = by_symbol.get((attr.MIN_STACK_SIZE, own.number), 0)
+        bank = attr.words(values.get(attr.PARAMETER_BANK, b""))
+        size, start = divmod(bank[1], 1 << 16) if len(bank) == 2 else (0, 0)
+        inner = {s.value: s for s in symbols if 0 < s.value < section.size}
+        return FunctionInfo(
+            name=name,
+            kind="kernel" if own.other & _KERNEL_SYMBOL else "device",
+            symbol_index=own.number,
+            size=section.size,
+            # Before sm_90 the section header holds the count too.
+            registers=by_symbol.get((attr.REGISTER_COUNT, own.number), section.info >> 24 or None),
+            stack_bytes=frame if with_callees == _UNBOUNDED_STACK else max(frame, with_callees),
+            shared_bytes=self._shared_bytes(name),
+            spill_offsets=cast(tuple[Offset, ...], tuple(sorted(marks))),
+            max_registers=int.from_bytes(values.get(attr.MAX_REGISTERS, b""), "little") or None,
+            max_threads=_dimensions(values.get(attr.MAX_THREADS, b"")),
+            required_threads=_dimensions(values.get(attr.REQUIRED_THREADS, b"")),
+            barriers=int.from_bytes(values.get(attr.BARRIER_COUNT, b""), "little") or section.flags >> 20 & 0x1F,
+            parameters=range(start, start + size),
+            subroutines=tuple(Routine(s.name, Offset(at), Offset(at + s.size)) for at, s in sorted(inner.items())),
+        )
+
+    def _shared_bytes(self, name: str) -> int:
+        section = self.elf.section(f".nv.shared.{name}")
+        if section is None:
+            return 0
+        # From sm_90 on, a linked cubin lays a kernel's variables out after the reserved bytes, and counts both.
+        counts_reserved = self.sm >= 90 and self.elf.type == TYPE_EXECUTABLE and section.size >= _RESERVED_SHARED_BYTES
+        return section.size - _RESERVED_SHARED_BYTES * counts_reserved
+
+
+def per_cubin(compute: Callable[[Cubin], Value]) -> Callable[[Cubin], Value]:
+    """Cache a function of a cubin for as long as the cubin lives. Its result must not refer to the cubin."""
+    known: WeakKeyDictionary[Cubin, Value] = WeakKeyDictionary()
+
+    def cached(cubin: Cubin) -> Value:
+        if cubin not in known:
+            known[cubin] = compute(cubin)
+        return known[cubin]
+
+    return cached
+
+
+def _dimensions(value: bytes) -> Dimensions | None:
+    sizes = attr.words(value)
+    return (sizes[0], sizes[1], sizes[2]) if len(sizes) == 3 else None

@@ -1,0 +1,1 @@
+"""A function's control flow: blocks, dominators, loops and subroutines."""

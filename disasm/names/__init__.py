@@ -1,0 +1,1 @@
+"""From a mangled symbol to a name that people can read."""

@@ -1,0 +1,1 @@
+"""PTX: finding it in a cubin, and reading what it asks for."""

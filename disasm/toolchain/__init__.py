@@ -1,0 +1,1 @@
+"""Running NVIDIA's tools and compilers, and keeping what they made."""

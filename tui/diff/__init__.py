@@ -1,0 +1,1 @@
+"""The TUI of `ikp-wb diff`."""

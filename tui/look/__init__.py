@@ -1,0 +1,1 @@
+"""Colours, glyphs and marks: how things look, whichever pane shows them."""

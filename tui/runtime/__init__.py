@@ -1,0 +1,1 @@
+"""What every app needs beneath its screens: themes, background work and files."""

@@ -1,0 +1,1 @@
+"""The building blocks of panes and screens. They know nothing of GPU code."""

@@ -1,0 +1,82 @@
+"""The instructions that an author looks for first: tensor-core multiplies and asynchronous copies."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
+from ikp_wb.workbench.analysis.measured.region_metrics import lanes_run
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+
+
+class Feature(StrEnum):
+    MMA = "mma"
+    WGMMA = "wgmma"
+    TCGEN05 = "tcgen05.mma"
+    TMA_LOAD = "TMA load"
+    TMA_STORE = "TMA store"
+    TMA_BULK = "TMA bulk copy"
+    CP_ASYNC = "cp.async"
+    LDMATRIX = "ldmatrix"
+    STMATRIX = "stmatrix"
+
+
+_COPIES = {
+    "UTMALDG": Feature.TMA_LOAD,
+    "UTMASTG": Feature.TMA_STORE,
+    "UTMAREDG": Feature.TMA_STORE,
+    "UBLKCP": Feature.TMA_BULK,
+    "UBLKRED": Feature.TMA_BULK,
+    "LDGSTS": Feature.CP_ASYNC,
+    "LDSM": Feature.LDMATRIX,
+    "STSM": Feature.STMATRIX,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Notable:
+    feature: Feature
+    opcode: str
+    offsets: tuple[Offset, ...]
+    executed: int | None  # Issues, those whose guard was false included.
+    ran: bool | None  # None where the profile cannot tell.
+
+
+@cache
+def feature_of(opcode: str) -> Feature | None:
+    if Trait.MMA not in describe(opcode).traits:
+        return _COPIES.get(opcode)
+    return Feature.TCGEN05 if opcode.startswith("UTC") else Feature.WGMMA if opcode.endswith("GMMA") else Feature.MMA
+
+
+def find_notable(analysis: "FunctionAnalysis", offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
+    """Return one entry for each notable opcode among some instructions, or in the whole function."""
+    code = analysis.code
+    found: defaultdict[tuple[Feature, str], list[Offset]] = defaultdict(list)
+    for instruction in code.instructions if offsets is None else map(code.at, sorted(offsets)):
+        if (feature := feature_of(instruction.opcode)) and work_of(instruction) is not NO_WORK:
+            found[feature, instruction.opcode].append(instruction.offset)
+    order = list(Feature)
+    return tuple(
+        Notable(feature, opcode, tuple(places), analysis.measured.total(EXECUTED, places), _ran(analysis, places))
+        for (feature, opcode), places in sorted(found.items(), key=lambda item: order.index(item[0][0]))
+    )
+
+
+def _ran(analysis: "FunctionAnalysis", offsets: Collection[Offset]) -> bool | None:
+    measured = analysis.measured
+    instructions = [analysis.code.at(offset) for offset in offsets]
+    lanes = [lanes_run(instruction, measured) for instruction in instructions]
+    unguarded = [instruction.offset for instruction in instructions if instruction.guard is None]
+    if any(lanes) or measured.total(EXECUTED, unguarded) or measured.total(SAMPLES, unguarded):
+        return True
+    # No sample is no proof, and neither is a count of only some warps.
+    return False if measured.counts and measured.counts.exact and all(count == 0 for count in lanes) else None

@@ -1,0 +1,67 @@
+"""Branches, where their lanes join again, and what that costs."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ikp_wb.disasm.elf.cubin import Routine
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.reconvergence.runs import Runs
+from ikp_wb.workbench.analysis.code.uniformity import Level
+from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
+
+
+def is_library_routine(routine: Routine) -> bool:
+    """Whether it comes from ptxas, or from CUDA's math library."""
+    return routine.is_builtin or "$__internal_" in routine.name
+
+
+class Verdict(StrEnum):
+    """A branch gets the first that fits."""
+
+    UNIFORM = "uniform"  # Proven never to split a warp.
+    EXITS = "exits"  # One side only exits or traps.
+    EARLY = "early"  # Some lanes skip the join.
+    AT_POST_DOMINATOR = "at-post-dominator"  # Only BMOV or NOP lie between the two.
+    LATE = "late"
+    NEVER = "never"
+
+
+@dataclass(frozen=True, slots=True)
+class Gap:
+    """The code from a branch's post-dominator to its join: every lane passes through, but fragment by fragment."""
+
+    runs: Runs
+    # The jump that gets to the join without passing the post-dominator, or the return to the caller that holds it.
+    forced_by: tuple[Offset, Offset] | None
+
+    @property
+    def offsets(self) -> tuple[Offset, ...]:
+        return self.runs.offsets
+
+    @property
+    def count(self) -> int:
+        return len(self.runs)
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    offset: Offset
+    verdict: Verdict
+    level: Level
+    post_dominator: Offset | None
+    joins_at: Offset | None
+    region: ConvergenceRegion | None = field(repr=False)  # The one whose join it is; None for a sync.
+    gap: Gap | None = field(default=None, repr=False)  # Only where it is late.
+
+
+@dataclass(frozen=True, slots=True)
+class Lanes:
+    """Counted figures. One is None where its code did not run, or its metric was not collected."""
+
+    before: float | None  # Active lanes in the average issue.
+    inside: float | None
+    after: float | None
+    ways: float | None  # The fragments that a warp, on average, falls into before the join.
+    splits: int | None
+    lost_issues: int | None  # Those beyond what the same work would take with no lane idle.
+    late_issues: int | None = None  # Those in a late branch's gap that a join at its post-dominator would save.

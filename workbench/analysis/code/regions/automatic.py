@@ -1,0 +1,65 @@
+"""Regions that nobody wrote: warp roles, loops and inlined functions."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from ikp_wb.disasm.elf.lines import Chain
+from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.regions.region import Origin, Paths, Region, nest
+from ikp_wb.workbench.analysis.code.timing_markers import outside_markers
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+
+
+def role_regions(analysis: "FunctionAnalysis") -> list[Region]:
+    return [Region(role.name, Origin.ROLE, None, 0, role.offsets, role.offsets) for role in analysis.roles]
+
+
+def loop_regions(analysis: "FunctionAnalysis") -> list[Region]:
+    code = analysis.code
+    lines = {loop: str(analysis.loop_line(loop) or "") for loop in code.loops}
+    # Unrolling leaves several loops on one line.
+    shared = Counter(lines.values())
+    names = {
+        loop: f"loop at {line or hex(loop.header)}" + (f" ({loop.header:#x})" if line and shared[line] > 1 else "")
+        for loop, line in lines.items()
+    }
+    own: defaultdict[Loop | None, list[Offset]] = defaultdict(list)
+    for block in code.cfg.blocks:
+        own[code.loops.innermost(block.start)] += block.offsets
+    return [
+        Region(
+            name,
+            Origin.LOOP,
+            names[loop.parent] if loop.parent else None,
+            loop.depth - 1,
+            frozenset(code.offsets_in(loop)),
+            frozenset(own[loop]),
+        )
+        for loop, name in names.items()
+    ]
+
+
+def inlined_regions(analysis: "FunctionAnalysis", doubtful: dict[Chain, set[Chain]]) -> list[Region]:
+    """Return one region for each inlined function, wherever it was inlined."""
+    code = analysis.code
+    chains: dict[Offset, Chain] = {
+        offset: chain for offset in code.index_of if len(chain := code.own_source(offset)) > 1
+    }
+    distinct = set(chains.values())
+    # Triton gives every inlined function the kernel's name.
+    names = short_names({f.function for chain in distinct for f in chain if f.function not in (None, code.info.name)})
+
+    def path(chain: Chain) -> tuple[str, ...]:
+        inlined = [
+            f"{names[frame.function]}()" if frame.function in names else f"inlined at {caller}"
+            for frame, caller in pairwise(outside_markers(chain))
+        ]
+        return tuple(dict.fromkeys(reversed(inlined)))
+
+    paths: dict[Chain, Paths] = {chain: frozenset(map(path, doubtful.get(chain, [chain]))) for chain in distinct}
+    return nest({offset: paths[chain] for offset, chain in chains.items()}, lambda _: Origin.INLINED)

@@ -1,0 +1,158 @@
+"""Warp roles: the parts of a specialised kernel that different warps run, such as a producer and its consumers."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+
+_MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
+_FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
+_PRODUCER, _CONSUMER = "producer", "consumer"
+_SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter stretches between two budgets.
+
+
+class Role:
+    def __init__(self, analysis: "FunctionAnalysis", name: str, offsets: frozenset[Offset], budget: int | None) -> None:
+        self._analysis = analysis
+        self.name = name
+        self.offsets = offsets
+        self.budget = budget  # The registers a lane has after its `setmaxnreg`; None without one.
+
+    @cached_property
+    def peak_registers(self) -> int:
+        return max(map(self._analysis.pressure.at, self.offsets))
+
+    @cached_property
+    def spill_sites(self) -> int:
+        return sum(site.offset in self.offsets for site in self._analysis.spills.sites)
+
+
+def find_roles(analysis: "FunctionAnalysis") -> tuple[Role, ...]:
+    """Return the roles in code order: by `setmaxnreg`, or else by the loops that hand data over through mbarriers."""
+    code = analysis.code
+    opcodes = {instruction.opcode for instruction in code.instructions}
+    parts: Sequence[tuple[frozenset[Offset], int | None]] = []
+    if "USETMAXREG" in opcodes:
+        parts = _by_budget(code)
+    elif "SYNCS" in opcodes:
+        parts = [(offsets, None) for offsets in _by_structure(code)]
+    parts = sorted(parts, key=lambda part: min(part[0]))
+    # The user's markers are apt to have the very same names.
+    taken = {region.name for region in analysis.regions.user} if parts else ()
+    kinds = [_kind(code, offsets) for offsets, _ in parts]
+    names = [f"{name} warps" if name in taken else name for name in _numbered(kinds)]
+    return tuple(Role(analysis, name, *part) for name, part in zip(names, parts, strict=True))
+
+
+def sets_budget(instruction: Instruction) -> bool:
+    return instruction.opcode == "USETMAXREG"
+
+
+def _budget(instruction: Instruction) -> int | None:
+    operand = instruction.operands[-1] if instruction.operands else ""
+    return int(operand, 16) if operand.startswith("0x") else None
+
+
+def _by_budget(code: Function) -> list[tuple[frozenset[Offset], int | None]]:
+    """Group the instructions by the `setmaxnreg` last passed. Code that runs under several budgets is in no role."""
+    at_entry: dict[Offset, frozenset[Offset | None]] = {code.cfg.blocks[0].start: frozenset({None})}
+    reaching: dict[Offset, frozenset[Offset | None]] = {}
+    callees = {call.offset: call.routine.start for call in code.calls if call.routine}
+    stale = dict.fromkeys(at_entry)
+
+    def reach(start: Offset, sites: frozenset[Offset | None]) -> None:
+        if not sites <= at_entry.get(start, frozenset()):
+            at_entry[start] = sites | at_entry.get(start, frozenset())
+            stale[start] = None
+
+    while stale:
+        block = code.cfg.by_start[min(stale)]
+        del stale[block.start]
+        sites = at_entry[block.start]
+        for instruction in block.instructions:
+            if sets_budget(instruction):
+                sites = frozenset({instruction.offset})
+            reaching[instruction.offset] = sites
+            if instruction.offset in callees:
+                reach(callees[instruction.offset], sites)
+        for successor in block.successors:
+            reach(successor, sites)
+    members: defaultdict[Offset, set[Offset]] = defaultdict(set)
+    for offset, sites in reaching.items():
+        setters = [site for site in sites if site is not None]
+        if len(setters) == len(sites) and len({_budget(code.at(site)) for site in setters}) == 1:
+            members[min(setters)].add(offset)
+    large = {site: offsets for site, offsets in members.items() if len(offsets) >= _SMALLEST_ROLE}
+    return [(frozenset(offsets), _budget(code.at(site))) for site, offsets in (large or members).items()]
+
+
+def _by_structure(code: Function) -> list[frozenset[Offset]]:
+    """Return the arms that exclude each other, if one fetches and another multiplies, in loops on mbarriers."""
+    children: defaultdict[Offset | None, list[Offset]] = defaultdict(list)
+    for block in code.cfg.blocks:
+        children[code.dominators.immediate(block.start)].append(block.start)
+    working = [
+        loop.header
+        for loop in code.loops
+        if loop.parent is None and _hands_over(code.at(offset) for offset in code.offsets_in(loop))
+    ]
+    arms = {_arm_of(code, header, working) for header in working}
+    parts = [frozenset(_dominated(code, arm, children)) for arm in arms]
+    kinds = {_kind(code, offsets) for offsets in parts}
+    return parts if {_PRODUCER, _CONSUMER} <= kinds else []
+
+
+def _hands_over(loop: Iterable[Instruction]) -> bool:
+    """Whether a loop uses an mbarrier and does more than spin on it."""
+    opcodes = [instruction.opcode for instruction in loop]
+    return "SYNCS" in opcodes and any(feature_of(opcode) or opcode == "LDTM" for opcode in opcodes)
+
+
+def _arm_of(code: Function, header: Offset, working: Sequence[Offset]) -> Offset:
+    """Return the highest dominator of a loop below which every working loop can precede or follow it."""
+    following = _reachable(code, header)
+    rivals = [other for other in working if other not in following and header not in _reachable(code, other)]
+    arm = header
+    while (above := code.dominators.immediate(arm)) is not None:
+        if any(code.dominators.dominates(above, rival) for rival in rivals):
+            break
+        arm = above
+    return arm
+
+
+def _reachable(code: Function, start: Offset) -> set[Offset]:
+    seen, pending = {start}, [start]
+    while pending:
+        fresh = set(code.cfg.by_start[pending.pop()].successors) - seen
+        seen |= fresh
+        pending += fresh
+    return seen
+
+
+def _dominated(code: Function, root: Offset, children: defaultdict[Offset | None, list[Offset]]) -> Iterator[Offset]:
+    pending = [root]
+    while pending:
+        start = pending.pop()
+        yield from code.cfg.by_start[start].offsets
+        pending += children[start]
+
+
+def _kind(code: Function, offsets: Iterable[Offset]) -> str:
+    features = {feature_of(code.at(offset).opcode) for offset in offsets}
+    if features & _MULTIPLIES:
+        return _CONSUMER
+    return _PRODUCER if features & _FETCHES else "worker"
+
+
+def _numbered(kinds: Sequence[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for kind in kinds:
+        seen[kind] += 1
+        yield f"{kind} {seen[kind]}" if kinds.count(kind) > 1 else kind

@@ -1,0 +1,48 @@
+"""The code that runs only for an unusual operand of a division, a square root, a sine, a cosine or a tangent."""
+
+import re
+
+from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Offset
+
+_TRIG_SUBROUTINE = "__internal_trig_reduction_slowpath"
+_SLOW_SUBROUTINE = re.compile(rf"__cuda_\w*(slowpath|mediumpath|_f64_full)|{_TRIG_SUBROUTINE}")
+# sinf, cosf and tanf inline their slow path. It is taken from this argument up, and ends by scaling a 64-bit integer.
+_TRIG_THRESHOLD = "105615"
+_TRIG_ENDING = frozenset(("I2F.F64.S64", "DMUL", "F2F.F32.F64"))
+
+
+def trig_blocks(code: Function) -> set[Offset]:
+    """Return the blocks that reduce a huge argument of a sine, cosine or tangent."""
+    blocks = {block.start for block in code.cfg.blocks if _TRIG_SUBROUTINE in code.routine_of(block.start).name}
+    if not any(_TRIG_THRESHOLD in instruction.operands for instruction in code.instructions):
+        return blocks
+    for ending in filter(_ends_trig_slow_path, code.cfg.blocks):
+        pending = [ending.start]
+        while pending:
+            block = pending.pop()
+            if block not in blocks and code.post_dominators.dominates(ending.start, block):
+                blocks.add(block)
+                pending += code.cfg.by_start[block].predecessors
+    return blocks
+
+
+def slow_call_blocks(code: Function) -> set[Offset]:
+    """Return the blocks of the subroutines that handle unusual operands, and the side branches that call them."""
+    routines = {routine for routine in code.routines if _SLOW_SUBROUTINE.search(routine.name)}
+    calling = [
+        code.cfg.block_at(call.offset)
+        for call in code.calls
+        if _SLOW_SUBROUTINE.search(call.callee or "") and code.at(call.offset).guard is None
+    ]
+    inside = [block for block in code.cfg.blocks if code.routine_of(block.start) in routines] if routines else []
+    return {block.start for block in (*inside, *(block for block in calling if _is_side_branch(code, block)))}
+
+
+def _is_side_branch(code: Function, block: Block) -> bool:
+    return len(block.predecessors) == 1 and not code.post_dominators.dominates(block.start, block.predecessors[0])
+
+
+def _ends_trig_slow_path(block: Block) -> bool:
+    return _TRIG_ENDING.issubset(instruction.mnemonic for instruction in block.instructions)

@@ -1,0 +1,63 @@
+"""ptxas often loads a constant again on one side of a branch. The lanes then still agree on it when they meet."""
+
+import re
+
+from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.registers import GPRS, RegisterSet, mask_of, names, singles
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
+from ikp_wb.workbench.analysis.code.uniformity.terms import constant, terms_of
+
+_BANK = re.compile(r"c\[(0x\w+)\] ?\[(0x\w+|U?RZ)\]")
+_WIDE_LOADS = ("LDC.64", "ULDC.64", "LDCU.64", "LDCU.128")
+_MOST_COPIES = 4
+_MOST_WRITERS = 32
+
+_Value = tuple[int | None, int]  # A bank and an address in it, or no bank and a number.
+
+
+class Constants:
+    def __init__(self, code: Function, dataflow: Dataflow) -> None:
+        self._code = code
+        self._dataflow = dataflow
+        self._crowded = 0  # Registers that are given up on, since asking about them at every meeting is quadratic.
+
+    def among(self, offset: Offset, places: Places) -> RegisterSet:
+        """Return those of the registers that hold one and the same constant, whichever path led to `offset`."""
+        # Within a block, the definitions that a guarded instruction finds are only those for its own lanes.
+        if self._code.at(offset).guard and offset not in self._code.cfg.by_start:
+            return 0
+        return sum(register for register in singles(places & GPRS) if self._held(offset, register, _MOST_COPIES))
+
+    def _held(self, offset: Offset, register: RegisterSet, copies: int) -> _Value | None:
+        writers = () if register & self._crowded else self._dataflow.definitions(offset, register)
+        if len(writers) > _MOST_WRITERS:
+            self._crowded |= register
+        value = None
+        for writer in writers:
+            written = self._written(self._code.at(writer), register, copies)
+            if written is None or value not in (None, written):
+                return None
+            value = written
+        return None if value is None or self._dataflow.from_entry(offset, register) else value
+
+    def _written(self, instruction: Instruction, register: RegisterSet, copies: int) -> _Value | None:
+        if instruction.mnemonic in _WIDE_LOADS:
+            place = register.bit_length() - mask_of(instruction.operands[0]).bit_length()
+            return _in_bank(instruction.operands[1], 4 * place)
+        terms = terms_of(instruction) if instruction.operands[:1] == names(register) else None
+        copied = [term for term in terms or () if not {"RZ", "URZ"}.intersection(term)]
+        if terms is None or len(copied) > 1 or any(len(term) > 1 for term in copied):
+            return None
+        operand = copied[0][0] if copied else "RZ"
+        if (number := constant(operand)) is not None:
+            return None, number
+        if source := mask_of(operand):
+            return self._held(instruction.offset, source, copies - 1) if copies else None
+        return _in_bank(operand, 0)
+
+
+def _in_bank(operand: str, further: int) -> _Value | None:
+    found = _BANK.fullmatch(operand)
+    return (int(found[1], 16), (constant(found[2]) or 0) + further) if found else None

@@ -1,0 +1,110 @@
+"""The integer arithmetic that indexes are made with, read from its many spellings."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.registers import GPRS, UNIFORM_GPRS, mask_of
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+
+Terms = Sequence[tuple[str, ...]]  # A sum of products of operands.
+
+WORD = 0xFFFFFFFF
+_PLAIN = frozenset(("U32", "MOV", "SHL", "IADD", "L", "WIDE", "64"))  # They leave the low word what it looks like.
+_LOGIC = ("LOP3", "ULOP3", "LOP", "LOP32I")
+AND_TABLE, OR_TABLE = "0xc0", "0xfc"  # LOP3's, for its first two inputs.
+
+
+def constant(operand: str) -> int | None:
+    if operand in ("RZ", "URZ"):
+        return 0
+    digits = operand.removeprefix("-")
+    return int(operand, 16) & WORD if digits.startswith("0x") and digits.isalnum() else None
+
+
+def only_writer(analysis: "FunctionAnalysis", offset: Offset, operand: str) -> Instruction | None:
+    code, dataflow, register = analysis.code, analysis.dataflow, mask_of(operand)
+    writers = dataflow.definitions(offset, register)
+    if len(writers) != 1 or dataflow.from_entry(offset, register) or code.at(writers[0]).guard:
+        return None
+    return code.at(writers[0])
+
+
+def terms_of(instruction: Instruction) -> Terms | None:
+    """Return the result's low word as a sum of products, if it is one."""
+    if not _PLAIN.issuperset(instruction.modifiers):
+        return None
+    inputs = _inputs(instruction)
+    match instruction.opcode.removeprefix("U"), inputs:
+        case "MOV" | "MOV32I" | "LDC" | "LDCU" | "R2UR", [value]:
+            return [(value,)]
+        case "IADD3" | "IADD" | "IADD32I" | "VIADD", _:
+            return [(value,) for value in inputs]
+        case "IMAD", [left, right, added]:
+            return [(left, right), (added,)]
+        case "LEA" | "ISCADD", [value, added, shift] if (bits := constant(shift)) is not None and bits < 32:
+            return [(value, hex(1 << bits)), (added,)]
+        case ("SHF", [value, shift, _]) | ("SHL", [value, shift]) if (
+            bits := constant(shift)
+        ) is not None and bits < 32:
+            return [(value, hex(1 << bits))]
+    return None
+
+
+def shift_right(instruction: Instruction, operand: str) -> int | None:
+    """Return by how many bits the instruction shifts the operand right, if that is all it does."""
+    if instruction.opcode not in ("SHF", "SHR"):
+        return None
+    match instruction.mnemonic, _inputs(instruction):
+        case ("SHF.R.U32.HI" | "SHF.R.S32.HI", ["RZ", shift, value]) | ("SHR" | "SHR.U32", [value, shift]):
+            return constant(shift) if value == operand else None
+        case "SHF.R.U64" | "SHF.R.S64", [low, shift, high]:
+            return constant(shift) if low == operand != high else None
+    return None
+
+
+def shift_right_and_add(instruction: Instruction, operand: str) -> int | None:
+    """Return by how many bits a LEA.HI shifts the operand right before it adds another."""
+    if instruction.opcode != "LEA":
+        return None
+    match instruction.mnemonic, _inputs(instruction):
+        case ("LEA.HI", [value, added, "RZ", shift]) | ("LEA.HI.SX32", [value, added, shift]):
+            bits = constant(shift)
+            return 32 - bits if value == operand != added and bits is not None and bits < 32 else None
+    return None
+
+
+def low_bits(instruction: Instruction, operand: str, width: int) -> int | None:
+    """Return how many of the operand's low `width` bits can show in the result of bitwise logic, if it is that."""
+    if instruction.opcode == "PRMT" and not instruction.modifiers:
+        return 0 if _drops_low_bytes(instruction, operand, width) else None
+    if instruction.opcode not in _LOGIC:
+        return None
+    mask = and_mask(instruction) if _inputs(instruction)[:1] == [operand] else None
+    return width if mask is None else (mask & (1 << width) - 1).bit_length()
+
+
+def and_mask(instruction: Instruction) -> int | None:
+    """Return the constant that the instruction ANDs its first input with, if that is all it does."""
+    if instruction.opcode not in _LOGIC:
+        return None
+    inputs = _inputs(instruction)
+    return constant(inputs[1]) if inputs[3:] == [AND_TABLE] or ("AND" in instruction.modifiers and inputs[1:]) else None
+
+
+def _drops_low_bytes(permute: Instruction, operand: str, width: int) -> bool:
+    """ptxas sets a bool or a short with a PRMT that keeps the upper half of whatever the register held."""
+    _, first, selector, second = permute.operands
+    if (picks := constant(selector)) is None:
+        return False
+    picked = (divmod(picks >> shift & 7, 4) for shift in range(0, 16, 4))
+    return all((first, second)[source] != operand or 8 * byte >= width for source, byte in picked)
+
+
+def _inputs(instruction: Instruction) -> list[str]:
+    """Return the operands after the result, without predicates: the carries that matter come with a modifier."""
+    values = [operand for operand in instruction.operands if not operand.lstrip("!U").startswith("P")]
+    is_register = bool(values) and (values[0] in ("RZ", "URZ") or mask_of(values[0]) & (GPRS | UNIFORM_GPRS))
+    return values[1:] if is_register else []

@@ -1,0 +1,121 @@
+"""Joins timed launches to a function's regions and counts.
+
+Times come from a build with -DIKP_WB_TIMING or with IKP's markers, whose offsets need not be this function's. So the
+join is by the region's name, and never by offset.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.code.regions.region import Region
+from ikp_wb.workbench.analysis.code.work import Arithmetic
+from ikp_wb.workbench.analysis.measured.region_metrics import measure
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming, time_launch
+from ikp_wb.workbench.analysis.measured.timing.rates import Work
+from ikp_wb.workbench.model.timeline.model import Timeline
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+
+_FLOATING = (Arithmetic.FP32, Arithmetic.FP16, Arithmetic.FP64, Arithmetic.TENSOR)
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    launches: tuple[LaunchTiming, ...]
+    code: Mapping[str, Region]  # By the timed region's name; one that this function does not have is absent.
+    entries: Mapping[str, Offset]  # Where the code of each of those begins.
+
+
+def analyze_timing(analysis: "FunctionAnalysis") -> Timing | None:
+    launches = []
+    code: dict[str, Region] = {}
+    for timeline in analysis.measured.timelines:
+        timeline = _labelled(timeline, analysis.regions.user)
+        names = {span.region for track in timeline.warps for span in track.spans}
+        regions = _regions_named(names, timeline, analysis.regions.user)
+        if timeline.launch is None and not _may_be_traced(analysis, len(regions), len(names)):
+            continue
+        obstacle = _obstacle_to_rates(analysis, timeline)
+        work = {} if obstacle else {name: _work(analysis, region) for name, region in regions.items()}
+        launch = time_launch(timeline, work)
+        notes = [f"No rates: {obstacle}."] if obstacle else []
+        if missing := sorted(names - regions.keys()):
+            notes.append(f"No code is known for {', '.join(missing)}: build with -lineinfo, or name it with --region.")
+        launches.append(replace(launch, notes=(*launch.notes, *notes)))
+        code |= regions
+    entries = {name: _entry(analysis, region) for name, region in code.items()}
+    return Timing(tuple(launches), code, entries) if launches else None
+
+
+def _entry(analysis: "FunctionAnalysis", region: Region) -> Offset:
+    """Return the region's first instruction that is not a marker's."""
+    for offset in sorted(region.own or region.offsets):
+        if offset not in analysis.marker_code:
+            return offset
+    return region.start
+
+
+def _may_be_traced(analysis: "FunctionAnalysis", found: int, traced: int) -> bool:
+    """A trace names no kernel. It goes to one that has most of its regions, or that has none and is alone."""
+    if analysis.regions.user:
+        return 2 * found > traced
+    return sum(info.kind == "kernel" for info in analysis.code.cubin.functions.values()) == 1
+
+
+def _labelled(timeline: Timeline, regions: tuple[Region, ...]) -> Timeline:
+    """Give the regions that a trace knows only by number the names that --labels gave them."""
+    labels = {str(region.number): region.name for region in regions if region.number is not None}
+    if not any(span.region in labels for track in timeline.warps for span in track.spans):
+        return timeline
+    warps = (
+        replace(track, spans=tuple(span._replace(region=labels.get(span.region, span.region)) for span in track.spans))
+        for track in timeline.warps
+    )
+    return replace(timeline, warps=tuple(warps))
+
+
+def _regions_named(names: set[str], timeline: Timeline, regions: tuple[Region, ...]) -> dict[str, Region]:
+    """IKP's markers leave only a number in the code; its trace's summary says which name that is."""
+    by_name = {region.name: region for region in regions}
+    by_number = {region.number: region for region in regions if region.number is not None}
+    found = {name: by_name.get(name) or by_number.get(timeline.region_ids.get(name, -1)) for name in names}
+    return {name: region for name, region in found.items() if region is not None}
+
+
+def _obstacle_to_rates(analysis: "FunctionAnalysis", timeline: Timeline) -> str | None:
+    """Return why the counts cannot stand for the timed launch, if they cannot."""
+    counts = analysis.measured.counts
+    if counts is None or not analysis.is_counted:
+        return "nothing was counted. Launch the kernel twice or more, or add counts with --profile"
+    if not counts.exact or not counts.launches:
+        return "the counts are incomplete, or do not say how many launches they cover"
+    if timeline.grid is None:
+        return "the trace's summary file, which gives the size of the grid, is missing"
+    for shape in counts.shapes or analysis.measured.shapes:
+        if timeline.block is None:
+            same = shape.grid[0] * shape.grid[1] * shape.grid[2] == timeline.grid_blocks
+        else:
+            same = (shape.grid, shape.block) == (timeline.grid, timeline.block)
+        if not same:
+            return "the counts are of launches with another grid or block"
+    return None
+
+
+def _work(analysis: "FunctionAnalysis", region: Region) -> Work:
+    """Return the region's work in one launch. What may or may not be the region's, or global, leaves it unknown."""
+    counts = analysis.measured.counts
+    launches = (counts and counts.launches) or 1
+    certain, doubtful = measure(analysis, region.offsets), measure(analysis, region.possible)
+    unplaced = (doubtful.bytes_in(Space.GLOBAL), doubtful.bytes_in(Space.GENERIC), certain.bytes_in(Space.GENERIC))
+    moved = certain.bytes_in(Space.GLOBAL) if unplaced == (0, 0, 0) else None
+    flops = certain.flops if doubtful.flops == 0 else None
+    done = certain.operations or {}
+    return Work(
+        None if moved is None else moved / launches,
+        None if flops is None else flops / launches,
+        max(_FLOATING, key=lambda unit: done.get(unit) or 0),
+    )

@@ -1,0 +1,1 @@
+"""Readers of other tools' files. Each returns a `Profile`."""

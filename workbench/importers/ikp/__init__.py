@@ -1,0 +1,1 @@
+"""The files of IKP, the Intra-Kernel Profiler."""

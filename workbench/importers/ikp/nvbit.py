@@ -1,0 +1,224 @@
+"""The files that IKP's NVBit tool writes for each launch: pc2region, hotspots, and the code that ran."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.importers.documents import (
+    Record,
+    count_in,
+    count_of,
+    expecting,
+    offset_in,
+    read_bytes,
+    read_json,
+    read_text,
+)
+from ikp_wb.workbench.model.measurements import Measurements, Provenance
+from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, NOT_TAKEN, TAKEN
+from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
+from ikp_wb.workbench.model.tally import Tally, with_caveat
+
+_DEFAULT_EVENT_CAP = 1 << 20
+_DEFAULT_WARP_CAP = 1 << 18
+_EVERY = 0xFFFFFFFF
+_FILTERS = {"sample_cta": "one block", "sample_warp": "one warp of each block", "target_region": "one region"}
+RAISE_THE_CAP = "raise IKP_NVBIT_PCMAP_CAP, or set IKP_NVBIT_ENABLE_BB_HOT=1"
+
+# The rest of the name is the launch's tag: the kernel, then the launch's number.
+LAUNCH_FILE = re.compile(
+    r"(?:(?:pc2region|hotspots|region_stats)_(?P<json>.+)\.json|sass_all_(?P<sass>.+)\.sass|summary_(?P<txt>.+)\.txt)"
+)
+_SASS_LINE = re.compile(r"\s*(?:/\*0x(?P<offset>[0-9a-f]+)\*/(?P<text>[^;]*)|// function_name(_mangled)?=(?P<name>.*))")
+_PROVENANCE = Provenance("IKP NVBit", launches=1)
+
+
+@dataclass(slots=True)
+class _Launch:
+    """What one launch's files hold, by function name."""
+
+    events: dict[str, Measurements] = field(default_factory=dict)
+    hotspots: dict[str, ProfiledFunction] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    cut_at: int | None = None  # How many events pc2region kept, if it stopped early.
+
+    @property
+    def has_blocks(self) -> bool:
+        return any(function.counted_blocks for function in self.hotspots.values())
+
+
+def read_ikp_nvbit(paths: Iterable[Path]) -> Profile:
+    """Read every launch that one of the files belongs to, with that launch's other files where they lie beside it."""
+    functions: list[ProfiledFunction] = []
+    cubins: dict[str, bytes] = {}
+    warnings: list[str] = []
+    cut_off: defaultdict[tuple[int, bool], list[Path]] = defaultdict(list)
+    paths = list(paths)
+    for (folder, tag), path in {(path.parent, _tag_of(path) or path.name): path for path in paths}.items():
+        digest = None
+        if (cubin := folder / f"cubin_{tag}.cubin").is_file():
+            data = read_bytes(cubin)
+            digest = hashlib.sha256(data).hexdigest()
+            cubins[digest] = data
+        launch = _read_launch(path, tag)
+        listings = _read_listings(folder / f"sass_all_{tag}.sass")
+        counted = _count(launch, path, _filter_of(folder / f"summary_{tag}.txt"))
+        names = {function.name for function in counted}
+        # Functions that were not counted are still evidence of the build.
+        counted += [ProfiledFunction(name, Measurements()) for name in listings if name not in names]
+        functions += [
+            replace(function, cubin_digest=digest, sass=None if digest else listings.get(function.name))
+            for function in counted
+        ]
+        warnings += launch.warnings
+        if launch.cut_at:
+            events = folder / f"pc2region_{tag}.json" if _tag_of(path) else path
+            cut_off[launch.cut_at, launch.has_blocks].append(events)
+    warnings += [_cut_off_warning(files, *how) for how, files in cut_off.items()]
+    return Profile(str(paths[0]), tuple(functions), cubins, tuple(dict.fromkeys(warnings)))
+
+
+def _cut_off_warning(files: Sequence[Path], cap: int, has_blocks: bool) -> str:
+    which = f"{files[0]} was" if len(files) == 1 else f"{len(files)} pc2region files in {files[0].parent} were"
+    instead = "the block counts of hotspots stand in" if has_blocks else f"those counts are left out: {RAISE_THE_CAP}"
+    return f"{which} cut off (truncated) at IKP's cap of {cap:,} events; {instead}"
+
+
+def _tag_of(path: Path) -> str | None:
+    match = LAUNCH_FILE.fullmatch(path.name)
+    return match and (match["json"] or match["sass"] or match["txt"])
+
+
+def _read_launch(path: Path, tag: str) -> _Launch:
+    launch = _Launch()
+    siblings = [path.with_name(f"{kind}_{tag}.json") for kind in ("pc2region", "hotspots", "region_stats")]
+    for source in filter(Path.is_file, siblings if _tag_of(path) else [path]):
+        document = read_json(source)
+        with expecting(source, "IKP NVBit file"):
+            if "pc2region" in document:
+                launch.events = _read_events(document)
+            elif "bb_entries" in document or "branch_sites" in document:
+                launch.hotspots = _read_hotspots(document)
+            elif "regions" not in document:
+                kernel = re.sub(r"_\d+$", "", tag) if _tag_of(path) else ""
+                launch.events = {kernel: _read_flat_map(document)}
+            if mismatches := count_of(document.get("marker_mismatch_count", 0)):
+                launch.warnings.append(f"{source}: IKP saw {mismatches:,} region ends that did not match their begin")
+    if not launch.events and not launch.hotspots:
+        launch.warnings.append(f"{path} holds no counts by instruction: run IKP with IKP_NVBIT_MODE=pcmap")
+    launch.cut_at = _cut_off_at(launch)
+    return launch
+
+
+def _name_in(record: Record, document: Record) -> str:
+    named = (record.get(key) for key in ("function_name_mangled", "function_name", "function"))
+    return " ".join(str(next(filter(None, named), None) or document["kernel"]).split())
+
+
+def _read_events(document: Record) -> dict[str, Measurements]:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    for record in document["pc2region"]:
+        tally, offset = tallies[_name_in(record, document)], offset_in(record, "pc_offset")
+        executed = count_in(record, "total_exec_count", "executed_count")
+        tally.add(EXECUTED, offset, executed)
+        if "regions" in record:
+            for region, hits in zip(record["regions"], record["region_exec_counts"], strict=True):
+                tally.add_hits(offset, count_of(region), count_of(hits))
+        elif "dominant_region" in record:
+            tally.add_hits(offset, count_in(record, "dominant_region"), executed)
+    return {name: tally.measurements(_PROVENANCE) for name, tally in tallies.items()}
+
+
+def _read_flat_map(document: Record) -> Measurements:
+    """The oldest layout says which region each offset is in, and not how often."""
+    return Measurements(region_hits={Offset(count_of(key)): {count_of(region): 0} for key, region in document.items()})
+
+
+def _read_hotspots(document: Record) -> dict[str, ProfiledFunction]:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    executed: defaultdict[str, dict[Offset, int]] = defaultdict(dict)
+    blocks: defaultdict[str, dict[Offset, int]] = defaultdict(dict)
+    for record in document.get("bb_entries", ()):
+        name, start = _name_in(record, document), offset_in(record, "entry_pc", "start_pc")
+        blocks[name][start] = count_in(record, "n_instrs", "num_instrs")
+        executed[name][start] = count_in(record, "exec_count")
+    for record in document.get("branch_sites", ()):
+        name, offset = _name_in(record, document), offset_in(record, "pc_offset", "pc")
+        taken, not_taken = count_in(record, "taken_warp", "taken"), count_in(record, "fallthrough_warp", "fallthrough")
+        tallies[name].add(TAKEN, offset, taken)
+        tallies[name].add(NOT_TAKEN, offset, not_taken)
+        if "exec_count" in record:
+            executed[name][offset] = count_in(record, "exec_count")
+            # An issue that splits the warp is counted as both taken and not taken.
+            tallies[name].add(DIVERGENT, offset, max(0, taken + not_taken - executed[name][offset]))
+    for name in blocks:
+        for offset, count in executed[name].items():
+            tallies[name].add(EXECUTED, offset, count)
+    return {
+        name: ProfiledFunction(name, tally.measurements(_PROVENANCE), counted_blocks=blocks.get(name))
+        for name, tally in tallies.items()
+    }
+
+
+def _count(launch: _Launch, path: Path, filtered: str | None) -> list[ProfiledFunction]:
+    """Return each function's best counts: pc2region's where they are whole, else the block counts of hotspots."""
+    functions = []
+    for name in dict.fromkeys([*launch.events, *launch.hotspots]):
+        events = launch.events.get(name, Measurements())
+        function = launch.hotspots.get(name, ProfiledFunction(name, Measurements()))
+        measured = replace(function.measurements, region_hits=events.region_hits)
+        if launch.cut_at is None and events.counts:
+            measured = replace(measured, values={**measured.values, **events.values}, counts=events.counts)
+            function = replace(function, counted_blocks=None, may_be_cut_off=function.counted_blocks is None)
+        if measured.counts and (partial := filtered or _warp_cap(measured)):
+            measured = replace(measured, counts=with_caveat(measured.counts, partial))
+            launch.warnings.append(f"{path.parent}: {partial}")
+        functions.append(replace(function, measurements=measured))
+    return functions
+
+
+def _cut_off_at(launch: _Launch) -> int | None:
+    """Return how many events pc2region kept, if it stopped early. Nothing in the file says so."""
+    kept = sum(events.total(EXECUTED) or 0 for events in launch.events.values())
+    blocks = [(name, start) for name, function in launch.hotspots.items() for start in function.counted_blocks or ()]
+    if not kept or not blocks:
+        return kept if kept == _DEFAULT_EVENT_CAP else None
+    short = any(
+        launch.events.get(name, Measurements()).values.get(EXECUTED, {}).get(start, 0)
+        < launch.hotspots[name].measurements.values[EXECUTED].get(start, 0)
+        for name, start in blocks
+    )
+    return kept if short or kept == _DEFAULT_EVENT_CAP else None
+
+
+def _warp_cap(measured: Measurements) -> str | None:
+    if measured.at(EXECUTED, Offset(0)) != _DEFAULT_WARP_CAP:
+        return None
+    return f"IKP follows only the first {_DEFAULT_WARP_CAP:,} warps of a launch (IKP_NVBIT_MAX_WARPS)"
+
+
+def _filter_of(summary: Path) -> str | None:
+    """Return what the run was told to leave uncounted, if anything."""
+    if not summary.is_file():
+        return None
+    settings = dict(re.findall(r"^(\w+)=(\d+)\s*$", read_text(summary), re.MULTILINE))
+    chosen = [what for key, what in _FILTERS.items() if int(settings.get(key, _EVERY)) != _EVERY]
+    return f"IKP was set to count only {' and '.join(chosen)}" if chosen else None
+
+
+def _read_listings(path: Path) -> Mapping[str, Mapping[Offset, str]]:
+    if not path.is_file():
+        return {}
+    listings: dict[str, dict[Offset, str]] = {}
+    name = ""
+    for match in filter(None, map(_SASS_LINE.match, read_text(path).split("\n"))):
+        if match["offset"]:
+            listings.setdefault(name, {})[Offset(int(match["offset"], 16))] = match["text"].strip()
+        else:
+            # The mangled name comes second, and is empty more often than not.
+            name = match["name"].strip() or name
+    return listings

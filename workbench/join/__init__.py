@@ -1,0 +1,1 @@
+"""The verified join of measurements to the code that they were taken from."""

@@ -1,0 +1,1 @@
+"""The values that every layer above speaks in: functions, measurements, timelines and findings."""

@@ -1,0 +1,30 @@
+"""One function of a target, as far as it is known before disassembly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ikp_wb.disasm.containers.image import Image
+from ikp_wb.disasm.containers.triton import Metadata
+from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Entry:
+    display_name: str  # Short, and distinct among the target's functions.
+    arch: str
+    origin: str  # The file, and the place in it, for messages.
+    info: FunctionInfo
+    cubin: Callable[[], Cubin] = field(repr=False)  # A library's cubins are unpacked only when asked for.
+    instruction_count: int | None = None  # From the ELF's bytes, padding left out.
+    marks_spills: bool = True  # False if ptxas was too old to, so that `info.spill_offsets` says nothing.
+    ptx: Image | None = None  # The PTX that it was assembled from, or that lies beside its cubin.
+    metadata: Metadata = field(default_factory=dict)  # Triton's settings: num_warps, num_stages, shared...
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def spill_sites(self) -> int | None:
+        """How many spill stores and reloads the compiler marked; None if it marks none."""
+        return len(self.info.spill_offsets) if self.marks_spills else None

@@ -1,0 +1,62 @@
+"""What was measured on one function, whichever tool measured it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.model.metrics import Metric
+from ikp_wb.workbench.model.timeline.model import Timeline
+
+
+@dataclass(frozen=True, slots=True)
+class LaunchShape:
+    grid: tuple[int, int, int]
+    block: tuple[int, int, int]
+    dynamic_shared_bytes: int
+    launches: int  # How many launches had this shape.
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """How one kind of figure (the counts, or the samples) is known."""
+
+    tool: str  # "CUPTI", "NVBit", "Nsight Compute", "IKP NVBit", ...
+    launches: int | None = None  # How many launches the figures cover.
+    verified: bool = False  # The profile carried its code, and it is the target's.
+    exact: bool = True  # False where counts were cut off or samples were lost; `caveat` says how.
+    caveat: str | None = None
+    period_cycles: float | None = None  # Of samples: an SM's cycles between two, where the tool says.
+    shapes: tuple[LaunchShape, ...] = ()  # Of the launches that these figures cover.
+
+
+@dataclass(frozen=True, slots=True)
+class Measurements:
+    """A metric that is absent was not measured. Under one that is present, an absent offset is a measured 0."""
+
+    values: Mapping[Metric, Mapping[Offset, int]] = field(default_factory=dict)
+    # Reasons by their short CUPTI name ("long_scoreboard"), without `_not_issued` twins: they sum to SAMPLES.
+    stalls: Mapping[Offset, Mapping[str, int]] = field(default_factory=dict)
+    # Warp executions by the innermost IKP call-marker region at run time; region 0 is outside every marker.
+    region_hits: Mapping[Offset, Mapping[int, int]] = field(default_factory=dict)
+    counts: Provenance | None = None
+    samples: Provenance | None = None
+    shapes: tuple[LaunchShape, ...] = ()
+    timelines: tuple[Timeline, ...] = ()
+    durations_ns: tuple[int, ...] = ()  # Of launches that ran without instrumentation.
+
+    def has(self, metric: Metric) -> bool:
+        return metric in self.values
+
+    def at(self, metric: Metric, offset: Offset) -> int | None:
+        column = self.values.get(metric)
+        return None if column is None else column.get(offset, 0)
+
+    def total(self, metric: Metric, offsets: Iterable[Offset] | None = None) -> int | None:
+        """Return the sum over `offsets`, or over the whole function, padding included."""
+        column = self.values.get(metric)
+        if column is None:
+            return None
+        return sum(column.values() if offsets is None else (column.get(offset, 0) for offset in offsets))
+
+
+NOT_MEASURED = Measurements()

@@ -1,0 +1,1 @@
+"""When each warp of a launch was inside each region."""

@@ -1,1 +1,0 @@
-"""Measurements: recordings, other tools' files, and the verified join to code."""

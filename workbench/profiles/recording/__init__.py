@@ -1,6 +1,0 @@
-"""What `ikp-wb record` writes, and how it is read. docs/recording-format.md describes the files."""
-
-from workbench.profiles.recording.files import is_recording
-from workbench.profiles.recording.profile import read_recording
-
-__all__ = ["is_recording", "read_recording"]

@@ -1,0 +1,153 @@
+"""A recording as one zip file."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from ikp_wb.workbench.errors import ProfileError
+from ikp_wb.workbench.recording.decode import decode
+from ikp_wb.workbench.recording.model import FORMAT, Attachment, Process, Recording, Run
+
+# It is the first member, so that a recording is known by its first bytes even when its end is lost.
+MANIFEST = "ikp-wb-manifest.json"
+_NAME_AT = 30  # Of the first member, in a zip file.
+_LARGEST_MEMBER = 2 << 30
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    NotImplementedError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+    TypeError,
+)
+
+
+def starts_archive(head: bytes) -> bool:
+    return head.startswith(b"PK\3\4") and head[_NAME_AT:].startswith(MANIFEST.encode())
+
+
+def write_archive(recording: Recording, path: Path, *, overwrite: bool) -> None:
+    """Write the file whole or not at all. Raises FileExistsError if it is there and may not be replaced."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, data in _members(recording):
+                    # Cubins are most of the bytes, and the user is waiting.
+                    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
+            file.flush()
+            os.fsync(file.fileno())
+        _publish(draft, path, overwrite=overwrite)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _publish(draft: Path, path: Path, *, overwrite: bool) -> None:
+    if not overwrite:
+        try:
+            return os.link(draft, path)
+        except OSError:
+            # Some file systems have no links.
+            if os.path.lexists(path):
+                raise FileExistsError(path) from None
+    draft.replace(path)
+    return None
+
+
+def _json(value: object) -> bytes:
+    return json.dumps(value, default=_fields, separators=(",", ":")).encode()
+
+
+def _fields(value: Any, *left_out: str) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name not in left_out}
+
+
+def _members(recording: Recording) -> Iterator[tuple[str, bytes]]:
+    sources = {path: hashlib.sha256(text).hexdigest() for path, text in recording.sources.items()}
+    manifest = {
+        "format": FORMAT,
+        "partial": recording.partial,
+        "run": recording.run,
+        "processes": [_fields(process, "functions", "attachments") for process in recording.processes],
+        "cubins": sorted(recording.cubins),
+        "sources": sources,
+    }
+    yield MANIFEST, json.dumps(manifest, default=_fields, indent=1).encode()
+    for number, process in enumerate(recording.processes):
+        attachments = [_fields(attachment, "payload") for attachment in process.attachments]
+        yield f"processes/{number}.json", _json({"functions": process.functions, "attachments": attachments})
+        for index, attachment in enumerate(process.attachments):
+            yield f"attachments/{number}/{index}", attachment.payload
+    for digest, cubin in sorted(recording.cubins.items()):
+        yield f"cubins/{digest}.cubin", cubin
+    for digest, path in {digest: path for path, digest in sources.items()}.items():
+        yield f"sources/{digest}", recording.sources[path]
+
+
+def read_archive(path: Path) -> Recording:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                return _Reader(archive, path).recording()
+        except (*_DAMAGE, OSError) as error:
+            raise ProfileError(
+                f"{path} is a damaged recording: {_cause(error)}", "Copy it again, or record again"
+            ) from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeyError):
+        return str(error.args[0]) if " " in str(error) else f"it lacks the key {error}"
+    return "it is cut off, or is no zip file" if "not a zip" in str(error) else str(error)
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
+        self._archive = archive
+        self._path = path
+
+    def recording(self) -> Recording:
+        manifest = json.loads(self._bytes(MANIFEST))
+        if (version := decode(int, manifest["format"])) > FORMAT:
+            raise ProfileError(f"{self._path} has format {version}", "Upgrade ikp-wb to open it")
+        sources: Mapping[str, Any] = decode(dict, manifest["sources"])
+        recording = Recording(
+            run=manifest["run"] and decode(Run, manifest["run"]),
+            processes=tuple(self._process(number, facts) for number, facts in enumerate(manifest["processes"])),
+            cubins={digest: self._verified(f"cubins/{digest}.cubin", digest) for digest in manifest["cubins"]},
+            sources={path: self._verified(f"sources/{digest}", digest) for path, digest in sources.items()},
+        )
+        for process in recording.processes:
+            for function in process.functions:
+                if function.cubin is not None and function.cubin not in recording.cubins:
+                    raise ValueError(f"the cubin of {function.name} is missing")
+                if function.counts and not function.counted_launches:
+                    raise ValueError(f"{function.name} has counts of no launch")
+        return recording
+
+    def _process(self, number: int, facts: dict[str, Any]) -> Process:
+        process = decode(Process, facts | json.loads(self._bytes(f"processes/{number}.json")))
+        attachments: list[Attachment] = [
+            dataclasses.replace(attachment, payload=self._bytes(f"attachments/{number}/{index}"))
+            for index, attachment in enumerate(process.attachments)
+        ]
+        return dataclasses.replace(process, attachments=tuple(attachments))
+
+    def _bytes(self, name: str) -> bytes:
+        if self._archive.getinfo(name).file_size > _LARGEST_MEMBER:
+            raise ValueError(f"{name} claims to be larger than 2 GiB")
+        return self._archive.read(name)
+
+    def _verified(self, name: str, digest: str) -> bytes:
+        data = self._bytes(name)
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise ValueError(f"{name} is not what was recorded")
+        return data

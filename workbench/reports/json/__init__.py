@@ -1,0 +1,1 @@
+"""Our JSON, and the JSON formats of other tools."""

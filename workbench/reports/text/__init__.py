@@ -1,0 +1,1 @@
+"""Plain text, to be pasted or read by a program."""

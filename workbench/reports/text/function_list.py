@@ -1,0 +1,89 @@
+"""Functions as the ELF describes them: `ikp-wb list`, and the summary of a target too large to report in full."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
+
+from ikp_wb.disasm.arch import Arch
+from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.support.figures import NOT_MEASURED, plural
+from ikp_wb.workbench.support.text import printable, spreadsheet_safe
+
+MANY = 50  # With more functions than this, `analyze` ranks them and waits to be told which.
+_RANKED = 25
+
+ORDERS: dict[str, Callable[[Entry], tuple[int, ...]]] = {
+    "spills": lambda entry: (len(entry.info.spill_offsets), entry.info.stack_bytes, entry.info.size),
+    "registers": lambda entry: (entry.info.registers or 0, entry.info.size),
+    "size": lambda entry: (entry.info.size,),
+}
+_KEYS = (
+    *("name", "display_name", "kind", "arch", "registers", "stack_bytes", "shared_bytes"),
+    *("instruction_count", "spill_sites", "size_bytes", "origin"),
+)
+_HEADINGS = ("arch", "regs", "stack", "shared", "spills", "instr", "function")
+
+
+def ranked(entries: Sequence[Entry], order: str) -> list[Entry]:
+    """Return the entries with the most of `order` first."""
+    return sorted(entries, key=ORDERS[order], reverse=True)
+
+
+def text_lines(entries: Sequence[Entry], *, with_origin: bool = False) -> Iterator[str]:
+    """Yield a table with the names last, where their length disturbs nothing."""
+    line = "{:<8} {:>4} {:>6} {:>6} {:>6} {:>6}  {}".format
+    yield line(*_HEADINGS)
+    for entry in entries:
+        info = entry.info
+        name = entry.display_name + (" (device)" if info.kind == "device" else "")
+        if with_origin:
+            name += f"  in {entry.origin}"
+        figures = info.registers, info.stack_bytes, info.shared_bytes, entry.spill_sites, entry.instruction_count
+        yield line(entry.arch, *[NOT_MEASURED if figure is None else figure for figure in figures], printable(name))
+
+
+def json_lines(entries: Sequence[Entry], warnings: Sequence[str]) -> Iterator[str]:
+    """Yield one JSON document, a function to a line."""
+    yield f'{{"schema": 1, "warnings": {json.dumps(list(warnings))}, "functions": ['
+    for number, entry in enumerate(entries, 1):
+        record = dict(zip(_KEYS, _values(entry), strict=True))
+        text = json.dumps({**record, "metadata": entry.metadata} if entry.metadata else record)
+        yield text + "," * (number < len(entries))
+    yield "]}"
+
+
+def csv_lines(entries: Sequence[Entry]) -> Iterator[str]:
+    # A writer returns what its file's `write` does, here the row itself.
+    row = csv.writer(SimpleNamespace(write=str), lineterminator="").writerow
+    yield row(_KEYS)
+    for entry in entries:
+        yield row([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in _values(entry)])
+
+
+def render_ranked(entries: Sequence[Entry]) -> Iterator[str]:
+    """Yield what a large target holds and its worst functions, with nothing disassembled."""
+    archs = Counter(entry.arch for entry in entries)
+    spilling = sum(1 for entry in entries if entry.spill_sites)
+    unknown = sum(entry.spill_sites is None for entry in entries)
+    held = ", ".join(f"{arch} ({archs[arch]:,})" for arch in sorted(archs, key=Arch.parse))
+    yield f"{plural(len(entries), 'function')}: {held}"
+    yield f"{spilling:,} with spills marked by the compiler" + (
+        f"; {unknown:,} from a ptxas too old to mark them" if unknown else ""
+    )
+    yield ""
+    yield "Most spill sites first, then the largest stack, then the most code:"
+    yield from text_lines(ranked(entries, "spills")[:_RANKED])
+    if len(entries) > _RANKED:
+        yield f"... and {len(entries) - _RANKED:,} more (ikp-wb list)"
+    yield ""
+    yield "-k NAME analyses one function, and --full all of them."
+
+
+def _values(entry: Entry) -> tuple[str | int | None, ...]:
+    info = entry.info
+    return (
+        *(info.name, entry.display_name, info.kind, entry.arch, info.registers, info.stack_bytes, info.shared_bytes),
+        *(entry.instruction_count, entry.spill_sites, info.size, entry.origin),
+    )

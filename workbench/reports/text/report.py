@@ -1,0 +1,101 @@
+"""The text report: the top findings, then each function. It is plain, to be pasted or read by a program."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.reports.headline import caveats, provenance, resources
+from ikp_wb.workbench.reports.topics import TOPICS
+from ikp_wb.workbench.reports.topics.findings import describe_finding
+from ikp_wb.workbench.reports.topics.reconvergence import census_by_arch
+from ikp_wb.workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.support.text import printable
+
+_TOP_FINDINGS = 5
+_TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionText:
+    """One function's part of the report, which a worker process can hand back."""
+
+    name: str
+    samples: int | None
+    findings: tuple[Finding, ...]
+    census: tuple[str, Mapping[str, int]]  # With its architecture.
+    lines: list[str]  # The first is its heading.
+
+
+def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
+    name = analysis.entry.display_name
+    lines = [f"== {name}  {', '.join(resources(analysis))}"]
+    if phrases := provenance(analysis.measured):
+        lines.append("   " + "   ".join(phrases))
+    lines += [f"   note: {caveat}" for caveat in caveats(analysis.measured)]
+    for topic in TOPICS:
+        if section := topic.text(analysis, detail):
+            lines += _under_the_function(section) if detail is Detail.BRIEF else ["", *section]
+    samples, census = analysis.measured.total(SAMPLES), (analysis.entry.arch, analysis.reconvergence.census)
+    return FunctionText(name, samples, analysis.findings, census, list(map(printable, lines)))
+
+
+def _under_the_function(section: list[str]) -> list[str]:
+    """Among several functions, a topic's heading goes under its function's."""
+    return section if section[0].startswith(" ") else ["   " + line for line in section]
+
+
+def report_lines(functions: Iterable[FunctionText], detail: Detail) -> Iterator[str]:
+    """Yield the whole report, with the most sampled functions first, and then those with the worst findings."""
+    ordered = sorted(functions, key=_interest)
+    yield from _findings(ordered, None if detail is Detail.FULL else _TOP_FINDINGS)
+    shown = ordered[:_TOP_FUNCTIONS] if detail is Detail.BRIEF else ordered
+    for function in shown:
+        yield ""
+        yield from function.lines
+    if rest := ordered[len(shown) :]:
+        yield ""
+        yield from (function.lines[0] for function in rest)
+    yield from census_by_arch(function.census for function in ordered)
+    if detail is Detail.BRIEF:
+        yield ""
+        yield "-k NAME says more about one function, and --full says everything."
+
+
+def streamed_lines(functions: Iterable[FunctionText]) -> Iterator[str]:
+    """Yield the full report on a whole library: each function as it comes, and the findings last."""
+    seen = []
+    for function in functions:
+        yield from (*function.lines, "")
+        seen.append(replace(function, lines=[]))
+    yield from _findings(seen, None)
+    yield from census_by_arch(function.census for function in seen)
+
+
+def _interest(function: FunctionText) -> tuple[int, int]:
+    return -(function.samples or 0), min(map(_urgency, function.findings), default=len(Severity))
+
+
+def _urgency(finding: Finding) -> int:
+    return list(Severity).index(finding.severity)
+
+
+def _findings(functions: list[FunctionText], limit: int | None) -> Iterator[str]:
+    def rank(found: tuple[FunctionText, int, Finding]) -> tuple[int, float, int]:
+        function, place, finding = found
+        return _urgency(finding), -(finding.share or 0) * (function.samples or 0), place
+
+    def label(function: FunctionText) -> str | None:
+        arch = f" ({function.census[0]})" if len(archs) > 1 else ""
+        return function.name + arch if len(functions) > 1 else None
+
+    archs = {function.census[0] for function in functions}
+    ranked = [(function, place, finding) for function in functions for place, finding in enumerate(function.findings)]
+    if len(functions) > 1:
+        ranked.sort(key=rank)
+    yield "Findings" if ranked else "No findings."
+    for number, (function, _, finding) in enumerate(ranked[:limit], start=1):
+        yield from describe_finding(finding, number, label(function))
+    if hidden := len(ranked) - len(ranked[:limit]):
+        yield f"  ... and {hidden:,} more (--full)"

@@ -1,0 +1,25 @@
+"""How to open a target."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ikp_wb.workbench.support.parallel import Progress, no_progress
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    arch: str | None = None
+    profiles: Sequence[str | os.PathLike[str]] = ()
+    regions: Sequence[str] = ()  # NAME=FILE:FIRST-LAST
+    labels: str | Mapping[int, str] | None = None
+    source_map: Sequence[str] = ()  # OLD=NEW
+    nvdisasm: str | None = None
+    compiler_flags: Sequence[str] = ()
+    jobs: int | None = None  # Every core, if None.
+    rank: int | None = None
+    progress: Progress = no_progress
+    # The only -k pattern that will be asked for. In a large library, other functions may then be left unread.
+    only: str | None = None
+    # The -k pattern where others may follow. PTX that holds it is assembled even if the rest is too much.
+    wanted: str | None = None
