@@ -1,4 +1,4 @@
-"""The most that an input may ask of us. Each is well above what NVIDIA's libraries need; docs/inputs.md lists them."""
+"""The most that an input may ask of us: far more than NVIDIA's libraries need. See docs/reference/inputs.md."""
 
 from ikp_wb.disasm.errors import BadInputError
 

@@ -12,7 +12,7 @@ import pytest
 from ikp_wb.cli import VERBS, cli
 from tests.support import ROOT, ikp_wb
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
@@ -69,7 +69,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"\]\((.*?)\)", PAGES[0].read_text()))
+    assert {str(page.relative_to(ROOT)) for page in PAGES[1:]} <= set(re.findall(r"\]\((.*?)\)", PAGES[0].read_text()))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_the_readme_lists_every_page():
     ],
 )
 def test_bash_completes_as_the_manual_sets_it_up(typed, offered):
-    (set_up,) = re.findall(r"^eval .*bash_source.*", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+    (set_up,) = re.findall(r"^eval .*bash_source.*", (ROOT / "docs/reference/commands.md").read_text(), re.MULTILINE)
     words = f"COMP_WORDS=(ikp-wb {typed}); COMP_CWORD={len(typed.split())}"
     script = f"PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH\n{set_up}\n{words}\n"
     script += '_ikp_wb_completion ikp-wb; echo "${COMPREPLY[@]}"'

@@ -1,4 +1,4 @@
-// The file that a process appends its records to. docs/recording-format.md describes it.
+// The file that a process appends its records to. docs/reference/recording-format.md describes it.
 #pragma once
 
 #include <sys/types.h>

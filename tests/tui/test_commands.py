@@ -168,5 +168,5 @@ def test_keys_are_distinct_and_in_the_manual():
     commands = [command for group in COMMANDS.values() for command in group]
     keys = [key for command in commands for key in command.keys.split(",")]
     assert len(keys) == len(set(keys))
-    manual = (ROOT / "docs/tui.md").read_text()
+    manual = (ROOT / "docs/guides/tui.md").read_text()
     assert [key for command in commands for key in command.shown_keys.split() if f"`{key}`" not in manual] == []

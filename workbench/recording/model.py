@@ -1,4 +1,4 @@
-"""What a recording holds. The names of these fields are the keys of format 1; see docs/recording-format.md."""
+"""What a recording holds. The field names are the keys of format 1; see docs/reference/recording-format.md."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -226,4 +226,4 @@ def test_occupancy_only_just_past_a_step():
 def test_every_rule_has_an_entry_in_the_docs():
     sources = "".join(path.read_text() for path in (ROOT / "workbench/analysis/findings").glob("*_rules.py"))
     named = set(re.findall(r'"([a-z0-9]+(?:-[a-z0-9]+)+)"', sources))
-    assert named == set(re.findall(r"^### `(.+)`", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
+    assert named == set(re.findall(r"^### `(.+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE))

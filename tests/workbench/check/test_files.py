@@ -99,7 +99,7 @@ def test_the_nearest_settings_in_the_repository_count(tmp_path):
 
 
 def test_every_documented_finding_can_be_waived():
-    documented = re.findall(r"^### `(.+)`$", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    documented = re.findall(r"^### `(.+)`$", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
     assert {*documented, MORE_REGISTERS, OVER_BUDGET} == set(RULES)
 
 

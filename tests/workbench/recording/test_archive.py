@@ -130,5 +130,5 @@ def test_the_format_page_names_every_key(tmp_path):
     )
     with zipfile.ZipFile(tmp_path / "a") as archive:
         written = keys([json.loads(archive.read(name)) for name in (MANIFEST, "processes/0.json")])
-    page = (COLLECTED.parents[2] / "docs/recording-format.md").read_text()
+    page = (COLLECTED.parents[2] / "docs/reference/recording-format.md").read_text()
     assert {key for key in written if f"`{key}`" not in page} == set()
