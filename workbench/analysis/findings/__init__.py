@@ -1,6 +1,8 @@
 """Runs every rule, keeps one finding for each cause, and ranks them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ikp_wb.workbench.analysis.findings import (
@@ -55,7 +57,7 @@ def collect_findings(analysis: "FunctionAnalysis") -> tuple[Finding, ...]:
         return _SEVERITIES.index(finding.severity), -(finding.share or 0), -runs, finding.offset, finding.rule
 
     found = sorted((finding for rule in _RULES for finding in rule(analysis)), key=rank)
-    return tuple(_distinct(_without_symptoms(found)))
+    return _with_ids(list(_distinct(_without_symptoms(found))))
 
 
 def _without_symptoms(found: Sequence[Finding]) -> list[Finding]:
@@ -87,3 +89,13 @@ def _distinct(ranked: Iterable[Finding]) -> Iterable[Finding]:
     for finding in ranked:
         first.setdefault((finding.rule, finding.message, finding.source or finding.offset), finding)
     return first.values()
+
+
+def _with_ids(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """Name each by its rule and line, which outlast a rebuild. Those of one line are numbered in the code's order."""
+    seen, ids = Counter[str](), {}
+    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].offset):
+        name = f"{finding.rule}@{finding.source or hex(finding.offset)}"
+        seen[name] += 1
+        ids[index] = name if seen[name] == 1 else f"{name}.{seen[name]}"
+    return tuple(replace(finding, id=ids[index]) for index, finding in enumerate(findings))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.model.finding import Finding, Remedy, RemedyKind, Severity
 
 if TYPE_CHECKING:
     from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -48,6 +48,7 @@ def occupancy_step(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         f"Cap it with __maxnreg__({step.registers}) or the second argument of __launch_bounds__, "
         "and check that no loop spills.",
         frozenset({peak}),
+        remedies=(Remedy(RemedyKind.MAX_REGISTERS, step.registers),),
     )
 
 
