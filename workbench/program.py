@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 from ikp_wb.disasm.errors import DisasmError
 from ikp_wb.disasm.function import Function, parse_function
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.analysis.analyses import NO_LINE_INFO
 from ikp_wb.workbench.analysis.code.regions import RegionRequest
-from ikp_wb.workbench.analysis.function import NO_LINE_INFO, FunctionAnalysis
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError, WorkbenchError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import NOT_MEASURED

@@ -11,7 +11,7 @@ from ikp_wb.tui.look.ink import Ink, Line, wrap
 from ikp_wb.tui.look.syntax import source_line
 from ikp_wb.tui.panes.code_text import CodeText
 from ikp_wb.tui.state.session import Selection, Session
-from ikp_wb.workbench.analysis.function import NO_LINE_INFO
+from ikp_wb.workbench.analysis.analyses import NO_LINE_INFO
 from ikp_wb.workbench.targets.sources import Freshness, is_library
 
 

@@ -14,7 +14,7 @@ from ikp_wb.workbench.analysis.measured.region_metrics import lanes_run
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
 class Feature(StrEnum):
@@ -57,7 +57,7 @@ def feature_of(opcode: str) -> Feature | None:
     return Feature.TCGEN05 if opcode.startswith("UTC") else Feature.WGMMA if opcode.endswith("GMMA") else Feature.MMA
 
 
-def find_notable(analysis: "FunctionAnalysis", offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
+def find_notable(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
     """Return one entry for each notable opcode among some instructions, or in the whole function."""
     code = analysis.code
     found: defaultdict[tuple[Feature, str], list[Offset]] = defaultdict(list)
@@ -71,7 +71,7 @@ def find_notable(analysis: "FunctionAnalysis", offsets: Collection[Offset] | Non
     )
 
 
-def _ran(analysis: "FunctionAnalysis", offsets: Collection[Offset]) -> bool | None:
+def _ran(analysis: "Analyses", offsets: Collection[Offset]) -> bool | None:
     measured = analysis.measured
     instructions = [analysis.code.at(offset) for offset in offsets]
     lanes = [lanes_run(instruction, measured) for instruction in instructions]

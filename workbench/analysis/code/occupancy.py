@@ -5,7 +5,7 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 MAX_REGISTERS = 255
 REGISTER_STEP = 8  # A warp's registers are allocated 256 at a time.
@@ -123,7 +123,7 @@ def register_steps(sm: int, block: Footprint) -> tuple[Step, ...]:
     return tuple(Step(registers, warps) for warps, registers in highest.items() if warps)
 
 
-def analyze_occupancy(analysis: "FunctionAnalysis") -> Occupancy | None:
+def analyze_occupancy(analysis: "Analyses") -> Occupancy | None:
     """Return None for a device function, and for an architecture whose limits we do not know."""
     info, sm = analysis.code.info, analysis.code.cubin.sm
     if info.kind != "kernel" or info.registers is None or sm not in MULTIPROCESSORS:
@@ -148,7 +148,7 @@ def analyze_occupancy(analysis: "FunctionAnalysis") -> Occupancy | None:
     )
 
 
-def _launch(analysis: "FunctionAnalysis") -> tuple[int, str, int | None]:
+def _launch(analysis: "Analyses") -> tuple[int, str, int | None]:
     """Return the block's threads (0 if unknown), how they are known, and its dynamic shared memory."""
     info, metadata = analysis.code.info, analysis.entry.metadata
     if shapes := analysis.measured.shapes:

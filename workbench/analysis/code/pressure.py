@@ -17,7 +17,7 @@ from ikp_wb.workbench.analysis.code.spills.origins import Holder, OriginFinder
 from ikp_wb.workbench.analysis.code.spills.stack import Stack
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 # From Volta on, the register count includes two that never appear in the code.
 _RESERVED = 2
@@ -36,7 +36,7 @@ class LiveLine:
 class Pressure:
     """Counts are of 32-bit general registers, the stack pointer included."""
 
-    def __init__(self, analysis: "FunctionAnalysis") -> None:
+    def __init__(self, analysis: "Analyses") -> None:
         self._analysis = analysis
         self._code = analysis.code
         liveness = analysis.dataflow.liveness
@@ -210,5 +210,5 @@ def _forget(copies: dict[RegisterSet, Places], registers: RegisterSet, words: Pl
     return sum(copies), reduce(or_, copies.values(), 0)
 
 
-def analyze_pressure(analysis: "FunctionAnalysis") -> Pressure:
+def analyze_pressure(analysis: "Analyses") -> Pressure:
     return Pressure(analysis)

@@ -12,7 +12,7 @@ from ikp_wb.workbench.analysis.code.occupancy import MAX_REGISTERS, REGISTER_STE
 from ikp_wb.workbench.analysis.code.ptx import ptx_function
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _LOWEST_CAP = 24  # ptxas raises a smaller request to this.
 _SET_REGISTERS = "USETMAXREG"
@@ -37,7 +37,7 @@ class RegisterCap:
     allowed: int  # What the user's settings allow: more than `registers` where the compiler chose less.
 
 
-def register_cap(analysis: "FunctionAnalysis") -> RegisterCap:
+def register_cap(analysis: "Analyses") -> RegisterCap:
     """Return the cap that the function was compiled under."""
     code, used = analysis.code, analysis.code.info.registers
     allowed = code.info.max_registers or MAX_REGISTERS
@@ -86,7 +86,7 @@ def _device_function_cap(code: Function) -> RegisterCap:
     return RegisterCap(used, CapCause.UNKNOWN, reason, used)
 
 
-def _blocks_asked_for(analysis: "FunctionAnalysis", least: int, most: int) -> str:
+def _blocks_asked_for(analysis: "Analyses", least: int, most: int) -> str:
     """Several block counts can give one cap, and only the PTX says which was written."""
     if least == most:
         return str(most)
@@ -95,7 +95,7 @@ def _blocks_asked_for(analysis: "FunctionAnalysis", least: int, most: int) -> st
     return str(written) if written else f"{least} to {most}"
 
 
-def _cause(analysis: "FunctionAnalysis", cap: int) -> tuple[CapCause, str]:
+def _cause(analysis: "Analyses", cap: int) -> tuple[CapCause, str]:
     code = analysis.code
     if cap >= MAX_REGISTERS:
         return CapCause.HARDWARE, "the most that a thread can have"

@@ -10,7 +10,7 @@ from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
 _FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
@@ -19,7 +19,7 @@ _SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter str
 
 
 class Role:
-    def __init__(self, analysis: "FunctionAnalysis", name: str, offsets: frozenset[Offset], budget: int | None) -> None:
+    def __init__(self, analysis: "Analyses", name: str, offsets: frozenset[Offset], budget: int | None) -> None:
         self._analysis = analysis
         self.name = name
         self.offsets = offsets
@@ -34,7 +34,7 @@ class Role:
         return sum(site.offset in self.offsets for site in self._analysis.spills.sites)
 
 
-def find_roles(analysis: "FunctionAnalysis") -> tuple[Role, ...]:
+def find_roles(analysis: "Analyses") -> tuple[Role, ...]:
     """Return the roles in code order: by `setmaxnreg`, or else by the loops that hand data over through mbarriers."""
     code = analysis.code
     opcodes = {instruction.opcode for instruction in code.instructions}

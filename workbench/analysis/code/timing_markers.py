@@ -9,7 +9,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.registers import PREDICATES, UNIFORM_PREDICATES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _HEADER = "ikp_wb/timing.cuh"
 
@@ -21,7 +21,7 @@ def marker_code(code: Function) -> frozenset[Offset]:
     return frozenset(offset for offset in code.index_of if outside_markers(chain := code.source(offset)) != chain)
 
 
-def is_markers_branch(analysis: "FunctionAnalysis", branch: Offset) -> bool:
+def is_markers_branch(analysis: "Analyses", branch: Offset) -> bool:
     """Its line is not enough: ptxas can give a user's branch the line of the marker that follows it."""
     pending, seen = [branch], {branch}
     while pending:

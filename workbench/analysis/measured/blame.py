@@ -19,7 +19,7 @@ from ikp_wb.workbench.analysis.measured.region_metrics import lanes_run
 from ikp_wb.workbench.model.metrics import SAMPLES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 LONG_SCOREBOARD, SHORT_SCOREBOARD = "long_scoreboard", "short_scoreboard"
 _THROUGH_L1 = frozenset({Space.GLOBAL, Space.LOCAL, Space.TEXTURE})
@@ -67,7 +67,7 @@ class Blame:
         return sum(self.samples.get(offset, 0) for offset in offsets) / self.total if self.total else 0.0
 
 
-def analyze_blame(analysis: "FunctionAnalysis") -> Blame | None:
+def analyze_blame(analysis: "Analyses") -> Blame | None:
     """Return None where nothing was sampled."""
     if not analysis.measured.has(SAMPLES):
         return None
@@ -81,7 +81,7 @@ def analyze_blame(analysis: "FunctionAnalysis") -> Blame | None:
     return Blame(waits)
 
 
-def _runs(analysis: "FunctionAnalysis", offset: Offset) -> int:
+def _runs(analysis: "Analyses", offset: Offset) -> int:
     """An instruction whose guard holds in no lane is issued, but starts nothing to wait for."""
     return 0 if lanes_run(analysis.code.at(offset), analysis.measured) == 0 else analysis.weight(offset)
 

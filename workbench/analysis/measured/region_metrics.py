@@ -12,7 +12,7 @@ from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.measurements import Measurements
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _Amounts = Mapping[str, int | None]
 _FLOATING = (Arithmetic.FP16, Arithmetic.FP32, Arithmetic.FP64, Arithmetic.TENSOR)
@@ -73,7 +73,7 @@ class RegionMetrics:
         return {name: getattr(self, name) for name in names.split()}
 
 
-def measure(analysis: "FunctionAnalysis", offsets: Collection[Offset] | None = None) -> RegionMetrics:
+def measure(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> RegionMetrics:
     """Return the figures of some instructions, or of the whole function."""
     code, measured = analysis.code, analysis.measured
     instructions = code.instructions if offsets is None else [code.at(offset) for offset in offsets]

@@ -9,7 +9,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES, THREAD_EXECUTED, Metric
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _ALWAYS_IN_JSON = dict.fromkeys(metric.key for metric in (EXECUTED, THREAD_EXECUTED, SAMPLES))
 
@@ -46,7 +46,7 @@ class Totals:
         }
 
 
-def sum_up(analysis: "FunctionAnalysis", offsets: Collection[Offset] | None) -> Totals:
+def sum_up(analysis: "Analyses", offsets: Collection[Offset] | None) -> Totals:
     """Return the totals over `offsets`, or over the whole function with its padding."""
     measured = analysis.measured
     values = {metric: measured.total(metric, offsets) or 0 for metric in METRICS if measured.has(metric)}

@@ -14,7 +14,7 @@ from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.liveness import Liveness, find_liveness
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
 class Dataflow:
@@ -88,5 +88,5 @@ def offsets_of(code: Function, links: Iterable[Links]) -> tuple[Offset, ...]:
     return tuple(code.instructions[index].offset for index in sorted(indexes))
 
 
-def analyze_dataflow(analysis: "FunctionAnalysis") -> Dataflow:
+def analyze_dataflow(analysis: "Analyses") -> Dataflow:
     return Dataflow(analysis.code)

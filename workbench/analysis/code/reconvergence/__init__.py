@@ -19,7 +19,7 @@ from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
 from ikp_wb.workbench.model.metrics import EXECUTED, THREAD_EXECUTED
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 __all__ = ["Branch", "ConvergenceRegion", "Gap", "Lanes", "Level", "Reconvergence", "Verdict", "analyze_reconvergence"]
 
@@ -30,7 +30,7 @@ _PART_OF_JOINING = (Steer.MOVE_BARRIER, Steer.FILLER, Steer.GO_TO_JOIN)
 class Reconvergence:
     """Each part is worked out when first asked for."""
 
-    def __init__(self, analysis: "FunctionAnalysis") -> None:
+    def __init__(self, analysis: "Analyses") -> None:
         self._analysis = analysis
         self.graph = analysis.uniformity.graph
         self.regions = analysis.uniformity.regions.all  # In the code's order.
@@ -124,5 +124,5 @@ def _accesses_memory(opcode: str) -> bool:
     return bool(described.traits & (Trait.LOAD | Trait.STORE)) and described.space is not Space.CONSTANT
 
 
-def analyze_reconvergence(analysis: "FunctionAnalysis") -> Reconvergence:
+def analyze_reconvergence(analysis: "Analyses") -> Reconvergence:
     return Reconvergence(analysis)

@@ -10,10 +10,10 @@ from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.support.figures import format_count, plural
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
-def explain(analysis: "FunctionAnalysis", branch: Branch) -> Iterator[str]:
+def explain(analysis: "Analyses", branch: Branch) -> Iterator[str]:
     yield _can_it_split(analysis, branch)
     if branch.verdict is not Verdict.UNIFORM:
         yield _where_it_joins(analysis, branch)
@@ -24,12 +24,12 @@ def explain(analysis: "FunctionAnalysis", branch: Branch) -> Iterator[str]:
         yield f"Measured: {describe_lanes(lanes)}."
 
 
-def place(analysis: "FunctionAnalysis", offset: Offset) -> str:
+def place(analysis: "Analyses", offset: Offset) -> str:
     line = analysis.user_line(offset)
     return f"{offset:#x} ({line})" if line else f"{offset:#x}"
 
 
-def describe_join(analysis: "FunctionAnalysis", branch: Branch, join: Offset) -> str:
+def describe_join(analysis: "Analyses", branch: Branch, join: Offset) -> str:
     code = analysis.code
     caller = "" if code.routine_of(join) == code.routine_of(branch.offset) else ", in the caller"
     if steer_of(code.at(join)) in (Steer.JOIN, Steer.WARP_SYNC, Steer.BARRIER) and code.cubin.sm >= 70:
@@ -37,13 +37,13 @@ def describe_join(analysis: "FunctionAnalysis", branch: Branch, join: Offset) ->
     return f"{join:#x}" + (f", which the {branch.region.kind} names" if branch.region else caller)
 
 
-def describe_gap(analysis: "FunctionAnalysis", gap: Gap) -> str:
+def describe_gap(analysis: "Analyses", gap: Gap) -> str:
     accesses = len(analysis.reconvergence.memory_accesses(gap))
     memory = f", {plural(accesses, 'memory access', 'memory accesses')} among them" if accesses else ""
     return f"{plural(gap.count, 'instruction')} ({gap.runs}) {'runs' if gap.count == 1 else 'run'} in fragments{memory}"
 
 
-def describe_lateness(analysis: "FunctionAnalysis", branch: Branch) -> str:
+def describe_lateness(analysis: "Analyses", branch: Branch) -> str:
     if branch.gap and branch.gap.forced_by:
         source, target = branch.gap.forced_by
         if steer_of(analysis.code.at(source)) is Steer.RETURN:
@@ -69,7 +69,7 @@ def describe_lanes(lanes: Lanes) -> str:
     return "; ".join(parts)
 
 
-def _can_it_split(analysis: "FunctionAnalysis", branch: Branch) -> str:
+def _can_it_split(analysis: "Analyses", branch: Branch) -> str:
     instruction = analysis.code.at(branch.offset)
     if branch.level is Level.UNIFORM:
         if tests_convergence(instruction):
@@ -82,7 +82,7 @@ def _can_it_split(analysis: "FunctionAnalysis", branch: Branch) -> str:
     return f"{'It can split a warp' if cause and cause.is_evident else 'Not proven uniform'}: it depends on {cause}."
 
 
-def _where_it_joins(analysis: "FunctionAnalysis", branch: Branch) -> str:
+def _where_it_joins(analysis: "Analyses", branch: Branch) -> str:
     if branch.verdict is Verdict.EXITS:
         return "One side only exits or traps, so there is nothing to join."
     meet = branch.post_dominator

@@ -12,14 +12,14 @@ from ikp_wb.workbench.analysis.code.regions.region import Origin, Paths, Region,
 from ikp_wb.workbench.analysis.code.timing_markers import outside_markers
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
-def role_regions(analysis: "FunctionAnalysis") -> list[Region]:
+def role_regions(analysis: "Analyses") -> list[Region]:
     return [Region(role.name, Origin.ROLE, None, 0, role.offsets, role.offsets) for role in analysis.roles]
 
 
-def loop_regions(analysis: "FunctionAnalysis") -> list[Region]:
+def loop_regions(analysis: "Analyses") -> list[Region]:
     code = analysis.code
     lines = {loop: str(analysis.loop_line(loop) or "") for loop in code.loops}
     # Unrolling leaves several loops on one line.
@@ -44,7 +44,7 @@ def loop_regions(analysis: "FunctionAnalysis") -> list[Region]:
     ]
 
 
-def inlined_regions(analysis: "FunctionAnalysis", doubtful: dict[Chain, set[Chain]]) -> list[Region]:
+def inlined_regions(analysis: "Analyses", doubtful: dict[Chain, set[Chain]]) -> list[Region]:
     """Return one region for each inlined function, wherever it was inlined."""
     code = analysis.code
     chains: dict[Offset, Chain] = {

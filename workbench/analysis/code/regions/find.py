@@ -22,13 +22,13 @@ from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.targets.sources import is_library
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _SWITCH_ARMS = 6
 _UNREACHED = frozenset({State((), ())})
 
 
-def find_regions(analysis: "FunctionAnalysis") -> Regions:
+def find_regions(analysis: "Analyses") -> Regions:
     finder = _Finder(analysis)
     code = analysis.code
     paths: dict[Offset, Paths] = {}
@@ -54,7 +54,7 @@ def find_regions(analysis: "FunctionAnalysis") -> Regions:
 
 
 class _Finder:
-    def __init__(self, analysis: "FunctionAnalysis") -> None:
+    def __init__(self, analysis: "Analyses") -> None:
         self._analysis = analysis
         self._label = analysis.request.label
         self._hits = analysis.measured.region_hits

@@ -9,12 +9,12 @@ from ikp_wb.workbench.analysis.code.spills.slow_paths import slow_call_blocks, t
 from ikp_wb.workbench.analysis.code.spills.stack import Stack, stack_accesses
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 __all__ = ["Cost", "Reload", "Site", "SpilledValue", "Spills", "TrafficKind", "analyze_spills"]
 
 
-def analyze_spills(analysis: "FunctionAnalysis") -> Spills:
+def analyze_spills(analysis: "Analyses") -> Spills:
     code = analysis.code
     evidence: Literal["compiler", "inferred"] = "compiler" if code.cubin.marks_spills else "inferred"
     accesses = stack_accesses(code)

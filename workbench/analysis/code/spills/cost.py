@@ -7,10 +7,10 @@ from ikp_wb.workbench.analysis.code.spills.model import Cost, Site
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, THREAD_EXECUTED, THREAD_EXECUTED_TRUE
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
-def cost_of(analysis: "FunctionAnalysis", sites: Sequence[Site]) -> Cost:
+def cost_of(analysis: "Analyses", sites: Sequence[Site]) -> Cost:
     """A reload stalls its consumer and not itself, so the samples are those that blame moves onto the sites."""
     offsets = [site.offset for site in sites]
     executed = analysis.measured.total(EXECUTED, offsets)
@@ -24,12 +24,12 @@ def cost_of(analysis: "FunctionAnalysis", sites: Sequence[Site]) -> Cost:
     return Cost(weight, executed, _bytes_moved(analysis, sites), samples, share)
 
 
-def _weight(analysis: "FunctionAnalysis", site: Site) -> int:
+def _weight(analysis: "Analyses", site: Site) -> int:
     """Most trips skip a slow path, so the loops around it and in it say nothing of how often it runs."""
     return 1 if site.on_slow_path and not analysis.is_counted else analysis.weight(site.offset)
 
 
-def _bytes_moved(analysis: "FunctionAnalysis", sites: Sequence[Site]) -> int | None:
+def _bytes_moved(analysis: "Analyses", sites: Sequence[Site]) -> int | None:
     """Under a guard, active lanes are more than the lanes that move data."""
     measured = analysis.measured
     total = 0

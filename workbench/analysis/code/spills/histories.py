@@ -11,10 +11,10 @@ from ikp_wb.workbench.analysis.code.spills.origins import Holder, OriginFinder, 
 from ikp_wb.workbench.analysis.code.spills.stack import Stack
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
-def trace_values(analysis: "FunctionAnalysis", stack: Stack, sites: Sequence[Site]) -> tuple[SpilledValue, ...]:
+def trace_values(analysis: "Analyses", stack: Stack, sites: Sequence[Site]) -> tuple[SpilledValue, ...]:
     """Return the histories of the spills, the most costly first."""
     finder = OriginFinder(analysis.code, analysis.dataflow, stack)
     values = [_value(analysis, stack, finder, web) for web in _webs(stack, sites)]
@@ -34,7 +34,7 @@ def _webs(stack: Stack, sites: Sequence[Site]) -> Iterator[list[Site]]:
             yield sorted(web, key=lambda each: each.offset)
 
 
-def _value(analysis: "FunctionAnalysis", stack: Stack, finder: OriginFinder, sites: Sequence[Site]) -> SpilledValue:
+def _value(analysis: "Analyses", stack: Stack, finder: OriginFinder, sites: Sequence[Site]) -> SpilledValue:
     stores = tuple(site for site in sites if site.op == "store")
     members = {store.offset for store in stores}
     reloads = tuple(_reload(analysis, stack, site, members) for site in sites if site.op == "load")
@@ -52,7 +52,7 @@ def _value(analysis: "FunctionAnalysis", stack: Stack, finder: OriginFinder, sit
     )
 
 
-def _reload(analysis: "FunctionAnalysis", stack: Stack, site: Site, spill_stores: set[Offset]) -> Reload:
+def _reload(analysis: "Analyses", stack: Stack, site: Site, spill_stores: set[Offset]) -> Reload:
     stores, all_stores = stack.near_stores(site.offset)
     consumers, all_consumers = analysis.dataflow.near_uses(site.offset)
     return Reload(site, tuple(filter(spill_stores.__contains__, stores)), consumers, all_stores and all_consumers)

@@ -16,7 +16,7 @@ from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegions
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 __all__ = ["Cause", "Level", "Link", "Source", "Uniformity", "analyze_uniformity"]
 
@@ -34,7 +34,7 @@ class _Solution:
 class Uniformity:
     """Each part is worked out when first asked for."""
 
-    def __init__(self, analysis: "FunctionAnalysis") -> None:
+    def __init__(self, analysis: "Analyses") -> None:
         self._analysis = analysis
         self.graph = WarpGraph(analysis.code)
         self.regions = ConvergenceRegions(self.graph)
@@ -85,5 +85,5 @@ class Uniformity:
         return _Solution(Spread(self.graph, self.regions, rows.effects(), one_lane), self._analysis.dataflow, one_lane)
 
 
-def analyze_uniformity(analysis: "FunctionAnalysis") -> Uniformity:
+def analyze_uniformity(analysis: "Analyses") -> Uniformity:
     return Uniformity(analysis)

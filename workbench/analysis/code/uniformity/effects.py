@@ -22,7 +22,7 @@ from ikp_wb.workbench.analysis.code.uniformity.flags import FlagWords
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 SOURCE = ALL_REGISTERS + 1  # It always varies, and is read by whatever makes lanes differ out of nothing.
 # A warp has one copy of each uniform register, so its lanes cannot see different values there.
@@ -58,7 +58,7 @@ class Effects:
         return replace(self, steps=[changed.get(index, step) for index, step in enumerate(self.steps)])
 
 
-def find_effects(analysis: "FunctionAnalysis", graph: WarpGraph) -> Effects:
+def find_effects(analysis: "Analyses", graph: WarpGraph) -> Effects:
     code, dataflow = analysis.code, analysis.dataflow
     steps = list(_register_steps(analysis))
     all_words = in_subroutines = 0
@@ -88,7 +88,7 @@ def written_by(graph: WarpGraph, effects: Effects, node: int) -> Places:
     return reduce(or_, [step.writes for step in effects.steps[span.start : span.stop]], call.writes if call else 0)
 
 
-def _register_steps(analysis: "FunctionAnalysis") -> Iterator[Step]:
+def _register_steps(analysis: "Analyses") -> Iterator[Step]:
     code, dataflow = analysis.code, analysis.dataflow
     has_frame = code.info.kind != "kernel" or bool(code.info.stack_bytes or analysis.spills.traffic)
     for instruction, access, live in zip(code.instructions, dataflow.accesses, dataflow.liveness.before, strict=True):
@@ -155,7 +155,7 @@ def _source(instruction: Instruction, has_frame: bool) -> Source | None:
     return Source.LOCAL if opcode.space is Space.LOCAL else Source.PER_LANE
 
 
-def _spill_steps(analysis: "FunctionAnalysis") -> Iterator[tuple[Offset, Places, Step]]:
+def _spill_steps(analysis: "Analyses") -> Iterator[tuple[Offset, Places, Step]]:
     """Yield each spill's words and step. Only the compiler's mark rules out that a pointer reaches the slot."""
     spills = analysis.spills
     if spills.stack is None or spills.evidence != "compiler":

@@ -9,14 +9,14 @@ from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
-def one_lane_nodes(analysis: "FunctionAnalysis", graph: WarpGraph) -> set[int]:
+def one_lane_nodes(analysis: "Analyses", graph: WarpGraph) -> set[int]:
     return graph.behind(way for node in graph.nodes if (way := _one_lane_way(analysis, graph, node)) is not None)
 
 
-def _one_lane_way(analysis: "FunctionAnalysis", graph: WarpGraph, node: int) -> int | None:
+def _one_lane_way(analysis: "Analyses", graph: WarpGraph, node: int) -> int | None:
     branch = graph.last(node)
     if branch.guard is None or not is_branch(branch) or is_unanimous(branch) or len(branch.operands) > 1:
         return None
@@ -35,7 +35,7 @@ def _one_lane_way(analysis: "FunctionAnalysis", graph: WarpGraph, node: int) -> 
     return node + 1 if only_falls and node + 1 in graph.successors[node] else None
 
 
-def _is_lane(analysis: "FunctionAnalysis", offset: Offset, operand: str) -> bool:
+def _is_lane(analysis: "Analyses", offset: Offset, operand: str) -> bool:
     """Whether no two lanes of a warp hold the same value in it."""
     writer = only_writer(analysis, offset, operand)
     if writer is not None and and_mask(writer) == WARP_LANES - 1:

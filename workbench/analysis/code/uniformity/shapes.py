@@ -29,7 +29,7 @@ from ikp_wb.workbench.analysis.code.uniformity.terms import (
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _LANE_BITS = 5
 _WORD_BITS = 32
@@ -40,7 +40,7 @@ _BLOCK_DIM_X_BEFORE_VOLTA = re.compile(r"c\[0x0\] ?\[0x8\]")
 
 
 class WholeRows:
-    def __init__(self, analysis: "FunctionAnalysis", effects: Effects, *, assume_positive: bool) -> None:
+    def __init__(self, analysis: "Analyses", effects: Effects, *, assume_positive: bool) -> None:
         """`assume_positive` lets an index be divided where it is signed, or by `warpSize`. That proves nothing."""
         self._analysis = analysis
         self._code = analysis.code

@@ -18,7 +18,7 @@ from ikp_wb.workbench.analysis.measured.timing.rates import Work
 from ikp_wb.workbench.model.timeline.model import Timeline
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _FLOATING = (Arithmetic.FP32, Arithmetic.FP16, Arithmetic.FP64, Arithmetic.TENSOR)
 
@@ -30,7 +30,7 @@ class Timing:
     entries: Mapping[str, Offset]  # Where the code of each of those begins.
 
 
-def analyze_timing(analysis: "FunctionAnalysis") -> Timing | None:
+def analyze_timing(analysis: "Analyses") -> Timing | None:
     launches = []
     code: dict[str, Region] = {}
     for timeline in analysis.measured.timelines:
@@ -51,7 +51,7 @@ def analyze_timing(analysis: "FunctionAnalysis") -> Timing | None:
     return Timing(tuple(launches), code, entries) if launches else None
 
 
-def _entry(analysis: "FunctionAnalysis", region: Region) -> Offset:
+def _entry(analysis: "Analyses", region: Region) -> Offset:
     """Return the region's first instruction that is not a marker's."""
     for offset in sorted(region.own or region.offsets):
         if offset not in analysis.marker_code:
@@ -59,7 +59,7 @@ def _entry(analysis: "FunctionAnalysis", region: Region) -> Offset:
     return region.start
 
 
-def _may_be_traced(analysis: "FunctionAnalysis", found: int, traced: int) -> bool:
+def _may_be_traced(analysis: "Analyses", found: int, traced: int) -> bool:
     """A trace names no kernel. It goes to one that has most of its regions, or that has none and is alone."""
     if analysis.regions.user:
         return 2 * found > traced
@@ -86,7 +86,7 @@ def _regions_named(names: set[str], timeline: Timeline, regions: tuple[Region, .
     return {name: region for name, region in found.items() if region is not None}
 
 
-def _obstacle_to_rates(analysis: "FunctionAnalysis", timeline: Timeline) -> str | None:
+def _obstacle_to_rates(analysis: "Analyses", timeline: Timeline) -> str | None:
     """Return why the counts cannot stand for the timed launch, if they cannot."""
     counts = analysis.measured.counts
     if counts is None or not analysis.is_counted:
@@ -105,7 +105,7 @@ def _obstacle_to_rates(analysis: "FunctionAnalysis", timeline: Timeline) -> str 
     return None
 
 
-def _work(analysis: "FunctionAnalysis", region: Region) -> Work:
+def _work(analysis: "Analyses", region: Region) -> Work:
     """Return the region's work in one launch. What may or may not be the region's, or global, leaves it unknown."""
     counts = analysis.measured.counts
     launches = (counts and counts.launches) or 1
