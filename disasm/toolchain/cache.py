@@ -10,12 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ikp_wb.disasm.atomic import draft_of
+
 DEFAULT_CAPACITY = 1 << 30
 
 # Each shard is trimmed to its share when it is written to, so no run has to walk the whole cache.
 _SHARDS = 256
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_OUR_FILE = re.compile(r"[0-9a-f]{64}(\.[0-9a-f]+\.tmp)?")
+_OUR_FILE = re.compile(r"[0-9a-f]{64}|\.?[0-9a-f]+\.[0-9a-f]+\.tmp")
 _WRITE_GRACE_SECONDS = 600
 
 
@@ -51,14 +53,10 @@ class Cache:
         packed = zlib.compress(value, 1)
         if len(packed) > self.capacity // _SHARDS:
             return
-        draft = path.with_suffix(f".{os.urandom(8).hex()}.tmp")
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
+            with draft_of(path) as draft:
                 draft.write_bytes(_checksum(path, packed) + packed)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
             _trim(path.parent, self.capacity // _SHARDS)
 
     def fetch(self, make: Callable[[], bytes], *key: str) -> bytes:

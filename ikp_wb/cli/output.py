@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from ikp_wb.disasm.atomic import draft_of
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.support.text import printable
 
@@ -34,16 +35,13 @@ def write(pieces: Iterable[str], output: Path | None) -> None:
     output = output.resolve()
     if not output.parent.is_dir():
         raise UsageError(f"cannot write {output}: there is no folder {output.parent}")
-    partial = output.with_name(f".{output.name}.{os.getpid()}.partial")
     try:
-        _write_to(partial, "w", pieces)
-        if output.exists():
-            partial.chmod(stat.S_IMODE(output.stat().st_mode))
-        partial.replace(output)
+        with draft_of(output) as draft:
+            _write_to(draft, "w", pieces)
+            if output.exists():
+                draft.chmod(stat.S_IMODE(output.stat().st_mode))
     except PermissionError as error:
         raise UsageError(f"cannot write {output}: {error.strerror}") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def warn(warnings: Iterable[str]) -> None:

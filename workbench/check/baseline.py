@@ -6,11 +6,12 @@ Every release must open every earlier version of it: tests/data/baselines keeps 
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from msgspec import to_builtins
+
 from ikp_wb.disasm.textfile import decode_text
-from ikp_wb.workbench.check.fields import Fields
+from ikp_wb.workbench.check.strict import Natural, Strict, convert
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.finding import Severity
 
@@ -27,35 +28,38 @@ class DamagedBaselineError(BaselineError):
     """It is a baseline of a version that we know, so writing it anew loses nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class LoopSpills:
+class LoopSpills(Strict, frozen=True):
     """The spill instructions of one loop, without those of the loops inside it."""
 
-    depth: int
-    reloads: int
-    stores: int
-    code: str | None  # The text of its source line, which tells it from the others wherever the line moves.
+    depth: Natural
+    reloads: Natural
+    stores: Natural
+    code: str | None = None  # The text of its source line, which tells it from the others wherever the line moves.
 
 
-@dataclass(frozen=True, slots=True)
-class KnownFinding:
+class KnownFinding(Strict, frozen=True):
     rule: str
     severity: Severity
-    code: str | None
+    code: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Strict, frozen=True):
     name: str  # Demangled, without the hashes that depend on where it was built.
     arch: str
-    variant: str | None  # Triton's settings.
-    registers: int | None
-    loop_spills: tuple[LoopSpills, ...]
-    findings: tuple[KnownFinding, ...]
+    variant: str | None = None  # Triton's settings.
+    registers: Natural | None = None
+    loop_spills: tuple[LoopSpills, ...] = ()
+    findings: tuple[KnownFinding, ...] = ()
 
     @property
     def lines(self) -> list[str]:
         return [item.code for items in (self.loop_spills, self.findings) for item in items if item.code]
+
+
+class _File(Strict, frozen=True):
+    format: str
+    version: Natural
+    functions: list[Record]
 
 
 def baseline_text(records: Iterable[Record]) -> str:
@@ -67,7 +71,7 @@ def baseline_text(records: Iterable[Record]) -> str:
 
 def _record_text(record: Record) -> str:
     def fields() -> Iterator[str]:
-        for key, value in asdict(record).items():
+        for key, value in to_builtins(record).items():
             if isinstance(value, tuple) and value:
                 items = (json.dumps({name: cell for name, cell in item.items() if cell is not None}) for item in value)
                 yield f'"{key}": [\n        ' + ",\n        ".join(items) + "\n      ]"
@@ -96,9 +100,7 @@ def read_baseline(path: Path) -> list[Record]:
     if isinstance(version := document.get("version"), int) and version > VERSION:
         raise BaselineError(f"{path} has format {version}, and this ikp-wb reads up to {VERSION}", "Upgrade ikp-wb.")
     try:
-        top = Fields(document, "the file", "format", "version", "functions")
-        top.get("version", int)
-        return [_record(item, number) for number, item in enumerate(top.get("functions", list), start=1)]
+        return convert(document, _File, Record, LoopSpills, KnownFinding).functions
     except ValueError as error:
         raise DamagedBaselineError(f"{path} is damaged: {error}", again) from error
 
@@ -117,28 +119,3 @@ def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
     if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
         raise ValueError(f"'{twice[0]}' is given twice")
     return dict(pairs)
-
-
-def _record(item: object, number: int) -> Record:
-    fields = Fields(item, f"function {number}", *Record.__slots__)
-    where = fields.get("name", str)
-    loops = [Fields(loop, f"a loop of {where}", *LoopSpills.__slots__) for loop in fields.items("loop_spills")]
-    findings = [Fields(one, f"a finding of {where}", *KnownFinding.__slots__) for one in fields.items("findings")]
-    return Record(
-        where,
-        fields.get("arch", str),
-        fields.optional("variant", str),
-        fields.optional("registers", int),
-        tuple(
-            LoopSpills(
-                loop.get("depth", int), loop.get("reloads", int), loop.get("stores", int), loop.optional("code", str)
-            )
-            for loop in loops
-        ),
-        tuple(
-            KnownFinding(
-                one.get("rule", str), Severity(one.choice("severity", list(Severity))), one.optional("code", str)
-            )
-            for one in findings
-        ),
-    )

@@ -1,22 +1,24 @@
 """Budgets and waivers, from ikp-wb.toml or from `[tool.ikp-wb]` in pyproject.toml."""
 
 import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import structs, to_builtins
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.textfile import decode_text
-from ikp_wb.workbench.check.fields import Fields
 from ikp_wb.workbench.check.rules import RULES
-from ikp_wb.workbench.check.survey import BUDGETED
+from ikp_wb.workbench.check.strict import Natural, Strict, convert, suggestion
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.finding import Severity
 
 OWN_FILE = "ikp-wb.toml"
 _TABLE = "ikp-wb"
-_KEYS = ("baseline", "fail-on", "register-slack", "budgets", "waivers")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,17 +29,63 @@ class Scope:
     arch: Arch | None
 
 
-@dataclass(frozen=True, slots=True)
-class Budget:
-    scope: Scope
-    limits: Mapping[str, int]
+class _Scoped(Strict, frozen=True, rename="kebab"):
+    kernel: str | None = None
+    arch: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            _ = self.scope
+        except BadInputError as error:
+            raise ValueError(f"unknown architecture '{self.arch}' (write it like sm_90)") from error
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.kernel, Arch.parse(self.arch) if self.arch else None)
 
 
-@dataclass(frozen=True, slots=True)
-class Waiver:
-    scope: Scope
-    rules: frozenset[str]  # Empty for every rule.
-    reason: str | None
+class Budget(_Scoped, frozen=True):
+    registers: Natural | None = None
+    stack_bytes: Natural | None = None
+    shared_bytes: Natural | None = None
+    spill_bytes: Natural | None = None
+    loop_spills: Natural | None = None
+    instructions: Natural | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.limits:
+            raise ValueError("a budget sets no limit, such as registers or loop-spills")
+
+    @property
+    def limits(self) -> dict[str, int]:
+        return {key: value for key, value in to_builtins(self).items() if isinstance(value, int)}
+
+
+class Waiver(_Scoped, frozen=True):
+    rules: list[str] | str | None = None
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for rule in _listed(self.rules):
+            if rule not in RULES:
+                raise ValueError(f"unknown rule '{rule}' ({suggestion(rule, RULES)})")
+        if self.rules == []:
+            raise ValueError("a waiver has an empty list of rules (leave it out to waive all)")
+        if not self.kernel and not self.rules:
+            raise ValueError("a waiver names neither a kernel nor rules, so it would waive everything")
+
+    def covers(self, rule: str) -> bool:
+        return self.rules is None or rule in _listed(self.rules)
+
+
+class _Settings(Strict, frozen=True, rename="kebab"):
+    baseline: str | None = None
+    fail_on: Severity = Severity.NOTE
+    register_slack: Natural = 0
+    budgets: list[Budget] | Budget | None = None
+    waivers: list[Waiver] | Waiver | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +130,8 @@ def _our_table(path: Path) -> object | None:
         if name != _TABLE and name.lower().replace("-", "").replace("_", "") == "ikpwb":
             raise UsageError(f"{path} has [tool.{name}]", f"The table is spelled [tool.{_TABLE}].")
     # Beside the table, any other file may hold other tools' settings. Ours there would go unread, so they are an error.
-    strays = set(document) - {"tool"} if path.name == OWN_FILE else set(document).intersection(_KEYS)
+    ours = {field.encode_name for field in structs.fields(_Settings)}
+    strays = set(document) - {"tool"} if path.name == OWN_FILE else set(document) & ours
     if path.name == "pyproject.toml" or (_TABLE in tools and not strays):
         return tools.get(_TABLE)
     return document
@@ -90,42 +139,13 @@ def _our_table(path: Path) -> object | None:
 
 def _config(path: Path, table: object) -> Config:
     try:
-        fields = Fields(table, "it", *_KEYS)
-        baseline = fields.optional("baseline", str)
-        return Config(
-            path,
-            path.parent / baseline if baseline else None,
-            Severity(fields.choice("fail-on", list(Severity))) if fields.items("fail-on") else Severity.NOTE,
-            fields.optional("register-slack", int) or 0,
-            tuple(_budget(item, number) for number, item in enumerate(fields.items("budgets"), start=1)),
-            tuple(_waiver(item, number) for number, item in enumerate(fields.items("waivers"), start=1)),
-        )
+        given = convert(table, _Settings, Budget, Waiver)
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from error
+    baseline = path.parent / given.baseline if given.baseline else None
+    return Config(path, baseline, given.fail_on, given.register_slack, _listed(given.budgets), _listed(given.waivers))
 
 
-def _budget(item: object, number: int) -> Budget:
-    fields = Fields(item, f"budget {number}", "kernel", "arch", *BUDGETED)
-    limits = {key: limit for key in BUDGETED if (limit := fields.optional(key, int)) is not None}
-    if not limits:
-        fields.fail(f"sets no limit (it can set {', '.join(BUDGETED)})")
-    return Budget(_scope(fields), limits)
-
-
-def _waiver(item: object, number: int) -> Waiver:
-    fields = Fields(item, f"waiver {number}", "kernel", "arch", "rules", "reason")
-    rules = frozenset(fields.require_among(rule, list(RULES), "rule") for rule in fields.items("rules"))
-    scope = _scope(fields)
-    if not rules and fields.optional("rules", list) is not None:
-        fields.fail("has an empty list of rules (leave it out to waive all)")
-    if not scope.kernel and not rules:
-        fields.fail("names neither a kernel nor rules, so it would waive everything")
-    return Waiver(scope, rules, fields.optional("reason", str))
-
-
-def _scope(fields: Fields) -> Scope:
-    arch = fields.optional("arch", str)
-    try:
-        return Scope(fields.optional("kernel", str), Arch.parse(arch) if arch else None)
-    except BadInputError:
-        fields.fail(f"has the architecture '{arch}' (write it like sm_90)")
+def _listed(items: list[T] | T | None) -> tuple[T, ...]:
+    """A list may be left out, or be given as its one item."""
+    return () if items is None else tuple(items) if isinstance(items, list) else (items,)

@@ -99,7 +99,7 @@ def judge(
         )
         waivers = [waiver for waiver in config.waivers if function.entry in members[waiver.scope]]
         for problem in (*problems, *_over_budget(function, config, members)):
-            waiver = next((waiver for waiver in waivers if problem.rule in (waiver.rules or {problem.rule})), None)
+            waiver = next((waiver for waiver in waivers if waiver.covers(problem.rule)), None)
             violations.append(Violation(function, problem, waiver))
     pairs = list(zip(functions, records, strict=True))
     unused = sorted({scope.kernel for scope in scopes if scope.kernel and not members[scope] and not is_partial})

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ikp_wb.disasm.names.display import qualified_name
 from ikp_wb.workbench.check.baseline import Record

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ikp_wb.disasm.atomic import draft_of
 from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.recording.decode import decode
 from ikp_wb.workbench.recording.model import FORMAT, Attachment, Process, Recording, Run
@@ -36,30 +37,13 @@ def starts_archive(head: bytes) -> bool:
 
 def write_archive(recording: Recording, path: Path, *, overwrite: bool) -> None:
     """Write the file whole or not at all. Raises FileExistsError if it is there and may not be replaced."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, data in _members(recording):
-                    # Cubins are most of the bytes, and the user is waiting.
-                    archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
-            file.flush()
-            os.fsync(file.fileno())
-        _publish(draft, path, overwrite=overwrite)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _publish(draft: Path, path: Path, *, overwrite: bool) -> None:
-    if not overwrite:
-        try:
-            return os.link(draft, path)
-        except OSError:
-            # Some file systems have no links.
-            if os.path.lexists(path):
-                raise FileExistsError(path) from None
-    draft.replace(path)
-    return None
+    with draft_of(path, overwrite=overwrite) as draft, draft.open("xb") as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, data in _members(recording):
+                # Cubins are most of the bytes, and the user is waiting.
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _json(value: object) -> bytes:

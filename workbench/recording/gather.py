@@ -11,7 +11,7 @@ from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.model.metrics import SASS_METRICS
 from ikp_wb.workbench.model.stalls import UNLISTED, stall_reason
 from ikp_wb.workbench.recording.cubin_store import CubinStore
-from ikp_wb.workbench.recording.decode import decode
+from ikp_wb.workbench.recording.decode import Count, decode
 from ikp_wb.workbench.recording.model import (
     COUNTED,
     FORMAT,
@@ -44,7 +44,7 @@ def gather_folder(folder: Path) -> Recording:
 
 def gather_spools(paths: Sequence[Path]) -> Recording:
     """Return a process for each spool, in order of rank and then of starting."""
-    processes: list[tuple[int, Process]] = []
+    processes: list[tuple[Count, Process]] = []
     cubins: dict[str, bytes] = {}
     for path in paths:
         with path.open("rb") as file:
@@ -59,17 +59,17 @@ def gather_spools(paths: Sequence[Path]) -> Recording:
 
 @dataclass(frozen=True, slots=True)
 class _Header:
-    format: int = FORMAT
+    format: Count = FORMAT
     collector: str = "unknown"
-    pid: int | None = None
-    rank: int | None = None
-    started_ms: int = 0
+    pid: Count | None = None
+    rank: Count | None = None
+    started_ms: Count = 0
 
 
 @dataclass(slots=True)
 class _Kernel:
     name: str
-    device: int
+    device: Count
     context: int
     selected: bool
     collective: bool
@@ -82,15 +82,15 @@ class _Rows:
 
     cubin: int
     function: str
-    rows: tuple[int, ...]
+    rows: tuple[Count, ...]
     metrics: tuple[str, ...] = ()
-    region_hits: tuple[int, ...] = ()
+    region_hits: tuple[Count, ...] = ()
 
 
 @dataclass(slots=True)
 class _Sampler:
     totals: Sampling
-    reasons: Mapping[int, str] = field(default_factory=dict)
+    reasons: Mapping[Count, str] = field(default_factory=dict)
 
 
 def _triples(numbers: Sequence[int]) -> list[tuple[int, int, int]]:
@@ -206,7 +206,7 @@ class _Spool:
     def _on_sampled(self, record: Fields) -> None:
         sampler = self.samplers[record["sampler"]]
         keys = ("taken", "dropped", "elsewhere", "overflows")
-        sums = {key: getattr(sampler.totals, key) + decode(int, record[key]) for key in keys}
+        sums = {key: getattr(sampler.totals, key) + decode(Count, record[key]) for key in keys}
         sampler.totals = replace(sampler.totals, **sums)
 
     def result(self) -> tuple[Process, Mapping[str, bytes]]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ikp_wb.workbench.recording.decode import Count
+
 FORMAT = 1
 
 # How a launch came about, unless it is "direct".
@@ -12,18 +14,18 @@ COUNTED, GRAPH = "counted", "graph"
 
 @dataclass(frozen=True, slots=True)
 class Device:
-    index: int
+    index: Count
     name: str
-    driver_cuda: int  # The newest CUDA that the driver runs: 13000 is 13.0.
-    sm: int  # Compute capability: 90 is 9.0.
-    sm_count: int
-    clock_khz: int
-    memory_clock_khz: int
-    memory_bus_bits: int
-    l2_bytes: int
-    threads_per_sm: int
-    registers_per_sm: int
-    shared_bytes_per_sm: int
+    driver_cuda: Count  # The newest CUDA that the driver runs: 13000 is 13.0.
+    sm: Count  # Compute capability: 90 is 9.0.
+    sm_count: Count
+    clock_khz: Count
+    memory_clock_khz: Count
+    memory_bus_bits: Count
+    l2_bytes: Count
+    threads_per_sm: Count
+    registers_per_sm: Count
+    shared_bytes_per_sm: Count
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +41,21 @@ class Problem:
 class Sampling:
     """PC sampling of one context."""
 
-    device: int
-    period_cycles: int
-    taken: int = 0
-    dropped: int = 0
-    elsewhere: int = 0  # In code that is not the program's, such as the patched copy of a counted launch.
-    overflows: int = 0  # Times that a buffer filled, losing an unknown number.
+    device: Count
+    period_cycles: Count
+    taken: Count = 0
+    dropped: Count = 0
+    elsewhere: Count = 0  # In code that is not the program's, such as the patched copy of a counted launch.
+    overflows: Count = 0  # Times that a buffer filled, losing an unknown number.
 
 
 @dataclass(frozen=True, slots=True)
 class Launches:
     route: str
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
-    shared_bytes: int
-    count: int
+    grid: tuple[Count, Count, Count]
+    block: tuple[Count, Count, Count]
+    shared_bytes: Count
+    count: Count
     unsampled: bool = False  # They were not counted, and their context had no sampler.
 
 
@@ -64,10 +66,10 @@ class RecordedFunction:
     launches: tuple[Launches, ...] = ()
     selected: bool = True
     collective: bool = False
-    counted_launches: int = 0  # For a callee: the counted launches in which it ran.
-    counts: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # By metric, then offset.
-    region_hits: Mapping[int, Mapping[int, int]] = field(default_factory=dict)  # By offset, then region.
-    stalls: Mapping[int, Mapping[str, int]] | None = None  # By offset, then reason. None where it was not sampled.
+    counted_launches: Count = 0  # For a callee: the counted launches in which it ran.
+    counts: Mapping[str, Mapping[Count, Count]] = field(default_factory=dict)  # By metric, then offset.
+    region_hits: Mapping[Count, Mapping[Count, Count]] = field(default_factory=dict)  # By offset, then region.
+    stalls: Mapping[Count, Mapping[str, Count]] | None = None  # By offset, then reason. None where it was not sampled.
 
     def launch_count(self, *routes: str) -> int:
         return sum(launches.count for launches in self.launches if not routes or launches.route in routes)
@@ -83,15 +85,15 @@ class Attachment:
     function: str | None = None
     cubin: str | None = None
     device: Device | None = None
-    rank: int | None = None
+    rank: Count | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Process:
     collector: str
     library: str | None  # The version of CUPTI or NVBit.
-    pid: int | None
-    rank: int | None
+    pid: Count | None
+    rank: Count | None
     complete: bool  # It wrote its last record.
     devices: tuple[Device, ...] = ()
     sampling: tuple[Sampling, ...] = ()
@@ -107,11 +109,11 @@ class Run:
     version: str
     command: tuple[str, ...]
     counts: str
-    launches: int
+    launches: Count
     kernel: str | None
     driver: str | None
-    exit_status: int | None = None  # As a shell reports it; None while the command runs.
-    signal: int | None = None  # The one that ended the command.
+    exit_status: Count | None = None  # As a shell reports it; None while the command runs.
+    signal: Count | None = None  # The one that ended the command.
     interrupted: bool = False
 
 

@@ -12,7 +12,7 @@ from ikp_wb.workbench.model.marker_format import MARKER, marker_hash
 from ikp_wb.workbench.model.timeline.blocks import parse_blocks
 from ikp_wb.workbench.model.timeline.model import CounterSample, CounterTrack, Dim3, TimedDevice, Timeline, WarpTrack
 from ikp_wb.workbench.model.timeline.pairing import pair_markers
-from ikp_wb.workbench.recording.decode import decode
+from ikp_wb.workbench.recording.decode import Count, decode
 from ikp_wb.workbench.recording.model import Attachment, Device
 
 TOOL = "ikp-wb"
@@ -28,30 +28,30 @@ Kernel = tuple[str | None, str | None]  # Its cubin and its name.
 @dataclass(frozen=True, slots=True)
 class _Launch:
     key: int
-    launch: int
-    wanted: int  # How many warm launches were asked for.
+    launch: Count
+    wanted: Count  # How many warm launches were asked for.
     grid: Dim3
     block: Dim3
     blocks: str
-    wall_ns: int
-    timer_step_ns: int
+    wall_ns: Count
+    timer_step_ns: Count
     host_ahead_ns: str
 
 
 @dataclass(frozen=True, slots=True)
 class _Samples:
     key: int
-    starts: tuple[int, ...]
-    ends: tuple[int, ...]
-    bytes: Mapping[str, tuple[int, ...]]  # By track.
+    starts: tuple[Count, ...]
+    ends: tuple[Count, ...]
+    bytes: Mapping[str, tuple[Count, ...]]  # By track.
 
 
 @dataclass(frozen=True, slots=True)
 class _Log:
-    block: int
-    warp: int
-    sm: int
-    dropped: int
+    block: Count
+    warp: Count
+    sm: Count
+    dropped: Count
     events: memoryview
 
     def time_at(self, index: int) -> int:

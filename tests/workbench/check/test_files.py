@@ -46,7 +46,12 @@ def test_files_saved_on_windows_are_the_same(tmp_path, encoding):
         ("ikp-wb-baseline", "other", "is not an ikp-wb baseline", False),
         ('  "functions"', '<<<<<<< HEAD\n  "functions"', "merge conflict", True),
         ('"registers"', '"registres"', "did you mean 'registers'", True),
-        ('"registers": 32', '"registers": "32"', "needs a whole number", True),
+        (
+            '"registers": 32',
+            '"registers": "32"',
+            r"Expected `int . null`, got `str` - at `..functions.\d..registers`",
+            True,
+        ),
         ('"registers": 32', '"registers": 32, "registers": 99', "'registers' is given twice", True),
     ],
 )
@@ -64,11 +69,11 @@ def test_a_bad_baseline_says_what_is_wrong(tmp_path, before, after, message, can
     ("text", "message"),
     [
         ("[tool.ikp-wb]\nfail_on = 'high'", "did you mean 'fail-on'"),
-        ("[tool.ikp-wb]\nfail-on = 'severe'", "unknown fail-on 'severe'"),
+        ("[tool.ikp-wb]\nfail-on = 'severe'", "value 'severe' - at `..fail-on`"),
         ("[tool.ikp_wb]\nfail-on = 'high'", r"has \[tool.ikp_wb\]"),
         ("[[tool.ikp-wb.budget]]\nregisters = 1", "did you mean 'budgets'"),
-        ("[[tool.ikp-wb.budgets]]\nregister = 1", "budget 1 has the unknown key 'register'"),
-        ("[[tool.ikp-wb.budgets]]\nregisters = -1", "0 or more"),
+        ("[[tool.ikp-wb.budgets]]\nregister = 1", r"`register` - at `..budgets.0.` .did you mean 'registers'"),
+        ("[[tool.ikp-wb.budgets]]\nregisters = -1", ">= 0"),
         ("[[tool.ikp-wb.budgets]]\nkernel = 'k'", "sets no limit"),
         ("[[tool.ikp-wb.budgets]]\narch = 'hopper'\nregisters = 1", "architecture 'hopper'"),
         ("[[tool.ikp-wb.waivers]]\nkernel = 'k'\nrules = ['spills-in-loop']", "did you mean 'spill-in-loop'"),
@@ -108,5 +113,5 @@ def test_a_copy_of_pyproject_serves_under_any_name_but_hides_no_setting(tmp_path
     (tmp_path / "ci.toml").write_text(text)
     assert read_config(tmp_path / "ci.toml").register_slack == 3
     (tmp_path / "ci.toml").write_text('fail-on = "high"\n' + text)
-    with pytest.raises(UsageError, match="unknown key"):
+    with pytest.raises(UsageError, match="unknown field"):
         read_config(tmp_path / "ci.toml")
