@@ -1,44 +1,91 @@
 """The JSON files of IKP's three CUPTI collectors. They carry no code, so the join can only check that they fit."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import Struct
+
 from ikp_wb.workbench.errors import ProfileError
-from ikp_wb.workbench.importers.documents import Record, count_in, count_of, expecting, offset_in, read_json, text_in
+from ikp_wb.workbench.importers.documents import Address, Count, expecting, offset_of, parse, read_text
 from ikp_wb.workbench.model.measurements import LaunchShape, Provenance
 from ikp_wb.workbench.model.metrics import EXECUTED, SASS_METRICS, THREAD_EXECUTED, THREAD_EXECUTED_TRUE
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
 from ikp_wb.workbench.model.stalls import stall_reason
 from ikp_wb.workbench.model.tally import Tally, with_caveat
 
-# By function name and the checksum of its cubin: offsets restart in every function, and names repeat across cubins.
-_Tallies = defaultdict[tuple[str, int], Tally]
-
+_RECORDS = {"ikp_cupti_pcsamp": "pc_records", "ikp_cupti_sassmetrics": "records", "ikp_cupti_instrexec": "records"}
+TOOLS = tuple(_RECORDS)
 _PERIODS = range(5, 32)
-_EXECUTION_KEYS = {
-    "executed": EXECUTED,
-    "threadsExecuted": THREAD_EXECUTED,
-    "notPredOffThreadsExecuted": THREAD_EXECUTED_TRUE,
-}
+_EXECUTIONS = (EXECUTED, THREAD_EXECUTED, THREAD_EXECUTED_TRUE)
+
+
+class _Reason(Struct):
+    index: Count
+    name: str
+
+
+class _Reasons(Struct):
+    entries: list[_Reason]
+
+
+class _Stall(Struct, rename="camel"):
+    reason_index: Count
+    samples: Count
+
+
+class _Record(Struct, rename="camel"):
+    function_name: str
+    pc_offset: Address
+    cubin_crc: int = 0
+    stall: list[_Stall] = []  # From the sampler.
+    metrics: dict[str, Count] = {}  # From SASS metrics.
+    executed: Count | None = None  # This and the next two, from the counter of executions.
+    threads_executed: Count | None = None
+    not_pred_off_threads_executed: Count | None = None
+
+
+class _Range(Struct):
+    dropped_samples: Count = 0
+    hardware_buffer_full: bool = False
+
+
+class _Launch(Struct):
+    kernel_name: str = ""
+    selected: bool = True
+    grid: tuple[Count, Count, Count] | None = None
+    block: tuple[Count, Count, Count] | None = None
+    shared_mem_bytes: Count = 0
+
+
+class _Document(Struct):
+    tool: str
+    records: list[_Record] | None = None
+    pc_records: list[_Record] | None = None
+    stall_reason_table: list[_Reason] = []
+    stall_reason_tables: list[_Reasons] = []
+    sampling_period: Count = 0  # As a power of two.
+    ranges: list[_Range] | None = None
+    invocations: list[_Launch] | None = None
+    warnings: list[str] | None = None
 
 
 def read_ikp_cupti(path: Path) -> Profile:
-    document = read_json(path)
     with expecting(path, "IKP CUPTI file"):
-        if (read := _READERS.get(document["tool"])) is None:
-            raise ProfileError(f"{path} is from {document['tool']}, which measures nothing by instruction")
-        tallies: _Tallies = defaultdict(Tally)
-        read(document, tallies)
-        warnings = [f"{path}: IKP reported: {text}" for text in document.get("warnings") or () if not _is_notice(text)]
-        # CUPTI takes the period as a power of two.
-        exponent = count_of(document.get("sampling_period", 0))
-        provenance = Provenance("IKP CUPTI", period_cycles=1 << exponent if exponent in _PERIODS else None)
-        if loss := _sample_loss(document):
-            provenance = with_caveat(provenance, loss)
-            warnings.append(f"{path}: {loss}")
-        shapes = _shapes(document)
+        document = parse(read_text(path), _Document)
+        if document.tool not in TOOLS:
+            raise ProfileError(f"{path} is from {document.tool}, which measures nothing by instruction")
+        tallies = _tallies(document)
+    warnings = [f"{path}: IKP reported: {text}" for text in document.warnings or () if not _is_notice(text)]
+    period = 1 << document.sampling_period if document.sampling_period in _PERIODS else None
+    provenance = Provenance("IKP CUPTI", period_cycles=period)
+    if loss := _sample_loss(document.ranges or []):
+        provenance = with_caveat(provenance, loss)
+        warnings.append(f"{path}: {loss}")
+    shapes = defaultdict(list)
+    for launch in document.invocations or ():
+        if launch.selected and launch.grid and launch.block:
+            shapes[launch.kernel_name].append(LaunchShape(launch.grid, launch.block, launch.shared_mem_bytes, 1))
     if not tallies:
         warnings.append(f"{path} is valid but holds no records: IKP's collector measured nothing")
     functions = []
@@ -51,49 +98,29 @@ def read_ikp_cupti(path: Path) -> Profile:
     return Profile(str(path), tuple(functions), {}, tuple(warnings))
 
 
-def _tally_of(record: Record, tallies: _Tallies) -> Tally:
-    return tallies[text_in(record, "functionName"), count_of(record.get("cubinCrc", 0))]
-
-
-def _read_samples(document: Record, tallies: _Tallies) -> None:
-    tables = [document.get("stall_reason_table", ()), *(t["entries"] for t in document.get("stall_reason_tables", ()))]
-    reasons = {count_in(row, "index"): stall_reason(text_in(row, "name")) for table in tables for row in table}
-    for record in document["pc_records"]:
-        tally, offset = _tally_of(record, tallies), offset_in(record, "pcOffset")
-        for stall in record["stall"]:
-            if (index := count_in(stall, "reasonIndex")) not in reasons:
-                raise ValueError(f"stall reason {index} is not in its table")
-            if reason := reasons[index]:
-                tally.add_stall(offset, reason, count_in(stall, "samples"))
-
-
-def _read_sass_metrics(document: Record, tallies: _Tallies) -> None:
-    measured = set()
-    for record in document["records"]:
-        tally, offset = _tally_of(record, tallies), offset_in(record, "pcOffset")
-        for name, value in record["metrics"].items():
-            if metric := SASS_METRICS.get(name.removesuffix(".sum")):
-                measured.add(metric)
-                tally.add(metric, offset, count_of(value))
-    for tally in tallies.values():
-        for metric in measured:
-            tally.declare(metric)
-
-
-def _read_executions(document: Record, tallies: _Tallies) -> None:
-    for record in document["records"]:
-        tally, offset = _tally_of(record, tallies), offset_in(record, "pcOffset")
-        for key, metric in _EXECUTION_KEYS.items():
-            if key in record:
-                tally.add(metric, offset, count_in(record, key))
-
-
-_READERS: dict[str, Callable[[Record, _Tallies], None]] = {
-    "ikp_cupti_pcsamp": _read_samples,
-    "ikp_cupti_sassmetrics": _read_sass_metrics,
-    "ikp_cupti_instrexec": _read_executions,
-}
-TOOLS = tuple(_READERS)
+def _tallies(document: _Document) -> dict[tuple[str, int], Tally]:
+    """By function name and the checksum of its cubin, since names repeat across cubins."""
+    records: list[_Record] | None = getattr(document, _RECORDS[document.tool])
+    if records is None:
+        raise ValueError(f"it has no '{_RECORDS[document.tool]}'")
+    tables = [document.stall_reason_table, *(table.entries for table in document.stall_reason_tables)]
+    reasons = {row.index: stall_reason(row.name) for table in tables for row in table}
+    names = dict.fromkeys(name for record in records for name in record.metrics)
+    measured = {name: metric for name in names if (metric := SASS_METRICS.get(name.removesuffix(".sum")))}
+    tallies: defaultdict[tuple[str, int], Tally] = defaultdict(lambda: Tally(measured.values()))
+    for record in records:
+        tally, offset = tallies[record.function_name, record.cubin_crc], offset_of(record.pc_offset)
+        for stall in record.stall:
+            if stall.reason_index not in reasons:
+                raise ValueError(f"stall reason {stall.reason_index} is not in its table")
+            if reason := reasons[stall.reason_index]:
+                tally.add_stall(offset, reason, stall.samples)
+        counts = {measured[name]: value for name, value in record.metrics.items() if name in measured}
+        executions = record.executed, record.threads_executed, record.not_pred_off_threads_executed
+        counts |= {metric: count for metric, count in zip(_EXECUTIONS, executions, strict=True) if count is not None}
+        for metric, count in counts.items():
+            tally.add(metric, offset, count)
+    return tallies
 
 
 def _is_notice(warning: str) -> bool:
@@ -101,21 +128,10 @@ def _is_notice(warning: str) -> bool:
     return "per_launch_sync enabled" in warning
 
 
-def _sample_loss(document: Record) -> str | None:
-    ranges = document.get("ranges") or ()
+def _sample_loss(ranges: list[_Range]) -> str | None:
     losses = []
-    if dropped := sum(count_of(part.get("dropped_samples", 0)) for part in ranges):
+    if dropped := sum(part.dropped_samples for part in ranges):
         losses.append(f"{dropped:,} samples were dropped")
-    if any(part.get("hardware_buffer_full") for part in ranges):
+    if any(part.hardware_buffer_full for part in ranges):
         losses.append("the sampling buffer filled, so later samples were lost")
     return "; ".join(losses) or None
-
-
-def _shapes(document: Record) -> defaultdict[str, list[LaunchShape]]:
-    shapes = defaultdict(list)
-    for launch in document.get("invocations") or ():
-        if launch.get("selected", True) and "grid" in launch:
-            (gx, gy, gz), (bx, by, bz) = map(count_of, launch["grid"]), map(count_of, launch["block"])
-            shared = count_of(launch.get("shared_mem_bytes", 0))
-            shapes[launch["kernel_name"]].append(LaunchShape((gx, gy, gz), (bx, by, bz), shared, 1))
-    return shapes

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.importers.documents import (
-    Record,
-    count_in,
-    count_of,
+    Address,
+    AddressText,
+    Count,
     expecting,
-    offset_in,
+    offset_of,
+    parse,
     read_bytes,
-    read_json,
     read_text,
 )
 from ikp_wb.workbench.model.measurements import Measurements, Provenance
@@ -35,6 +37,56 @@ LAUNCH_FILE = re.compile(
 )
 _SASS_LINE = re.compile(r"\s*(?:/\*0x(?P<offset>[0-9a-f]+)\*/(?P<text>[^;]*)|// function_name(_mangled)?=(?P<name>.*))")
 _PROVENANCE = Provenance("IKP NVBit", launches=1)
+_OLDER_KEYS = {
+    "function": "function_name",
+    "executed_count": "total_exec_count",
+    "start_pc": "entry_pc",
+    "num_instrs": "n_instrs",
+    "pc": "pc_offset",
+    "taken": "taken_warp",
+    "fallthrough": "fallthrough_warp",
+}
+_OLDER_KEY = re.compile(rf'"({"|".join(_OLDER_KEYS)})"(?=\s*:)')
+
+
+class _Record(Struct, kw_only=True):
+    function_name_mangled: str | None = None
+    function_name: str | None = None
+
+    def name(self, kernel: str | None) -> str:
+        if (name := self.function_name_mangled or self.function_name or kernel) is None:
+            raise ValueError("a record has no 'function_name', and the file no 'kernel'")
+        return " ".join(name.split())
+
+
+class _Event(_Record):
+    pc_offset: Address
+    total_exec_count: Count
+    regions: list[Count] | None = None
+    region_exec_counts: list[Count] = []
+    dominant_region: Count | None = None
+
+
+class _Block(_Record):
+    entry_pc: Address
+    n_instrs: Count
+    exec_count: Count
+
+
+class _Branch(_Record):
+    pc_offset: Address
+    taken_warp: Count
+    fallthrough_warp: Count
+    exec_count: Count | None = None
+
+
+class _Document(Struct):
+    kernel: str | None = None
+    pc2region: list[_Event] | None = None
+    bb_entries: list[_Block] | None = None
+    branch_sites: list[_Branch] | None = None
+    regions: object = None  # Only region_stats has it.
+    marker_mismatch_count: Count = 0
 
 
 @dataclass(slots=True)
@@ -97,16 +149,18 @@ def _read_launch(path: Path, tag: str) -> _Launch:
     launch = _Launch()
     siblings = [path.with_name(f"{kind}_{tag}.json") for kind in ("pc2region", "hotspots", "region_stats")]
     for source in filter(Path.is_file, siblings if _tag_of(path) else [path]):
-        document = read_json(source)
+        text = _OLDER_KEY.sub(lambda key: f'"{_OLDER_KEYS[key[1]]}"', read_text(source))
         with expecting(source, "IKP NVBit file"):
-            if "pc2region" in document:
-                launch.events = _read_events(document)
-            elif "bb_entries" in document or "branch_sites" in document:
+            document = parse(text, _Document)
+            if document.pc2region is not None:
+                launch.events = _read_events(document.pc2region, document.kernel)
+            elif document.bb_entries is not None or document.branch_sites is not None:
                 launch.hotspots = _read_hotspots(document)
-            elif "regions" not in document:
-                kernel = re.sub(r"_\d+$", "", tag) if _tag_of(path) else ""
-                launch.events = {kernel: _read_flat_map(document)}
-            if mismatches := count_of(document.get("marker_mismatch_count", 0)):
+            elif document.regions is None:
+                # The oldest layout says which region each offset is in, and not how often.
+                hits = {offset_of(key): {region: 0} for key, region in parse(text, dict[AddressText, Count]).items()}
+                launch.events = {re.sub(r"_\d+$", "", tag) if _tag_of(path) else "": Measurements(region_hits=hits)}
+            if mismatches := document.marker_mismatch_count:
                 launch.warnings.append(f"{source}: IKP saw {mismatches:,} region ends that did not match their begin")
     if not launch.events and not launch.hotspots:
         launch.warnings.append(f"{path} holds no counts by instruction: run IKP with IKP_NVBIT_MODE=pcmap")
@@ -114,47 +168,36 @@ def _read_launch(path: Path, tag: str) -> _Launch:
     return launch
 
 
-def _name_in(record: Record, document: Record) -> str:
-    named = (record.get(key) for key in ("function_name_mangled", "function_name", "function"))
-    return " ".join(str(next(filter(None, named), None) or document["kernel"]).split())
-
-
-def _read_events(document: Record) -> dict[str, Measurements]:
+def _read_events(events: Iterable[_Event], kernel: str | None) -> dict[str, Measurements]:
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
-    for record in document["pc2region"]:
-        tally, offset = tallies[_name_in(record, document)], offset_in(record, "pc_offset")
-        executed = count_in(record, "total_exec_count", "executed_count")
-        tally.add(EXECUTED, offset, executed)
-        if "regions" in record:
-            for region, hits in zip(record["regions"], record["region_exec_counts"], strict=True):
-                tally.add_hits(offset, count_of(region), count_of(hits))
-        elif "dominant_region" in record:
-            tally.add_hits(offset, count_in(record, "dominant_region"), executed)
+    for event in events:
+        tally, offset = tallies[event.name(kernel)], offset_of(event.pc_offset)
+        tally.add(EXECUTED, offset, event.total_exec_count)
+        if event.regions is not None:
+            for region, hits in zip(event.regions, event.region_exec_counts, strict=True):
+                tally.add_hits(offset, region, hits)
+        elif event.dominant_region is not None:
+            tally.add_hits(offset, event.dominant_region, event.total_exec_count)
     return {name: tally.measurements(_PROVENANCE) for name, tally in tallies.items()}
 
 
-def _read_flat_map(document: Record) -> Measurements:
-    """The oldest layout says which region each offset is in, and not how often."""
-    return Measurements(region_hits={Offset(count_of(key)): {count_of(region): 0} for key, region in document.items()})
-
-
-def _read_hotspots(document: Record) -> dict[str, ProfiledFunction]:
+def _read_hotspots(document: _Document) -> dict[str, ProfiledFunction]:
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     executed: defaultdict[str, dict[Offset, int]] = defaultdict(dict)
     blocks: defaultdict[str, dict[Offset, int]] = defaultdict(dict)
-    for record in document.get("bb_entries", ()):
-        name, start = _name_in(record, document), offset_in(record, "entry_pc", "start_pc")
-        blocks[name][start] = count_in(record, "n_instrs", "num_instrs")
-        executed[name][start] = count_in(record, "exec_count")
-    for record in document.get("branch_sites", ()):
-        name, offset = _name_in(record, document), offset_in(record, "pc_offset", "pc")
-        taken, not_taken = count_in(record, "taken_warp", "taken"), count_in(record, "fallthrough_warp", "fallthrough")
-        tallies[name].add(TAKEN, offset, taken)
-        tallies[name].add(NOT_TAKEN, offset, not_taken)
-        if "exec_count" in record:
-            executed[name][offset] = count_in(record, "exec_count")
+    for block in document.bb_entries or ():
+        name, start = block.name(document.kernel), offset_of(block.entry_pc)
+        blocks[name][start], executed[name][start] = block.n_instrs, block.exec_count
+    for branch in document.branch_sites or ():
+        name, offset = branch.name(document.kernel), offset_of(branch.pc_offset)
+        tallies[name].add(TAKEN, offset, branch.taken_warp)
+        tallies[name].add(NOT_TAKEN, offset, branch.fallthrough_warp)
+        if branch.exec_count is not None:
+            executed[name][offset] = branch.exec_count
             # An issue that splits the warp is counted as both taken and not taken.
-            tallies[name].add(DIVERGENT, offset, max(0, taken + not_taken - executed[name][offset]))
+            tallies[name].add(
+                DIVERGENT, offset, max(0, branch.taken_warp + branch.fallthrough_warp - branch.exec_count)
+            )
     for name in blocks:
         for offset, count in executed[name].items():
             tallies[name].add(EXECUTED, offset, count)
