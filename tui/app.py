@@ -6,7 +6,7 @@ from functools import partial
 from textual.app import SystemCommand
 from textual.screen import Screen
 
-from ikp_wb.tui.catalog import Catalog, OpenFunction, ranked
+from ikp_wb.tui.catalog import Catalog, OpenFunction
 from ikp_wb.tui.runtime.base_app import BaseApp
 from ikp_wb.tui.screens.function import FunctionScreen
 from ikp_wb.tui.screens.loading import LoadingScreen, describe_failure
@@ -14,6 +14,7 @@ from ikp_wb.tui.screens.picker import PickerScreen
 from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.queries.analyses import by_interest
 
 
 class WorkbenchApp(BaseApp):
@@ -27,7 +28,7 @@ class WorkbenchApp(BaseApp):
     def on_mount(self) -> None:
         catalog, program = self._catalog, self._catalog.program
         # Where -k left one function, the picker is still the way to the others.
-        choices = catalog.entries if len(catalog.entries) > 1 else ranked(program, program.entries)
+        choices = catalog.entries if len(catalog.entries) > 1 else by_interest(program, program.entries)
         self._picker = PickerScreen(program, choices)
         self.install_screen(self._picker, "picker")
         if catalog.is_few:

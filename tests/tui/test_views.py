@@ -135,7 +135,7 @@ def test_a_late_join_is_listed_bracketed_and_marked_in_the_graph(size):
     folder = RECORDINGS / "late_join"
 
     async def script(user):
-        assert re.search(r"▸0210 .*join.cu:22 +joins late +0220 +02a0", await user.press("4", "g"))
+        assert re.search(r"▸0210 .*join.cu:22 +joins late +0220 +02a0", await user.press("4", "g", *"jjj"))
         assert re.search(r"0210 .*│.*BRA 0x170 +joins late", await user.press("enter"))
         assert "split, late" in await user.press("5")
         assert re.search(r"B6 join", await user.enter("colon", "0x2a0"))

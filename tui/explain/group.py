@@ -10,7 +10,7 @@ from ikp_wb.tui.look.ink import Ink
 from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.analysis.code.notable import Notable
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
-from ikp_wb.workbench.reports.headline import caveats, provenance
+from ikp_wb.workbench.queries.headline import caveats, provenance
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 from ikp_wb.workbench.targets.sources import is_library
 

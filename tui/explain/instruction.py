@@ -15,8 +15,8 @@ from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.blame import Wait
 from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.queries.spills import KIND_MEANINGS
 from ikp_wb.workbench.reports.layout.flow import arc_of
-from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _WAITS_SHOWN = 2

@@ -1,7 +1,6 @@
 """A spilled value's history, and the register pressure behind it."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Entry, Explanation, entry, listed
@@ -11,7 +10,7 @@ from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.spills import Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.text import spills as spill_text
+from ikp_wb.workbench.queries import spills as query
 
 _STEPS_SHOWN = 3
 _SITES_SHOWN = 8
@@ -20,53 +19,38 @@ _LINES_SHOWN = 6
 
 def value_name(analysis: FunctionAnalysis, value: SpilledValue) -> str:
     made = f", made at {place(analysis, value.origins[-1])}" if value.origins else ""
-    return spill_text.slot_name(value) + made
+    return query.slot_name(value) + made
 
 
 def explain_value(analysis: FunctionAnalysis, value: SpilledValue) -> Explanation:
-    def steps(label: str, offsets: Sequence[Offset]) -> Iterator[Entry]:
-        return listed(label, offsets, partial(_step, analysis), _STEPS_SHOWN)
-
-    title = f"{value.bytes} B in {spill_text.slot_name(value)}"
-    return [
-        (None, [(title, Ink.STRONG), (f"  {_evidence(analysis)}", Ink.DIM)]),
-        entry("cost", spill_text.describe_cost(analysis, value)),
-        *(steps("made", value.origins) if value.origins else [entry("made", describe_missing_origin(analysis, value))]),
-        *steps("stored", [site.offset for site in value.stores]),
-        *steps("reloaded", [reload.site.offset for reload in value.reloads]),
-        *steps("used", value.consumers),
+    title = f"{value.bytes} B in {query.slot_name(value)}"
+    entries: list[Entry] = [
+        (None, [(title, Ink.STRONG), (f"  {query.spill_evidence(analysis)}", Ink.DIM)]),
+        entry("cost", query.describe_cost(analysis, value)),
     ]
+    if not value.origins:
+        entries.append(entry("made", describe_missing_origin(analysis, value)))
+    for stage, steps in query.value_history(value).items():
+        entries += listed(stage, steps, lambda step: _step(analysis, step.offset), _STEPS_SHOWN)
+    return entries
 
 
 def explain_traffic(analysis: FunctionAnalysis, kind: TrafficKind, sites: Sequence[Site]) -> Explanation:
     return [
-        entry(None, f"Not spills, but {spill_text.KIND_MEANINGS[kind]}", Ink.STRONG),
-        entry("code", spill_text.describe_sites(sites)),
+        entry(None, f"Not spills, but {query.KIND_MEANINGS[kind]}", Ink.STRONG),
+        entry("code", query.describe_sites(sites)),
         *listed("at", sites, lambda site: _step(analysis, site.offset), _SITES_SHOWN),
     ]
 
 
 def explain_pressure(analysis: FunctionAnalysis) -> Explanation:
-    sites = analysis.spills.sites
-    lines = spill_text.explain_pressure(analysis, most=_LINES_SHOWN)
-    lines += spill_text.explain_occupancy(analysis.occupancy) if analysis.occupancy else []
     return [
         entry(None, "Registers", Ink.STRONG),
-        entry("spills", f"{spill_text.describe_sites(sites, 'reload')}, {_evidence(analysis)}" if sites else "none"),
-        *map(_labelled, lines),
+        *(entry(fact.label, fact.body) for fact in query.register_facts(analysis, _LINES_SHOWN)),
+        *(entry("", line) for line in query.occupancy_steps(analysis.occupancy)),
     ]
 
 
-def _labelled(line: str) -> Entry:
-    """Move what stands before a line's colon into the margin."""
-    label, colon, text = line.partition(": ")
-    return entry(label, text) if colon else entry("", line)
-
-
-def _evidence(analysis: FunctionAnalysis) -> str:
-    return "marked by the compiler" if analysis.spills.evidence == "compiler" else "inferred"
-
-
 def _step(analysis: FunctionAnalysis, offset: Offset) -> Line:
-    where = spill_text.whereabouts(analysis, offset)
+    where = query.whereabouts(analysis, offset)
     return [(f"{offset:04x} ", Ink.DIM), *sass_line(analysis.code.at(offset)), (f"  {where}", Ink.DIM)]

@@ -7,8 +7,8 @@ from ikp_wb.tui.state.session import Session
 from ikp_wb.tui.widgets.bars import as_many_as_fit
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
-from ikp_wb.workbench.reports.headline import provenance, resources
-from ikp_wb.workbench.reports.heat import Measure
+from ikp_wb.workbench.queries.headline import provenance, resources
+from ikp_wb.workbench.queries.heat import Measure
 
 
 def headline(analysis: FunctionAnalysis, tour: Sequence[Entry], width: int) -> tuple[Line, Line]:

@@ -5,7 +5,7 @@ from ikp_wb.tui.look.ink import Ink, Line, Span, bar, crop, heat_ink, width_of
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.heat import Heat
+from ikp_wb.workbench.queries.heat import Heat
 
 HEAT_WIDTH = 10
 VERDICT_INKS = {Verdict.UNIFORM: Ink.DIM, Verdict.LATE: Ink.BAD, Verdict.NEVER: Ink.WARN}

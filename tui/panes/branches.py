@@ -10,10 +10,10 @@ from ikp_wb.tui.look.ink import Ink, Line
 from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection
 from ikp_wb.tui.widgets.columns import Column
-from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence import Branch
+from ikp_wb.workbench.queries.branches import ranked_branches
 from ikp_wb.workbench.support.figures import format_count
 
-_WORST_FIRST = (Verdict.LATE, Verdict.NEVER, Verdict.EARLY, Verdict.AT_POST_DOMINATOR, Verdict.EXITS, Verdict.UNIFORM)
 _FRAGMENTS_SHOWN = 6
 
 
@@ -21,12 +21,7 @@ class BranchesPane(TablePane[Branch]):
     KEYS_HINT = "Enter to the SASS  d next divergent  i detail"
 
     def make_rows(self) -> Sequence[Branch]:
-        analysis = self.session.analysis
-
-        def order(branch: Branch) -> tuple[int, int]:
-            return _WORST_FIRST.index(branch.verdict), -analysis.weight(branch.offset)
-
-        return sorted(analysis.reconvergence.branches, key=order)
+        return ranked_branches(self.session.analysis)
 
     def heading(self) -> list[Line]:
         return super().heading() if self.items else [[("This function has no conditional branch", Ink.DIM)]]

@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.catalog import Catalog, Elsewhere, OpenFunction
+from ikp_wb.tui.catalog import Catalog, OpenFunction
 from ikp_wb.tui.explain import Explanation, entry
 from ikp_wb.tui.explain.group import explain_function
 from ikp_wb.tui.look.ink import Ink, Line, clip, clip_middle
 from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.tui.widgets.columns import Column
+from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.queries.findings import Found, finding_facts
 from ikp_wb.workbench.support.figures import format_share, plural
 
 _INKS = {Severity.HIGH: Ink.BAD, Severity.MEDIUM: Ink.WARN, Severity.NOTE: Ink.DIM}
 _NO_FINDINGS = "No findings. Enter goes to the graph, and 2 to the regions"
 
-Item = Finding | Elsewhere | str | None  # The last two: a warning, and the row that says that there are no findings.
+# A finding here, one in another function, a warning, or the row that says that there are no findings.
+Item = Finding | Found[Entry] | str | None
 
 
 class FindingsPane(TablePane[Item]):
@@ -61,14 +64,14 @@ class FindingsPane(TablePane[Item]):
         ]
 
     def _message(self, item: Item) -> Line | str:
-        if isinstance(item, Elsewhere):
-            name = clip_middle(self._catalog.name_of(item.entry), 24)
+        if isinstance(item, Found):
+            name = clip_middle(self._catalog.name_of(item.function), 24)
             return [(f"in {name}: ", Ink.OPCODE), (clip(item.finding.message, 200), Ink.DIM)]
         return item.message if isinstance(item, Finding) else item or _NO_FINDINGS
 
     def entered(self, row: int) -> None:
-        if isinstance(item := self.items[row], Elsewhere):
-            self.app.post_message(OpenFunction(item.entry, over=True, finding=item.finding))
+        if isinstance(item := self.items[row], Found):
+            self.app.post_message(OpenFunction(item.function, over=True, finding=item.finding))
         else:
             super().entered(row)
 
@@ -90,17 +93,18 @@ class FindingsPane(TablePane[Item]):
                 entry(None, "No rule found anything to change in this function", Ink.STRONG),
                 *explain_function(self.session),
             ]
-        if isinstance(item, Elsewhere):
-            heading = entry(None, f"In {self._catalog.name_of(item.entry)}, which Enter opens", Ink.OPCODE)
+        if isinstance(item, Found):
+            heading = entry(None, f"In {self._catalog.name_of(item.function)}, which Enter opens", Ink.OPCODE)
             return [heading, *self.explain_row(item.finding)]
         return [
             entry(None, item.message, Ink.STRONG),
-            entry("evidence", item.evidence),
-            entry("cost", item.cost),
-            entry("try", item.advice, Ink.GOOD),
+            *(
+                entry(fact.label, fact.body, Ink.GOOD if fact.label == "try" else Ink.TEXT)
+                for fact in finding_facts(item)
+            ),
             entry("rule", f"{item.rule} ({item.severity}) at {item.source or hex(item.offset)}", Ink.DIM),
         ]
 
 
 def _finding_of(item: Item) -> Finding | None:
-    return item.finding if isinstance(item, Elsewhere) else item if isinstance(item, Finding) else None
+    return item.finding if isinstance(item, Found) else item if isinstance(item, Finding) else None

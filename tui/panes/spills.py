@@ -13,7 +13,7 @@ from ikp_wb.tui.widgets.columns import Column
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.code.spills.cost import cost_of
 from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
-from ikp_wb.workbench.reports.text.spills import slot_name
+from ikp_wb.workbench.queries.spills import slot_name
 from ikp_wb.workbench.support.figures import format_count, format_share
 
 Item = SpilledValue | TrafficKind | None  # None is the row for the pressure.

@@ -7,7 +7,7 @@ from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.state.index import Index, Offsets
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.heat import Heat
+from ikp_wb.workbench.queries.heat import Heat
 from ikp_wb.workbench.targets.sources import is_library
 
 _HOT_SPOTS = 20

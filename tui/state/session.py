@@ -13,8 +13,8 @@ from ikp_wb.tui.state.heatmap import Heatmap
 from ikp_wb.tui.state.index import Index
 from ikp_wb.workbench.analysis.code.spills import SpilledValue
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.heat import Heat, Measure, heat_of, measures_of
-from ikp_wb.workbench.reports.text.spills import slot_name
+from ikp_wb.workbench.queries.heat import Heat, Measure, heat_of, measures_of
+from ikp_wb.workbench.queries.spills import slot_name
 
 
 class View(StrEnum):

@@ -10,7 +10,7 @@ from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.analysis.findings.spill_rules import local_array_in_loop, spill_in_loop
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.text.spills import explain_peak
+from ikp_wb.workbench.queries.spills import register_peak
 from ikp_wb.workbench.reports.topics.spills import TOPIC
 from tests.profiled import analyses
 from tests.spill_oracle import counted, kinds, reported
@@ -119,7 +119,7 @@ def test_a_divisions_slow_path_counts_once_and_alone_is_a_note():
 def test_a_value_that_is_spilled_for_a_call_says_so():
     analysis = build(*HOPPER)[0]["recursive"]
     finding, *_ = spill_in_loop(analysis)
-    for text in (finding.evidence, explain_peak(analysis)):
+    for text in (finding.evidence, register_peak(analysis).text):
         assert "only the callee-saved ones survive the call at spills_around_calls.cu" in text
 
 

@@ -7,7 +7,7 @@ import pytest
 from benchmarks import synthetic
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.program import Options, open_program
-from ikp_wb.workbench.reports.heat import Measure, heat_of, measures_of
+from ikp_wb.workbench.queries.heat import Measure, heat_of, measures_of
 from ikp_wb.workbench.reports.layout.flow import Fold, Way, build_flow, fold_flow
 from ikp_wb.workbench.reports.layout.stretches import stretches
 from tests.support import RECORDINGS

@@ -9,8 +9,8 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.queries.spills import KIND_MEANINGS, describe_sites, describe_value, history_lines
 from ikp_wb.workbench.reports.html.links import Facts
-from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS, describe_sites, explain_value
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _REASONS = 3
@@ -51,8 +51,8 @@ def instruction_facts(analysis: FunctionAnalysis, offset: Offset) -> Facts:
 
 
 def spill_facts(analysis: FunctionAnalysis, rank: int) -> Facts:
-    title, *rest = explain_value(analysis, analysis.spills.values[rank], 4)
-    return [("", title.strip()), *(("", line.strip()) for line in rest)]
+    value = analysis.spills.values[rank]
+    return [("", line) for line in (describe_value(analysis, value), *history_lines(analysis, value, 4))]
 
 
 def _measured(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> Iterator[_Fact]:

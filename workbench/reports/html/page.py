@@ -8,8 +8,8 @@ from importlib.resources import files
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.reports.headline import caveats, provenance, resources
-from ikp_wb.workbench.reports.heat import Measure, heat_of, measures_of
+from ikp_wb.workbench.queries.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.heat import Measure, heat_of, measures_of
 from ikp_wb.workbench.reports.html import sections
 from ikp_wb.workbench.reports.html.code import code_panes
 from ikp_wb.workbench.reports.html.facts import instruction_facts

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.spills import occupancy_steps, register_facts
 from ikp_wb.workbench.reports.html.facts import group_facts, spill_facts
 from ikp_wb.workbench.reports.html.links import Links
 from ikp_wb.workbench.reports.html.markup import Html, element, join, notes
 from ikp_wb.workbench.reports.html.tables import legend, pick, stacked_bars, table_html
 from ikp_wb.workbench.reports.table import Table
-from ikp_wb.workbench.reports.text.spills import KIND_MEANINGS, describe_sites, explain_occupancy, explain_pressure
 from ikp_wb.workbench.reports.topics import TABLES
 from ikp_wb.workbench.support.figures import plural
 
@@ -111,32 +111,17 @@ def _hot_lines(analysis: FunctionAnalysis, links: Links) -> Html:
 
 def spills(analysis: FunctionAnalysis, links: Links) -> Html:
     found = analysis.spills
-    known = "marked by the compiler" if found.evidence == "compiler" else "inferred, since this ptxas marks none"
-    said = [f"spills: {describe_sites(found.sites, 'reload') if found.sites else 'none'}; {known}."]
-    for where, sites in (
-        ("ptxas's own subroutines", [site for site in found.sites if site.builtin]),
-        ("shared memory", [site for site in found.sites if site.space is Space.SHARED]),
-    ):
-        if sites:
-            said.append(f"of these: {describe_sites(sites, 'reload')} in {where}, which ptxas -v leaves out.")
-    kinds = dict.fromkeys(site.kind for site in found.traffic if not found.site_at(site.offset))
-    said += [f"{kind}: {describe_sites(found.of_kind(kind))}; {KIND_MEANINGS[kind]}." for kind in kinds]
-    said += explain_pressure(analysis) + (explain_occupancy(analysis.occupancy) if analysis.occupancy else [])
+    said = [*register_facts(analysis, 3), *(Fact(None, line) for line in occupancy_steps(analysis.occupancy))]
 
     def history(row: int, text: str) -> Html:
         return links.to(found.values[row].steps, f"#{text}", facts=spill_facts(analysis, row))
 
     values = table_html(TABLES["spilled_values"](analysis), first=history, most=_SPILLED_VALUES)
     return join(
-        element("dl.plain", map(_labelled, said)),
+        element("dl.plain", (join(element("dt", fact.label or ""), element("dd", fact.body)) for fact in said)),
         _pressure_plot(analysis, links),
         values and join(element("h4", "Spilled values, the costliest first"), values),
     )
-
-
-def _labelled(line: str) -> Html:
-    label, colon, text = line.strip().partition(": ")
-    return join(element("dt", label if colon else ""), element("dd", text if colon else label))
 
 
 def _pressure_plot(analysis: FunctionAnalysis, links: Links) -> Html:

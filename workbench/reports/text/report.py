@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.model.finding import Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.reports.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.findings import Found, found_in, ranked
+from ikp_wb.workbench.queries.headline import caveats, provenance, resources
 from ikp_wb.workbench.reports.topics import TOPICS
 from ikp_wb.workbench.reports.topics.findings import describe_finding
 from ikp_wb.workbench.reports.topics.reconvergence import census_by_arch
@@ -21,9 +22,8 @@ _TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
 class FunctionText:
     """One function's part of the report, which a worker process can hand back."""
 
-    name: str
     samples: int | None
-    findings: tuple[Finding, ...]
+    findings: list[Found[tuple[str, str]]]  # Each with its function's name and architecture.
     census: tuple[str, Mapping[str, int]]  # With its architecture.
     lines: list[str]  # The first is its heading.
 
@@ -38,7 +38,7 @@ def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
         if section := topic.text(analysis, detail):
             lines += _under_the_function(section) if detail is Detail.BRIEF else ["", *section]
     samples, census = analysis.measured.total(SAMPLES), (analysis.entry.arch, analysis.reconvergence.census)
-    return FunctionText(name, samples, analysis.findings, census, list(map(printable, lines)))
+    return FunctionText(samples, found_in(analysis, (name, analysis.entry.arch)), census, list(map(printable, lines)))
 
 
 def _under_the_function(section: list[str]) -> list[str]:
@@ -74,28 +74,16 @@ def streamed_lines(functions: Iterable[FunctionText]) -> Iterator[str]:
 
 
 def _interest(function: FunctionText) -> tuple[int, int]:
-    return -(function.samples or 0), min(map(_urgency, function.findings), default=len(Severity))
-
-
-def _urgency(finding: Finding) -> int:
-    return list(Severity).index(finding.severity)
+    return -(function.samples or 0), function.findings[0].rank[0] if function.findings else len(Severity)
 
 
 def _findings(functions: list[FunctionText], limit: int | None) -> Iterator[str]:
-    def rank(found: tuple[FunctionText, int, Finding]) -> tuple[int, float, int]:
-        function, place, finding = found
-        return _urgency(finding), -(finding.share or 0) * (function.samples or 0), place
-
-    def label(function: FunctionText) -> str | None:
-        arch = f" ({function.census[0]})" if len(archs) > 1 else ""
-        return function.name + arch if len(functions) > 1 else None
-
-    archs = {function.census[0] for function in functions}
-    ranked = [(function, place, finding) for function in functions for place, finding in enumerate(function.findings)]
-    if len(functions) > 1:
-        ranked.sort(key=rank)
-    yield "Findings" if ranked else "No findings."
-    for number, (function, _, finding) in enumerate(ranked[:limit], start=1):
-        yield from describe_finding(finding, number, label(function))
-    if hidden := len(ranked) - len(ranked[:limit]):
+    several_archs = len({function.census[0] for function in functions}) > 1
+    found = ranked(each for function in functions for each in function.findings)
+    yield "Findings" if found else "No findings."
+    for number, each in enumerate(found[:limit], start=1):
+        name, arch = each.function
+        label = f"{name} ({arch})" if several_archs else name
+        yield from describe_finding(each.finding, number, label if len(functions) > 1 else None)
+    if hidden := len(found) - len(found[:limit]):
         yield f"  ... and {hidden:,} more (--full)"

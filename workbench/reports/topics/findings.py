@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Finding
+from ikp_wb.workbench.queries.findings import finding_facts
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
 from ikp_wb.workbench.reports.text.wrapping import wrapped
 from ikp_wb.workbench.reports.topics.topic import Json, Topic
@@ -28,9 +29,8 @@ def describe_finding(finding: Finding, number: int, function: str | None = None)
     yield printable(
         f"{number:>3}. {finding.severity} {finding.rule} at {place}" + (f" in {function}" if function else "")
     )
-    parts = ("", finding.message), ("evidence: ", finding.evidence), ("cost: ", finding.cost), ("try: ", finding.advice)
-    for label, text in parts:
-        yield from wrapped(label + text, " " * 5, " " * 7)
+    for text in (finding.message, *map(str, finding_facts(finding))):
+        yield from wrapped(text, " " * 5, " " * 7)
 
 
 def finding_json(finding: Finding) -> Json:

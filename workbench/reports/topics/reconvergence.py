@@ -5,13 +5,12 @@ from dataclasses import astuple, fields
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, ConvergenceRegion, Lanes, Level, Verdict
-from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, VERDICT_KEYS, add_up
-from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
+from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, add_up
 from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes, place
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
-from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 
 _BRANCHES_SHOWN = 5
@@ -48,16 +47,6 @@ _EXTENT_COLUMNS = (
     Column("instruction_count", heading="instructions"),
 )
 _REGION_COLUMNS = (*_EXTENT_COLUMNS, Column("parent", Kind.OFFSET), *_PLACE_COLUMNS, *_LANE_COLUMNS[:-1])
-_STEERING = {
-    "regions": ("convergence region", None),
-    "breaks": ("BREAK", None),
-    "barrier_moves": ("BMOV", None),
-    "warp_syncs": ("WARPSYNC", None),
-    "collectives": ("collective", None),
-    "block_barriers": ("block barrier", None),
-    "indirect_branches": ("indirect branch", "indirect branches"),
-    "indirect_calls": ("indirect call", None),
-}
 
 
 def census_by_arch(censuses: Iterable[tuple[str, Mapping[str, int]]]) -> list[str]:
@@ -72,21 +61,12 @@ def census_by_arch(censuses: Iterable[tuple[str, Mapping[str, int]]]) -> list[st
 
 
 def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
-    splitting = _by_interest(analysis)
+    splitting = [branch for branch in ranked_branches(analysis) if branch.verdict is not Verdict.UNIFORM]
     if detail is Detail.BRIEF:
-        lines = [_summary(analysis), *_measured_worst(analysis, splitting)] if splitting else []
+        lines = [branch_summary(analysis), *_measured_worst(analysis, splitting)] if splitting else []
     else:
-        lines = [_summary(analysis), *_report(analysis, splitting, detail is Detail.FULL)]
+        lines = [branch_summary(analysis), *_report(analysis, splitting, detail is Detail.FULL)]
     return ["Reconvergence", *("  " + printable(line) for line in lines)] if lines else []
-
-
-def _summary(analysis: FunctionAnalysis) -> str:
-    census = analysis.reconvergence.census
-    verdicts = [f"{census[key]:,} {verdict}" for verdict, key in VERDICT_KEYS.items() if census[key]]
-    likely = f" ({census['likely_uniform']:,} of the unproven likely uniform)" if census["likely_uniform"] else ""
-    branches = f"{plural(census['branches'], 'branch', 'branches')}: {', '.join(verdicts)}{likely}"
-    steering = ", ".join(plural(census[key], *nouns) for key, nouns in _STEERING.items() if census[key])
-    return "; ".join(filter(None, (branches if verdicts else "no branches", steering)))
 
 
 def _measured_worst(analysis: FunctionAnalysis, splitting: Sequence[Branch]) -> Iterator[str]:
@@ -108,19 +88,6 @@ def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool)
     if full and reconvergence.regions:
         rows = [(*_extent_cells(each), *_lane_cells(analysis, each)[:-1]) for each in reconvergence.regions]
         yield from ("convergence regions", *format_table(Table((*_EXTENT_COLUMNS, *_LANE_COLUMNS[:-1]), rows)))
-
-
-def _by_interest(analysis: FunctionAnalysis) -> list[Branch]:
-    """Return the branches that are not proven uniform: the measured worst first, else the late and the looped."""
-    reconvergence = analysis.reconvergence
-
-    def rank(branch: Branch) -> tuple[int, bool, bool, bool, int]:
-        lanes = reconvergence.lanes(branch)
-        dull = branch.level is Level.LIKELY or is_library_routine(analysis.code.routine_of(branch.offset))
-        late, exits = branch.verdict is Verdict.LATE, branch.verdict is Verdict.EXITS
-        return -((lanes and lanes.lost_issues) or 0), dull, not late, exits, -analysis.nesting(branch.offset)
-
-    return sorted((branch for branch in reconvergence.branches if branch.verdict is not Verdict.UNIFORM), key=rank)
 
 
 def _text_row(analysis: FunctionAnalysis, branch: Branch) -> tuple[Cell, ...]:

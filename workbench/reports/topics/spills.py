@@ -5,22 +5,12 @@ from dataclasses import asdict
 from functools import cache, partial
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.disasm.sass.registers import names
-from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.queries import spills as query
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
-from ikp_wb.workbench.reports.text.spills import (
-    KIND_MEANINGS,
-    describe_sites,
-    explain_occupancy,
-    explain_peak,
-    explain_pressure,
-    explain_value,
-    loop_depth,
-)
 from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
@@ -63,56 +53,21 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
 
 
 def _brief(analysis: FunctionAnalysis) -> Iterator[str]:
-    if analysis.spills.sites:
-        yield _summary(analysis)
-        yield explain_peak(analysis)
-    yield from _other_traffic(analysis)
+    spilling = [query.spill_summary(analysis), query.register_peak(analysis)] if analysis.spills.sites else []
+    return map(str, (*spilling, *query.other_traffic(analysis)))
 
 
 def _report(analysis: FunctionAnalysis, full: bool) -> Iterator[str]:
-    yield _summary(analysis)
-    yield from _other_traffic(analysis)
-    if (frame := analysis.code.info.stack_bytes) and not analysis.spills.traffic:
-        yield f"no local load or store: its {frame:,} B of stack are unused, or reached by generic pointers or callees"
-    yield from explain_pressure(analysis, most=20 if full else 3)
-    if analysis.occupancy:
-        yield from explain_occupancy(analysis.occupancy)
-    elif analysis.code.cubin.sm not in MULTIPROCESSORS:
-        yield f"occupancy: unknown, since ikp-wb does not know the limits of {analysis.entry.arch}"
+    yield from map(str, query.register_facts(analysis, 20 if full else 3))
+    yield from query.occupancy_steps(analysis.occupancy)
     if not (values := analysis.spills.values):
         return
     basis = "measured" if values[0].cost.is_measured else "estimated from loop depth"
     yield f"{plural(len(values), 'spilled value')}, the most costly first ({basis})"
     yield from format_table(_values_table(analysis), None if full else _VALUES_SHOWN)
     for number, value in enumerate(values if full else values[:1], 1):
-        heading, *history = explain_value(analysis, value, None if full else 2)
-        yield from (f"#{number}: {heading}", *history)
-
-
-def _summary(analysis: FunctionAnalysis) -> str:
-    spills = analysis.spills
-    if not spills.sites:
-        return "no spills" + (" (inferred)" if spills.evidence == "inferred" and spills.traffic else "")
-    parts = [
-        f"{describe_sites(sites, 'reload')} in {space} memory"
-        for space in (Space.LOCAL, Space.SHARED)
-        if (sites := [site for site in spills.sites if site.space is space])
-    ]
-    known = "marked by the compiler" if spills.evidence == "compiler" else "inferred: this ptxas marks none"
-    return f"spills ({known}): {'; '.join(parts)}; {_in_loops(analysis, spills.sites)}"
-
-
-def _other_traffic(analysis: FunctionAnalysis) -> Iterator[str]:
-    if builtin := [site for site in analysis.spills.sites if site.builtin]:
-        yield f"of these, in ptxas's own subroutines, which `ptxas -v` leaves out: {describe_sites(builtin, 'reload')}"
-    for kind in TrafficKind:
-        if kind is not TrafficKind.SPILL and (sites := analysis.spills.of_kind(kind)):
-            yield f"not spills, but {KIND_MEANINGS[kind]}: {describe_sites(sites)}; {_in_loops(analysis, sites)}"
-
-
-def _in_loops(analysis: FunctionAnalysis, sites: tuple[Site, ...]) -> str:
-    count = sum(analysis.nesting(site.offset) > 0 for site in sites)
-    return f"{count:,} in loops" if count else "none in a loop"
+        yield f"#{number}: {query.describe_value(analysis, value)}"
+        yield from ("  " + line for line in query.history_lines(analysis, value, None if full else 2))
 
 
 def _json(analysis: FunctionAnalysis, _full: bool) -> Json:
@@ -236,7 +191,7 @@ def _values_table(analysis: FunctionAnalysis) -> Table:
             *(number, value.space.value, value.slot, value.bytes),
             " ".join(dict.fromkeys(_maker(analysis, origin) for origin in value.origins)),
             _made_at(analysis, value),
-            *(len(value.stores), len(value.reloads), loop_depth(analysis, value)),
+            *(len(value.stores), len(value.reloads), query.loop_depth(analysis, value)),
             *_cost_cells(value.cost),
         )
         for number, value in enumerate(analysis.spills.values, 1)
