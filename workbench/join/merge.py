@@ -37,6 +37,9 @@ def merge_runs(runs: Mapping[str, Measurements]) -> Merged:
         shapes=next((run.shapes for run in by_trust if run.shapes), ()),
         timelines=tuple(timeline for run in runs.values() for timeline in run.timelines),
         durations_ns=next((run.durations_ns for run in (samples, *by_trust) if run.durations_ns), ()),
+        groups=next((run.groups for run in (samples, *by_trust) if run.groups), ()),
+        gpu=next((run.gpu for run in (samples, *by_trust) if run.gpu), None),
+        counters=next((run.counters for run in by_trust if run.counters), {}),
     )
     return Merged(measurements, frozenset(counted[:1] + sampled[:1]), frozenset(counted) - frozenset(agreeing))
 

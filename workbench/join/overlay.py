@@ -43,6 +43,10 @@ class Overlay:
     def covers(self, entry: Entry) -> bool:
         return entry in self._measured
 
+    def unchecked(self, entry: Entry) -> Measurements:
+        """Return an entry's figures with no disassembly: enough for its totals and times."""
+        return self._measured.get(entry, NOT_MEASURED)
+
     def busiest(self, entries: Iterable[Entry]) -> list[Entry]:
         """Return those of the entries that were measured: the most samples first, then the most issues."""
 
@@ -167,7 +171,8 @@ class Overlay:
 
 
 def _has_figures(function: ProfiledFunction) -> bool:
-    return bool(function.measurements.values or function.measurements.region_hits or function.measurements.shapes)
+    measured = function.measurements
+    return bool(measured.values or measured.region_hits or measured.shapes or measured.counters)
 
 
 def _difference_in(matches: Sequence[Match]) -> str | None:

@@ -1,19 +1,15 @@
 """What was measured on one function, whichever tool measured it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.model.metrics import Metric
+from ikp_wb.workbench.model.gpu import Gpu
+from ikp_wb.workbench.model.launches import Durations, LaunchGroup, LaunchShape
+from ikp_wb.workbench.model.metrics import Kind, Metric
 from ikp_wb.workbench.model.timeline.model import Timeline
 
-
-@dataclass(frozen=True, slots=True)
-class LaunchShape:
-    grid: tuple[int, int, int]
-    block: tuple[int, int, int]
-    dynamic_shared_bytes: int
-    launches: int  # How many launches had this shape.
+__all__ = ["NOT_MEASURED", "LaunchShape", "Measurements", "Provenance"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +39,22 @@ class Measurements:
     shapes: tuple[LaunchShape, ...] = ()
     timelines: tuple[Timeline, ...] = ()
     durations_ns: tuple[int, ...] = ()  # Of launches that ran without instrumentation.
+    groups: tuple[LaunchGroup, ...] = ()  # Where the profile times launches by shape. See `launch_groups`.
+    gpu: Gpu | None = None
+    counters: Mapping[str, float] = field(default_factory=dict)  # The hardware's totals for one launch, by name.
+
+    @property
+    def launch_groups(self) -> tuple[LaunchGroup, ...]:
+        """A group for each shape, with whatever times are known to be that shape's."""
+        if self.groups:
+            return self.groups
+        durations = Durations.of(self.durations_ns) if self.durations_ns and len(self.shapes) == 1 else None
+        counted = {shape.key: shape.launches for shape in self.counts.shapes} if self.counts else {}
+        return tuple(LaunchGroup(shape, durations, counted.get(shape.key, 0)) for shape in self.shapes)
+
+    def without_counts(self) -> "Measurements":
+        sampled = {metric: column for metric, column in self.values.items() if metric.kind is Kind.SAMPLED}
+        return replace(self, values=sampled, region_hits={}, counts=None)
 
     def has(self, metric: Metric) -> bool:
         return metric in self.values

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from math import fsum
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.model.measurements import LaunchShape, Measurements, Provenance
+from ikp_wb.workbench.model.launches import LaunchShape, add_groups, add_shapes
+from ikp_wb.workbench.model.measurements import Measurements, Provenance
 from ikp_wb.workbench.model.metrics import SAMPLES, Kind, Metric
 from ikp_wb.workbench.model.stalls import UNLISTED
 
@@ -78,15 +80,18 @@ def add_launches(launches: Sequence[Measurements]) -> Measurements:
         samples=_add_provenance([launch.samples for launch in launches if launch.samples]),
         timelines=tuple(timeline for launch in launches for timeline in launch.timelines),
         durations_ns=tuple(duration for launch in launches for duration in launch.durations_ns),
+        groups=add_groups(group for launch in launches for group in launch.launch_groups),
+        gpu=launches[0].gpu,
+        counters=_mean_counters(launches),
     )
 
 
-def add_shapes(shapes: Iterable[LaunchShape]) -> tuple[LaunchShape, ...]:
-    """Return each distinct shape once, the most launched first."""
-    launches: Counter[LaunchShape] = Counter()
-    for shape in shapes:
-        launches[replace(shape, launches=0)] += shape.launches
-    return tuple(replace(shape, launches=count) for shape, count in launches.most_common())
+def _mean_counters(launches: Sequence[Measurements]) -> dict[str, float]:
+    """Return each counter's mean over the launches, if they are of one shape; a mean of unlike ones says nothing."""
+    if len({shape.key for launch in launches for shape in launch.shapes}) > 1:
+        return {}
+    shared = [name for name in launches[0].counters if all(name in launch.counters for launch in launches)]
+    return {name: fsum(launch.counters[name] for launch in launches) / len(launches) for name in shared}
 
 
 def with_caveat(provenance: Provenance, caveat: str) -> Provenance:

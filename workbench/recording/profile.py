@@ -7,10 +7,11 @@ from typing import cast
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.errors import ProfileError, UsageError
+from ikp_wb.workbench.model.gpu import Gpu
+from ikp_wb.workbench.model.launches import add_shapes
 from ikp_wb.workbench.model.measurements import LaunchShape, Measurements, Provenance
 from ikp_wb.workbench.model.metrics import METRICS, SAMPLES, Metric
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
-from ikp_wb.workbench.model.tally import add_shapes
 from ikp_wb.workbench.recording.files import open_recording
 from ikp_wb.workbench.recording.losses import losses, lost_samples
 from ikp_wb.workbench.recording.model import COUNTED, Launches, Process, RecordedFunction, Recording
@@ -86,7 +87,18 @@ def _measurements(function: RecordedFunction, recording: Recording) -> Measureme
         counts=counts,
         samples=samples,
         shapes=_shapes(function.launches),
+        gpu=_gpu(recording.processes),
     )
+
+
+def _gpu(processes: Iterable[Process]) -> Gpu | None:
+    """Return the kind of device that the run used, if it used only one kind."""
+    kinds = {
+        Gpu(d.name, d.sm, d.sm_count, d.clock_khz, d.memory_clock_khz, d.memory_bus_bits, d.l2_bytes)
+        for process in processes
+        for d in process.devices
+    }
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _sample_caveat(recording: Recording) -> str | None:
