@@ -1,4 +1,4 @@
-"""A recording's `timing` and `pm` records as timelines. docs/guides/timing.md describes both."""
+"""A recording's `timing` and `pm` records as timelines. docs/internals/timing.md describes both."""
 
 import re
 import struct
