@@ -8,8 +8,8 @@ from ikp_wb.tui.look.ink import Ink, Line
 from ikp_wb.tui.look.marks import place
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.spills import Site, SpilledValue, TrafficKind
-from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.spill_wording import describe_missing_origin
 from ikp_wb.workbench.queries import spills as query
 
 _STEPS_SHOWN = 3

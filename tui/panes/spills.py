@@ -11,8 +11,7 @@ from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.tui.widgets.columns import Column
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
-from ikp_wb.workbench.analysis.code.spills.cost import cost_of
-from ikp_wb.workbench.analysis.code.spills.wording import describe_missing_origin
+from ikp_wb.workbench.analysis.spill_wording import describe_missing_origin
 from ikp_wb.workbench.queries.spills import slot_name
 from ikp_wb.workbench.support.figures import format_count, format_share
 
@@ -27,7 +26,7 @@ class SpillsPane(TablePane[Item]):
             kind: sites for kind in TrafficKind if (sites := session.analysis.spills.of_kind(kind))
         }
         self._others.pop(TrafficKind.SPILL, None)
-        self._costs = {kind: cost_of(session.analysis, sites) for kind, sites in self._others.items()}
+        self._costs = {kind: session.analysis.cost_of(sites) for kind, sites in self._others.items()}
         self._pressure = explain_pressure(session.analysis)
         super().__init__(session)
 

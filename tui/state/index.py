@@ -1,15 +1,13 @@
 """Look-ups that the panes make on every repaint, built once for a function."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import TypeVar
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.analysis.code.notable import find_notable
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 
 Key = TypeVar("Key", bound=Hashable)
 Offsets = frozenset[Offset]
@@ -30,8 +28,8 @@ class Index:
         stores, reloads = ({site.offset for site in sites if site.op == op} for op in ("store", "load"))
         # Each takes a set of instructions. `spills_in` gives how many are spill stores, and how many reloads.
         self.totals_of = cache(analysis.totals)
-        self.metrics_of = cache(partial(measure, analysis))
-        self.notable_in = cache(partial(find_notable, analysis))
+        self.metrics_of = cache(analysis.measure)
+        self.notable_in = cache(analysis.notable)
         self.lines_in = cache(self._lines_in)
         self.spills_in: Callable[[Offsets], tuple[int, int]] = cache(
             lambda some: (len(stores & some), len(reloads & some))

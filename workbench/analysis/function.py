@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.findings import collect_findings
 from ikp_wb.workbench.model.finding import Finding
 
 
@@ -10,6 +11,4 @@ class FunctionAnalysis(Analyses):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The most costly first."""
-        from ikp_wb.workbench.analysis.findings import collect_findings
-
         return collect_findings(self)

@@ -7,12 +7,12 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS, Occupancy
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
-from ikp_wb.workbench.analysis.code.spills.wording import (
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.spill_wording import (
     describe_live_lines,
     describe_missing_origin,
     describe_spill_cause,
 )
-from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Control
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.blame import analyze_blame, apportion
+from ikp_wb.workbench.analysis.measured.blame import apportion
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.model.stalls import stall_meaning
@@ -99,7 +99,7 @@ def blame_of(lines, sets, waits, stall, executed=None):
     waiter = instructions[-1].offset
     values = {SAMPLES: {waiter: 100}} | ({EXECUTED: executed} if executed else {})
     code = Function(real.cubin, real.info, instructions, real.tool)
-    return analyze_blame(FunctionAnalysis(None, code, Measurements(values, {waiter: {stall: 100}}))).samples
+    return FunctionAnalysis(None, code, Measurements(values, {waiter: {stall: 100}})).blame.samples
 
 
 TWO_ARMS = [

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from ikp_wb.workbench.analysis.code.notable import find_notable
 from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_global_load
 from ikp_wb.workbench.model.finding import Severity
 from tests.code import compiled
@@ -172,7 +171,7 @@ def test_serialized_are_the_kernels_in_which_ptxas_says_that_it_put_a_wait_betwe
     assert len(expected) == 6
     # Where the group is waited for anyway, a wait just before that one costs nothing.
     assert {name for name in kernels if "serialized-wgmma" in rules(kernels[name])} == expected - {"read_early"}
-    assert [len(each.offsets) for each in find_notable(kernels["clean_inner_loop"])] == [1]
+    assert [len(each.offsets) for each in kernels["clean_inner_loop"].notable()] == [1]
 
 
 def test_triton_matmul_is_serialized_for_want_of_registers():

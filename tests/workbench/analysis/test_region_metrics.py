@@ -1,9 +1,7 @@
 import pytest
 
 from ikp_wb.disasm.sass.opcodes import Space
-from ikp_wb.workbench.analysis.code.notable import find_notable
 from ikp_wb.workbench.analysis.code.work import work_of
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from tests.code import instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses, cupti_figures
 
@@ -17,7 +15,7 @@ def zoo():
 
 def test_strided_loop_in_closed_form(zoo):
     (loop,) = zoo["strided"].regions.loops
-    figures = measure(zoo["strided"], loop.offsets)
+    figures = zoo["strided"].measure(loop.offsets)
     trips = 32 * LANES
     assert (figures.bytes_read, figures.bytes_written) == (
         {"global": 4 * trips, "shared": 4 * trips},
@@ -30,7 +28,7 @@ def test_strided_loop_in_closed_form(zoo):
 
 def test_lanes_that_idle_do_no_work(zoo):
     (loop,) = zoo["ragged_loop"].regions.loops
-    figures = measure(zoo["ragged_loop"], loop.offsets)
+    figures = zoo["ragged_loop"].measure(loop.offsets)
     assert figures.lanes == 16.5
     assert figures.flops == 2 * 8448 * sum(16 * (lane + 1) for lane in range(32))
     assert figures.flops_per_byte is None
@@ -42,15 +40,15 @@ def test_bytes_agree_with_cuptis_counts_by_width(zoo, name):
     issues = {
         width: sum(counts[name, f"smsp__sass_inst_executed_op_memory_{8 * width}b"].values()) for width in (4, 16)
     }
-    figures = measure(zoo[name])
+    figures = zoo[name].measure()
     assert figures.bytes_in(Space.GLOBAL) + figures.bytes_in(Space.LOCAL) == 32 * (4 * issues[4] + 16 * issues[16])
 
 
 def test_tensor_flops_of_eleven_4096_cubed_products():
     matmul = analyses(MATMUL_CUBIN, MATMUL / "ikp_cupti")["mm"]
-    assert measure(matmul).tensor_flops == 11 * 2 * 4096**3
-    assert measure(matmul).bytes_written["global"] == 11 * 2 * 4096**2
-    assert [(each.feature, len(each.offsets), each.ran) for each in find_notable(matmul)] == [
+    assert matmul.measure().tensor_flops == 11 * 2 * 4096**3
+    assert matmul.measure().bytes_written["global"] == 11 * 2 * 4096**2
+    assert [(each.feature, len(each.offsets), each.ran) for each in matmul.notable()] == [
         ("wgmma", 16, True),
         ("cp.async", 72, True),
         ("ldmatrix", 32, True),
@@ -59,27 +57,27 @@ def test_tensor_flops_of_eleven_4096_cubed_products():
 
 def test_an_mma_whose_guard_never_held_never_ran():
     kernel = analyses(TWINS)["async_mma"]
-    assert {each.opcode: each.ran for each in find_notable(kernel)} == {"HMMA": True, "IMMA": False, "LDGSTS": True}
-    figures = measure(kernel, kernel.regions.loops[0].offsets)
+    assert {each.opcode: each.ran for each in kernel.notable()} == {"HMMA": True, "IMMA": False, "LDGSTS": True}
+    figures = kernel.measure(kernel.regions.loops[0].offsets)
     assert figures.operations == {"tensor": 16 * 8448 * 2 * 16 * 8 * 16}
     assert figures.bytes == {"global": 16 * 16 * LANES, "shared": 2 * 16 * 16 * LANES}
 
 
 def test_lines_add_up_to_the_function(zoo):
-    lines = [measure(zoo["four_way"], offsets) for offsets in zoo["four_way"].by_line.values()]
-    assert sum(line.flops for line in lines) == measure(zoo["four_way"]).flops
+    lines = [zoo["four_way"].measure(offsets) for offsets in zoo["four_way"].by_line.values()]
+    assert sum(line.flops for line in lines) == zoo["four_way"].measure().flops
     assert sum(line.issue_share for line in lines) == pytest.approx(1)
 
 
 def test_what_is_not_measured_is_none():
-    figures = measure(analyses(MATMUL_CUBIN)["mm"]).as_json()
+    figures = analyses(MATMUL_CUBIN)["mm"].measure().as_json()
     assert {key for key, value in figures.items() if value is not None} == {"mix", "mix_is_counted"}
     assert figures["mix"]["tensor"] == 16
-    assert {each.ran for each in find_notable(analyses(MATMUL_CUBIN)["mm"])} == {None}
+    assert {each.ran for each in analyses(MATMUL_CUBIN)["mm"].notable()} == {None}
 
 
 def test_counts_of_warps_alone_give_no_bytes_or_flops():
-    figures = measure(analyses(PHASES_CUBIN, PHASES / "ikp")["phases"])
+    figures = analyses(PHASES_CUBIN, PHASES / "ikp")["phases"].measure()
     assert figures.mix_is_counted
     assert (figures.bytes_in(Space.GLOBAL), figures.flops, figures.lanes) == (None, None, None)
 

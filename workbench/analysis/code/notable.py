@@ -5,16 +5,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from typing import TYPE_CHECKING
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.workbench.analysis.code.weights import lanes_run
 from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
-from ikp_wb.workbench.analysis.measured.region_metrics import lanes_run
+from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
 class Feature(StrEnum):
@@ -57,23 +55,23 @@ def feature_of(opcode: str) -> Feature | None:
     return Feature.TCGEN05 if opcode.startswith("UTC") else Feature.WGMMA if opcode.endswith("GMMA") else Feature.MMA
 
 
-def find_notable(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
+def find_notable(
+    code: Function, measured: Measurements, offsets: Collection[Offset] | None = None
+) -> tuple[Notable, ...]:
     """Return one entry for each notable opcode among some instructions, or in the whole function."""
-    code = analysis.code
     found: defaultdict[tuple[Feature, str], list[Offset]] = defaultdict(list)
     for instruction in code.instructions if offsets is None else map(code.at, sorted(offsets)):
         if (feature := feature_of(instruction.opcode)) and work_of(instruction) is not NO_WORK:
             found[feature, instruction.opcode].append(instruction.offset)
     order = list(Feature)
     return tuple(
-        Notable(feature, opcode, tuple(places), analysis.measured.total(EXECUTED, places), _ran(analysis, places))
+        Notable(feature, opcode, tuple(places), measured.total(EXECUTED, places), _ran(code, measured, places))
         for (feature, opcode), places in sorted(found.items(), key=lambda item: order.index(item[0][0]))
     )
 
 
-def _ran(analysis: "Analyses", offsets: Collection[Offset]) -> bool | None:
-    measured = analysis.measured
-    instructions = [analysis.code.at(offset) for offset in offsets]
+def _ran(code: Function, measured: Measurements, offsets: Collection[Offset]) -> bool | None:
+    instructions = [code.at(offset) for offset in offsets]
     lanes = [lanes_run(instruction, measured) for instruction in instructions]
     unguarded = [instruction.offset for instruction in instructions if instruction.guard is None]
     if any(lanes) or measured.total(EXECUTED, unguarded) or measured.total(SAMPLES, unguarded):

@@ -1,11 +1,14 @@
 """How many warps of a kernel fit on one multiprocessor, and at which register counts that changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.disasm.containers.triton import Metadata
+from ikp_wb.disasm.elf.cubin import FunctionInfo
+from ikp_wb.disasm.function import Function
+from ikp_wb.workbench.model.measurements import LaunchShape
 
 MAX_REGISTERS = 255
 REGISTER_STEP = 8  # A warp's registers are allocated 256 at a time.
@@ -123,12 +126,12 @@ def register_steps(sm: int, block: Footprint) -> tuple[Step, ...]:
     return tuple(Step(registers, warps) for warps, registers in highest.items() if warps)
 
 
-def analyze_occupancy(analysis: "Analyses") -> Occupancy | None:
+def analyze_occupancy(code: Function, metadata: Metadata, shapes: Sequence[LaunchShape]) -> Occupancy | None:
     """Return None for a device function, and for an architecture whose limits we do not know."""
-    info, sm = analysis.code.info, analysis.code.cubin.sm
+    info, sm = code.info, code.cubin.sm
     if info.kind != "kernel" or info.registers is None or sm not in MULTIPROCESSORS:
         return None
-    threads, threads_from, dynamic = _launch(analysis)
+    threads, threads_from, dynamic = _launch(info, metadata, shapes)
     # One warp for each partition shows every step that the registers make.
     block = Footprint(_PARTITIONS * _WARP, info.registers)
     if threads:
@@ -148,10 +151,9 @@ def analyze_occupancy(analysis: "Analyses") -> Occupancy | None:
     )
 
 
-def _launch(analysis: "Analyses") -> tuple[int, str, int | None]:
+def _launch(info: FunctionInfo, metadata: Metadata, shapes: Sequence[LaunchShape]) -> tuple[int, str, int | None]:
     """Return the block's threads (0 if unknown), how they are known, and its dynamic shared memory."""
-    info, metadata = analysis.code.info, analysis.entry.metadata
-    if shapes := analysis.measured.shapes:
+    if shapes:
         commonest = max(shapes, key=lambda shape: shape.launches)
         return prod(commonest.block), "the recorded launch", commonest.dynamic_shared_bytes
     shared, warps = metadata.get("shared"), metadata.get("num_warps")

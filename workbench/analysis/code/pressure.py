@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.registers import GPRS, STACK_POINTER, RegisterSet, singles
+from ikp_wb.workbench.analysis.code.attribution import Attribution
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
-from ikp_wb.workbench.analysis.code.register_cap import CapCause, RegisterCap, register_cap, role_caps
-from ikp_wb.workbench.analysis.code.spills import SpilledValue
+from ikp_wb.workbench.analysis.code.register_cap import CapCause, RegisterCap, role_caps
+from ikp_wb.workbench.analysis.code.spills import SpilledValue, Spills
 from ikp_wb.workbench.analysis.code.spills.origins import Holder, OriginFinder
 from ikp_wb.workbench.analysis.code.spills.stack import Stack
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 # From Volta on, the register count includes two that never appear in the code.
 _RESERVED = 2
@@ -36,10 +35,15 @@ class LiveLine:
 class Pressure:
     """Counts are of 32-bit general registers, the stack pointer included."""
 
-    def __init__(self, analysis: "Analyses") -> None:
-        self._analysis = analysis
-        self._code = analysis.code
-        liveness = analysis.dataflow.liveness
+    def __init__(
+        self, code: Function, dataflow: Dataflow, spills: Spills, cap: RegisterCap, lines: Attribution
+    ) -> None:
+        self._code = code
+        self._dataflow = dataflow
+        self._spills = spills
+        self._cap = cap
+        self._lines = lines
+        liveness = dataflow.liveness
         self._before = [live & GPRS | STACK_POINTER for live in liveness.before]
         # By the instruction's index. A result can take the register of an operand that dies there.
         self.live = [
@@ -87,7 +91,7 @@ class Pressure:
         Live registers alone say little: spilling holds them at the cap.
         """
         offsets = list(self._code.index_of)
-        if self._role_caps and (starved := {self.cap_at(site.offset) for site in self._analysis.spills.sites}):
+        if self._role_caps and (starved := {self.cap_at(site.offset) for site in self._spills.sites}):
             return max((offset for offset in offsets if self.cap_at(offset) in starved), key=self.excess_at)
         return offsets[self._demand.index(max(self._demand))]
 
@@ -104,15 +108,15 @@ class Pressure:
 
     def live_lines(self, offset: Offset) -> tuple[LiveLine, ...]:
         """Return what makes up the demand at an instruction, by the line that computed it, the largest share first."""
-        analysis, index = self._analysis, self._code.index_of[offset]
+        index = self._code.index_of[offset]
         alive, results = self._before[index] | self._spilled[index], 0
         if self.live[index] > alive.bit_count():  # More is alive after it than before.
-            alive = analysis.dataflow.liveness.after[index] & GPRS | self._spilled[index]
-            results = analysis.dataflow.accesses[index].writes
+            alive = self._dataflow.liveness.after[index] & GPRS | self._spilled[index]
+            results = self._dataflow.accesses[index].writes
         lines: dict[object, LiveLine] = {}
         for place in singles(alive & ~STACK_POINTER):
             if (origin := offset if place & results else self._finder.find_one(Holder(offset, place))) is not None:
-                source = analysis.user_line(origin)
+                source = self._lines.user_line(origin)
                 key = source[:2] if source else self._code.at(origin).opcode
                 line = lines.get(key) or LiveLine(source, origin, 0, 0)
                 held = bool(place & GPRS)
@@ -125,17 +129,13 @@ class Pressure:
 
     @cached_property
     def _stack(self) -> Stack:
-        stack = self._analysis.spills.stack
+        stack = self._spills.stack
         assert stack is not None, "only asked for where there are spills"
         return stack
 
     @cached_property
     def _finder(self) -> OriginFinder:
-        return OriginFinder(self._code, self._analysis.dataflow, self._analysis.spills.stack)
-
-    @cached_property
-    def _cap(self) -> RegisterCap:
-        return register_cap(self._analysis)
+        return OriginFinder(self._code, self._dataflow, self._spills.stack)
 
     @cached_property
     def _role_caps(self) -> dict[Offset, int]:
@@ -174,19 +174,19 @@ class Pressure:
 
     @cached_property
     def _spilled(self) -> list[Places]:
-        if not self._analysis.spills.sites:
+        if not self._spills.sites:
             return [0] * len(self.live)
         return [words for block in self._code.cfg.blocks for words in self._spilled_in(block)]
 
     @cached_property
     def _spill_words(self) -> Places:
         """One place for each register's worth, even of a word whose bytes are places of their own."""
-        stores = [site.offset for site in self._analysis.spills.sites if site.op == "store"]
+        stores = [site.offset for site in self._spills.sites if site.op == "store"]
         return reduce(or_, [word & -word for store in stores for word in self._stack.words_of[store]], 0)
 
     def _spilled_in(self, block: Block) -> Iterator[Places]:
         """A word that was just stored or reloaded is in a register too, and counts once."""
-        spills, stack, accesses = self._analysis.spills, self._stack, self._analysis.dataflow.accesses
+        spills, stack, accesses = self._spills, self._stack, self._dataflow.accesses
         live_words, spill_words = stack.live_words, self._spill_words
         copies: dict[RegisterSet, Places] = {}
         holders = copied = 0
@@ -208,7 +208,3 @@ def _forget(copies: dict[RegisterSet, Places], registers: RegisterSet, words: Pl
     for register in [register for register, word in copies.items() if register & registers or word & words]:
         del copies[register]
     return sum(copies), reduce(or_, copies.values(), 0)
-
-
-def analyze_pressure(analysis: "Analyses") -> Pressure:
-    return Pressure(analysis)

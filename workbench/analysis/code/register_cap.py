@@ -4,15 +4,13 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from math import prod
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.occupancy import MAX_REGISTERS, REGISTER_STEP, Footprint, blocks_by_registers
 from ikp_wb.workbench.analysis.code.ptx import ptx_function
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.spills import Spills
+from ikp_wb.workbench.model.entry import Entry
 
 _LOWEST_CAP = 24  # ptxas raises a smaller request to this.
 _SET_REGISTERS = "USETMAXREG"
@@ -37,14 +35,14 @@ class RegisterCap:
     allowed: int  # What the user's settings allow: more than `registers` where the compiler chose less.
 
 
-def register_cap(analysis: "Analyses") -> RegisterCap:
+def register_cap(code: Function, entry: Entry, spills: Spills) -> RegisterCap:
     """Return the cap that the function was compiled under."""
-    code, used = analysis.code, analysis.code.info.registers
+    used = code.info.registers
     allowed = code.info.max_registers or MAX_REGISTERS
     if code.info.max_registers is None and code.info.kind == "device":
         return _device_function_cap(code)
-    cause, reason = _cause(analysis, allowed)
-    if used and -(-used // REGISTER_STEP) * REGISTER_STEP < allowed and analysis.spills.sites and not role_caps(code):
+    cause, reason = _cause(code, entry, allowed)
+    if used and -(-used // REGISTER_STEP) * REGISTER_STEP < allowed and spills.sites and not role_caps(code):
         return RegisterCap(used, CapCause.COMPILER, f"ptxas's own choice (it was allowed {allowed})", allowed)
     return RegisterCap(allowed, cause, reason, allowed)
 
@@ -86,17 +84,16 @@ def _device_function_cap(code: Function) -> RegisterCap:
     return RegisterCap(used, CapCause.UNKNOWN, reason, used)
 
 
-def _blocks_asked_for(analysis: "Analyses", least: int, most: int) -> str:
+def _blocks_asked_for(code: Function, entry: Entry, least: int, most: int) -> str:
     """Several block counts can give one cap, and only the PTX says which was written."""
     if least == most:
         return str(most)
-    ptx = ptx_function(analysis)
+    ptx = ptx_function(code, entry)
     written = ptx and ptx.directives.get("minnctapersm")
     return str(written) if written else f"{least} to {most}"
 
 
-def _cause(analysis: "Analyses", cap: int) -> tuple[CapCause, str]:
-    code = analysis.code
+def _cause(code: Function, entry: Entry, cap: int) -> tuple[CapCause, str]:
     if cap >= MAX_REGISTERS:
         return CapCause.HARDWARE, "the most that a thread can have"
     # Launch bounds override the option.
@@ -106,7 +103,7 @@ def _cause(analysis: "Analyses", cap: int) -> tuple[CapCause, str]:
             blocks_by_registers(code.cubin.sm, Footprint(threads, registers)) for registers in (cap, cap + 1)
         )
         if blocks > with_more:
-            several = f" and {_blocks_asked_for(analysis, with_more + 1, blocks)} blocks an SM" if blocks > 1 else ""
+            several = f" and {_blocks_asked_for(code, entry, with_more + 1, blocks)} blocks an SM" if blocks > 1 else ""
             return CapCause.LAUNCH_BOUNDS, f"set by launch bounds of {threads} threads{several}"
     if _option(code) == cap:
         return CapCause.MAXRREGCOUNT, "set by -maxrregcount"

@@ -1,16 +1,14 @@
 """Warp roles: the parts of a specialised kernel that different warps run, such as a producer and its consumers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.pressure import Pressure
+from ikp_wb.workbench.analysis.code.spills import Spills
 
 _MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
 _FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
@@ -18,37 +16,32 @@ _PRODUCER, _CONSUMER = "producer", "consumer"
 _SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter stretches between two budgets.
 
 
+@dataclass(frozen=True, slots=True)
 class Role:
-    def __init__(self, analysis: "Analyses", name: str, offsets: frozenset[Offset], budget: int | None) -> None:
-        self._analysis = analysis
-        self.name = name
-        self.offsets = offsets
-        self.budget = budget  # The registers a lane has after its `setmaxnreg`; None without one.
-
-    @cached_property
-    def peak_registers(self) -> int:
-        return max(map(self._analysis.pressure.at, self.offsets))
-
-    @cached_property
-    def spill_sites(self) -> int:
-        return sum(site.offset in self.offsets for site in self._analysis.spills.sites)
+    name: str
+    offsets: frozenset[Offset]
+    budget: int | None  # The registers a lane has after its `setmaxnreg`; None without one.
+    peak_registers: int
+    spill_sites: int
 
 
-def find_roles(analysis: "Analyses") -> tuple[Role, ...]:
-    """Return the roles in code order: by `setmaxnreg`, or else by the loops that hand data over through mbarriers."""
-    code = analysis.code
-    opcodes = {instruction.opcode for instruction in code.instructions}
-    parts: Sequence[tuple[frozenset[Offset], int | None]] = []
-    if "USETMAXREG" in opcodes:
-        parts = _by_budget(code)
-    elif "SYNCS" in opcodes:
-        parts = [(offsets, None) for offsets in _by_structure(code)]
-    parts = sorted(parts, key=lambda part: min(part[0]))
-    # The user's markers are apt to have the very same names.
-    taken = {region.name for region in analysis.regions.user} if parts else ()
-    kinds = [_kind(code, offsets) for offsets, _ in parts]
-    names = [f"{name} warps" if name in taken else name for name in _numbered(kinds)]
-    return tuple(Role(analysis, name, *part) for name, part in zip(names, parts, strict=True))
+def may_have_roles(code: Function) -> bool:
+    return any(instruction.opcode in ("USETMAXREG", "SYNCS") for instruction in code.instructions)
+
+
+def find_roles(code: Function, pressure: Pressure, spills: Spills, taken: Collection[str]) -> tuple[Role, ...]:
+    """Return the roles in code order: by `setmaxnreg`, or else by the loops that hand data over through mbarriers.
+
+    `taken` has the names of the user's regions, which are apt to be the very same.
+    """
+    by_budget = any(map(sets_budget, code.instructions))
+    parts = _by_budget(code) if by_budget else [(offsets, None) for offsets in _by_structure(code)]
+    parts.sort(key=lambda part: min(part[0]))
+    roles = []
+    for name, (offsets, budget) in zip(_numbered([_kind(code, offsets) for offsets, _ in parts]), parts, strict=True):
+        peak, sites = max(map(pressure.at, offsets)), sum(site.offset in offsets for site in spills.sites)
+        roles.append(Role(f"{name} warps" if name in taken else name, offsets, budget, peak, sites))
+    return tuple(roles)
 
 
 def sets_budget(instruction: Instruction) -> bool:

@@ -1,15 +1,13 @@
 """The code that -DIKP_WB_TIMING adds at each marker. It is the instrument's, and says nothing of the user's kernel."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Collection
 
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.lines import Chain
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.registers import PREDICATES, UNIFORM_PREDICATES
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 
 _HEADER = "ikp_wb/timing.cuh"
 
@@ -21,15 +19,15 @@ def marker_code(code: Function) -> frozenset[Offset]:
     return frozenset(offset for offset in code.index_of if outside_markers(chain := code.source(offset)) != chain)
 
 
-def is_markers_branch(analysis: "Analyses", branch: Offset) -> bool:
+def is_markers_branch(dataflow: Dataflow, markers: Collection[Offset], branch: Offset) -> bool:
     """Its line is not enough: ptxas can give a user's branch the line of the marker that follows it."""
     pending, seen = [branch], {branch}
     while pending:
         offset = pending.pop()
-        if offset not in analysis.marker_code:
+        if offset not in markers:
             return False
-        tested = analysis.dataflow.access(offset).reads & (PREDICATES | UNIFORM_PREDICATES)
-        fresh = set(analysis.dataflow.definitions(offset, tested)) - seen
+        tested = dataflow.access(offset).reads & (PREDICATES | UNIFORM_PREDICATES)
+        fresh = set(dataflow.definitions(offset, tested)) - seen
         seen |= fresh
         pending += fresh
     return True

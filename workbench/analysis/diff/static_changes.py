@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import describe
-from ikp_wb.workbench.analysis.code.notable import find_notable
-from ikp_wb.workbench.analysis.code.ptx import ptx_function
 from ikp_wb.workbench.analysis.code.spills.model import Spills
 from ikp_wb.workbench.analysis.diff.change import (
     WHOLE,
@@ -121,13 +119,13 @@ def role_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Chang
 
 def _features(analysis: FunctionAnalysis) -> dict[str, list[Offset]]:
     found: dict[str, list[Offset]] = {}
-    for notable in find_notable(analysis):
+    for notable in analysis.notable():
         found.setdefault(notable.feature.value, []).extend(notable.offsets)
     return found
 
 
 def ptx_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change]:
-    before, after = ptx_function(old), ptx_function(new)
+    before, after = old.ptx_function, new.ptx_function
     if before is None or after is None:
         return
     parts = []

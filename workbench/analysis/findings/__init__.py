@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings import (
     arithmetic_rules,
     divergence_rules,
@@ -16,10 +16,7 @@ from ikp_wb.workbench.analysis.findings import (
 )
 from ikp_wb.workbench.model.finding import Finding, Severity
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
-
-Rule = Callable[["FunctionAnalysis"], Iterable[Finding]]
+Rule = Callable[[Analyses], Iterable[Finding]]
 
 _RULES: tuple[Rule, ...] = (
     *spill_rules.RULES,
@@ -49,7 +46,7 @@ SUMMARIES = {
 _SEVERITIES = list(Severity)
 
 
-def collect_findings(analysis: "FunctionAnalysis") -> tuple[Finding, ...]:
+def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
     """Return the findings by severity, then by measured share, then by how often their code runs."""
 
     def rank(finding: Finding) -> tuple[int, float, int, int, str]:

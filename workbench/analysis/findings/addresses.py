@@ -1,16 +1,13 @@
 """Where an access's address comes from."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.disasm.sass.register_access import operand_registers
 from ikp_wb.disasm.sass.steering import is_branch
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.uniformity import Level
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 _LONGEST_SLICE = 200
 
@@ -21,17 +18,17 @@ def is_global_load(instruction: Instruction) -> bool:
     return opcode.space in (Space.GLOBAL, Space.GENERIC) and opcode.traits & ~Trait.PER_LANE == Trait.LOAD
 
 
-def chases_pointers(analysis: "FunctionAnalysis", load: Offset) -> bool:
+def chases_pointers(analysis: Analyses, load: Offset) -> bool:
     """Return whether a load's address is computed from its own earlier result."""
     return load in _loads_behind(analysis, load)
 
 
-def is_indexed_by_data(analysis: "FunctionAnalysis", access: Offset) -> bool:
+def is_indexed_by_data(analysis: Analyses, access: Offset) -> bool:
     """Return whether the address comes from values that each lane loaded, as in a gather or a scatter."""
     return any(analysis.uniformity.level(load) is Level.VARYING for load in _loads_behind(analysis, access))
 
 
-def if_pointer_is_local(analysis: "FunctionAnalysis") -> set[Offset]:
+def if_pointer_is_local(analysis: Analyses) -> set[Offset]:
     """Return the code that runs only if a generic pointer leads to local memory, as cuda::atomic's fallback does."""
     code, graph = analysis.code, analysis.uniformity.graph
     guarded, ways = set[Offset](), list[int]()
@@ -47,7 +44,7 @@ def if_pointer_is_local(analysis: "FunctionAnalysis") -> set[Offset]:
     return guarded.union(*(graph.blocks[node].offsets for node in graph.behind(ways)))
 
 
-def _loads_behind(analysis: "FunctionAnalysis", access: Offset) -> Iterator[Offset]:
+def _loads_behind(analysis: Analyses, access: Offset) -> Iterator[Offset]:
     code, dataflow = analysis.code, analysis.dataflow
     instruction = code.at(access)
     operands = zip(instruction.operands, operand_registers(instruction, code.cubin.sm), strict=True)

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings.cost import (
     HIGH_SHARE,
     MEDIUM_SHARE,
@@ -19,16 +19,13 @@ from ikp_wb.workbench.analysis.findings.fp64_detours import detours_in_loops
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.targets.sources import is_library
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
-
 SLOW_PATH, FP64_IN_LOOP = "slow-path-in-loop", "fp64-in-loop"
 _FULL_RATE_FP64 = (60, 70, 80, 90, 100)
 _PART_OF_LOOP = 0.3  # Where nothing was measured, division must be this much of an innermost loop.
 _OFTEN = 0.1  # Of a loop's trips.
 
 
-def slow_divisions(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def slow_divisions(analysis: Analyses) -> Iterator[Finding]:
     by_operation: defaultdict[Operation, dict[Offset, Division]] = defaultdict(dict)
     for division in divisions_in_loops(analysis):
         by_operation[division.operation][division.offset] = division
@@ -49,7 +46,7 @@ def slow_divisions(analysis: "FunctionAnalysis") -> Iterator[Finding]:
                 yield found
 
 
-def _slow_path(analysis: "FunctionAnalysis", divisions: Sequence[Division]) -> Finding | None:
+def _slow_path(analysis: Analyses, divisions: Sequence[Division]) -> Finding | None:
     """Report a slow path where it ran, with the part of its routine's cost that these calls account for."""
     code, operation = analysis.code, divisions[0].operation
     calls = [division.slow_path for division in divisions if division.slow_path]
@@ -82,7 +79,7 @@ def _slow_path(analysis: "FunctionAnalysis", divisions: Sequence[Division]) -> F
     )
 
 
-def _fast_path(analysis: "FunctionAnalysis", divisions: Sequence[Division], inline: Sequence[Offset]) -> Finding | None:
+def _fast_path(analysis: Analyses, divisions: Sequence[Division], inline: Sequence[Offset]) -> Finding | None:
     first = max(divisions, key=lambda division: analysis.weight(division.narrow or division.offset))
     share = share_of(analysis, inline) or 0
     if not first.size or share < HIGH_SHARE:
@@ -101,7 +98,7 @@ def _fast_path(analysis: "FunctionAnalysis", divisions: Sequence[Division], inli
     )
 
 
-def _estimated(analysis: "FunctionAnalysis", divisions: Sequence[Division]) -> Finding | None:
+def _estimated(analysis: Analyses, divisions: Sequence[Division]) -> Finding | None:
     """Report the largest innermost loop that is much division, unless a profile shows that it hardly matters."""
     code = analysis.code
     by_loop: defaultdict[Loop, list[Division]] = defaultdict(list)
@@ -138,7 +135,7 @@ def _estimated(analysis: "FunctionAnalysis", divisions: Sequence[Division]) -> F
     )
 
 
-def accidental_fp64(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def accidental_fp64(analysis: Analyses) -> Iterator[Finding]:
     code = analysis.code
     detours = detours_in_loops(analysis)
     for place in by_place(analysis, detours):
@@ -165,7 +162,7 @@ def accidental_fp64(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         )
 
 
-def _is_likely_hot(analysis: "FunctionAnalysis", offset: Offset) -> bool:
+def _is_likely_hot(analysis: Analyses, offset: Offset) -> bool:
     """Whether the instruction is the user's own, in an innermost loop or in a function that a loop calls."""
     chain = analysis.code.source(offset)
     if chain and is_library(chain[0].file):

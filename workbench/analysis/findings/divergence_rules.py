@@ -2,24 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap, Level
 from ikp_wb.workbench.analysis.code.reconvergence.barriers import barriers_under, names_thread_count
 from ikp_wb.workbench.analysis.code.reconvergence.idle import Idling, find_idling
 from ikp_wb.workbench.analysis.code.reconvergence.lanes import loop_left_by
 from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
-from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_gap, describe_join, describe_lateness, place
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.cost import describe_share, severity_of, share_of
 from ikp_wb.workbench.analysis.findings.late_joins import is_avoidable, is_costly, is_left_to_the_caller
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, SAMPLES
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 LATE_RECONVERGENCE, LOW_LANE_USE = "late-reconvergence", "low-lane-use"
 BARRIER_UNDER_DIVERGENCE = "barrier-under-divergence"
@@ -31,7 +27,7 @@ _ENOUGH_SAMPLES = 100
 _FEW_LANES = 0.75  # Of those that came in.
 
 
-def late_reconvergence(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def late_reconvergence(analysis: Analyses) -> Iterator[Finding]:
     """One finding for each join, at the branch whose lanes lose the most before it."""
     reconvergence = analysis.reconvergence
     by_join: defaultdict[Offset, list[tuple[Branch, Gap]]] = defaultdict(list)
@@ -52,7 +48,7 @@ def late_reconvergence(analysis: "FunctionAnalysis") -> Iterator[Finding]:
             yield finding
 
 
-def _late_finding(analysis: "FunctionAnalysis", branch: Branch, gap: Gap, join: Offset) -> Finding | None:
+def _late_finding(analysis: Analyses, branch: Branch, gap: Gap, join: Offset) -> Finding | None:
     lanes, share = analysis.reconvergence.lanes(branch), None
     if lanes is not None:
         share = (lanes.late_issues or 0) / (analysis.totals().get(EXECUTED) or 1)
@@ -64,32 +60,34 @@ def _late_finding(analysis: "FunctionAnalysis", branch: Branch, gap: Gap, join: 
         return None
     else:
         looped = analysis.nesting(join) > 0
-        serious = looped and gap.forced_by and analysis.reconvergence.memory_accesses(gap)
+        serious = looped and gap.forced_by and gap.memory_accesses
         severity = Severity.MEDIUM if serious else Severity.NOTE
         cost = f"estimated: {plural(gap.count, 'issue')} at most for each extra fragment{', every trip' * looped}"
     meet = gap.offsets[0] if branch.post_dominator is None else branch.post_dominator
+    words = analysis.reconvergence.wording
     evidence = (
         f"The branch depends on {analysis.uniformity.cause(branch.offset)}. Its paths meet at {meet:#x}, but its lanes "
-        f"join at {describe_join(analysis, branch, join)}, because {describe_lateness(analysis, branch)}"
+        f"join at {words.join(branch, join)}, because {words.lateness(branch)}"
     )
-    message = f"lanes join late: {describe_gap(analysis, gap)}"
+    message = f"lanes join late: {words.gap(gap)}"
     advice = _late_advice(analysis, gap, meet)
     source, offsets = analysis.user_line(branch.offset), frozenset((branch.offset, *gap.offsets))
     return Finding(LATE_RECONVERGENCE, severity, branch.offset, source, message, evidence, cost, advice, offsets, share)
 
 
-def _late_advice(analysis: "FunctionAnalysis", gap: Gap, meet: Offset) -> str:
+def _late_advice(analysis: Analyses, gap: Gap, meet: Offset) -> str:
+    words = analysis.reconvergence.wording
     if gap.forced_by is None:
-        return f"Call __syncwarp() before {place(analysis, meet)}, with the mask of the lanes that get there."
+        return f"Call __syncwarp() before {words.place(meet)}, with the mask of the lanes that get there."
     if is_left_to_the_caller(analysis, gap):
         return "Inline the function, or call __syncwarp() on its lanes straight after the call."
     return (
-        f"If {place(analysis, gap.forced_by[0])} is a continue, break, goto or early return, set a flag there and test "
-        f"it instead. Or call __syncwarp() before {place(analysis, meet)}, with the mask of the lanes that get there."
+        f"If {words.place(gap.forced_by[0])} is a continue, break, goto or early return, set a flag there and test "
+        f"it instead. Or call __syncwarp() before {words.place(meet)}, with the mask of the lanes that get there."
     )
 
 
-def low_lane_use(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def low_lane_use(analysis: Analyses) -> Iterator[Finding]:
     """How many lanes take a side is data, so this needs counts."""
     counts, issues = analysis.reconvergence.counts, analysis.totals().get(EXECUTED)
     if counts is None or not issues:
@@ -99,7 +97,7 @@ def low_lane_use(analysis: "FunctionAnalysis") -> Iterator[Finding]:
             yield _idle_finding(analysis, idling, idling.lost / issues)
 
 
-def _idle_finding(analysis: "FunctionAnalysis", idling: Idling, share: float) -> Finding:
+def _idle_finding(analysis: Analyses, idling: Idling, share: float) -> Finding:
     offsets, branch = frozenset(idling.runs.offsets), idling.branch
     offset = min(offsets) if branch is None else branch.offset
     message = f"{idling.inside:.1f} of {WARP_LANES} lanes are active over {plural(len(offsets), 'instruction')}"
@@ -121,7 +119,7 @@ def _idle_finding(analysis: "FunctionAnalysis", idling: Idling, share: float) ->
     return Finding(LOW_LANE_USE, severity_of(share), offset, source, message, evidence, cost, advice, offsets, share)
 
 
-def _idle_advice(analysis: "FunctionAnalysis", branch: Branch) -> str:
+def _idle_advice(analysis: Analyses, branch: Branch) -> str:
     if loop_left_by(analysis.code, branch.offset):
         return "Lanes leave the loop after different trips: sort the work by length, or share one item's trips out."
     if branch.joins_at is None:
@@ -129,7 +127,7 @@ def _idle_advice(analysis: "FunctionAnalysis", branch: Branch) -> str:
     return "Give each warp one side: sort the work by the condition, or branch on the warp's index, not the lane's."
 
 
-def barrier_under_divergence(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def barrier_under_divergence(analysis: Analyses) -> Iterator[Finding]:
     """One finding for each branch that a barrier hangs on, or guard that it has."""
     reconvergence, graph = analysis.reconvergence, analysis.reconvergence.graph
     # A barrier for so many threads lies under a test of the thread's index by design, and counts whole warps.
@@ -149,9 +147,11 @@ def barrier_under_divergence(analysis: "FunctionAnalysis") -> Iterator[Finding]:
             yield _barrier_finding(analysis, [barrier.offset], barrier.offset)
 
 
-def _barrier_finding(analysis: "FunctionAnalysis", barriers: Sequence[Offset], decided_at: Offset) -> Finding:
+def _barrier_finding(analysis: Analyses, barriers: Sequence[Offset], decided_at: Offset) -> Finding:
     first, cause = barriers[0], analysis.uniformity.cause(decided_at)
-    decider = "Its guard" if decided_at == first else f"The branch at {place(analysis, decided_at)}"
+    decider = (
+        "Its guard" if decided_at == first else f"The branch at {analysis.reconvergence.wording.place(decided_at)}"
+    )
     others = f". The same goes for {', '.join(f'{each:#x}' for each in barriers[1:4])}" if barriers[1:] else ""
     splits = analysis.measured.at(DIVERGENT, decided_at) if decided_at != first else None
     known = f"measured: the branch split a warp {format_count(splits)} times" if splits else "from the code alone"
@@ -169,7 +169,7 @@ def _barrier_finding(analysis: "FunctionAnalysis", barriers: Sequence[Offset], d
     )
 
 
-def _splits(analysis: "FunctionAnalysis", offset: Offset) -> bool:
+def _splits(analysis: Analyses, offset: Offset) -> bool:
     """Counts settle it. Without them, a branch that is only not proven uniform is left alone."""
     if analysis.uniformity.level(offset) is Level.UNIFORM:
         return False
@@ -177,7 +177,7 @@ def _splits(analysis: "FunctionAnalysis", offset: Offset) -> bool:
     return _differs_by_nature(analysis, offset) if splits is None else splits > 0
 
 
-def _differs_by_nature(analysis: "FunctionAnalysis", offset: Offset) -> bool:
+def _differs_by_nature(analysis: Analyses, offset: Offset) -> bool:
     if analysis.uniformity.level(offset) is not Level.VARYING or not analysis.weight(offset):
         return False
     cause = analysis.uniformity.cause(offset)

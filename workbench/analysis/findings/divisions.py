@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.function import Call, Function
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,7 @@ _CALLED = {
 }
 
 
-def divisions_in_loops(analysis: "FunctionAnalysis") -> list[Division]:
+def divisions_in_loops(analysis: Analyses) -> list[Division]:
     code = analysis.code
     inline = {division.offset: division for division in _inline_divisions(analysis)}
     by_fork = {_fork(code, offset): offset for offset in inline}
@@ -93,7 +90,7 @@ def _fork(code: Function, offset: Offset) -> Offset | None:
     return block.predecessors[0] if len(block.predecessors) == 1 else None
 
 
-def _inline_divisions(analysis: "FunctionAnalysis") -> Iterator[Division]:
+def _inline_divisions(analysis: Analyses) -> Iterator[Division]:
     code = analysis.code
     for seed in filter(starts_division, code.instructions if code.loops else ()):
         if code.routine_of(seed.offset).is_builtin:

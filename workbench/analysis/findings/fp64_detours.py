@@ -1,20 +1,16 @@
 """Floats that are widened, worked on in FP64 and narrowed again, all within one trip of a loop."""
 
-from typing import TYPE_CHECKING
-
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, describe
 from ikp_wb.disasm.sass.operand_widths import access_bytes
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.analyses import Analyses
 
 _LONGEST_DETOUR = 4  # FP64 instructions beyond the narrowing's own statement. More than that is deliberate.
 _LONGEST_SLICE = 400
 _WIDENS, _NARROWS = ["F64", "F32"], ["F32", "F64"]
 
 
-def detours_in_loops(analysis: "FunctionAnalysis") -> dict[Offset, frozenset[Offset]]:
+def detours_in_loops(analysis: Analyses) -> dict[Offset, frozenset[Offset]]:
     """Return the conversions and the FP64 instructions of each detour, by the narrowing that ends it."""
     narrowings = (each.offset for each in analysis.code.instructions if _conversion(each) == _NARROWS)
     return {at: detour for at in narrowings if analysis.nesting(at) and (detour := _detour(analysis, at))}
@@ -25,7 +21,7 @@ def _conversion(instruction: Instruction) -> list[str]:
     return [each for each in instruction.modifiers if each in ("F32", "F64")] if instruction.opcode == "F2F" else []
 
 
-def _detour(analysis: "FunctionAnalysis", narrowing: Offset) -> frozenset[Offset] | None:
+def _detour(analysis: Analyses, narrowing: Offset) -> frozenset[Offset] | None:
     """Return the FP64 instructions behind a narrowing, if their inputs are only widened floats and constants."""
     code = analysis.code
     loop, routine, statement = code.loop_at(narrowing), code.routine_of(narrowing), code.source(narrowing)[:1]

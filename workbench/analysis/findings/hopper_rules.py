@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.flow.cfg import falls_through
 from ikp_wb.disasm.function import Function
@@ -11,21 +10,18 @@ from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.disasm.sass.register_access import access_of
 from ikp_wb.disasm.sass.registers import GPRS
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.pending import awaits_warpgroup, is_warpgroup_mma, leaves_none_pending
-from ikp_wb.workbench.analysis.code.ptx import ptx_function, ptx_module
 from ikp_wb.workbench.analysis.code.roles import sets_budget
 from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
 from ikp_wb.workbench.analysis.findings.cost import describe_share, is_move, is_sampled, severity_of, share_of
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.support.figures import plural
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
-
 SERIALIZED_WGMMA, SETMAXNREG_DROPPED = "serialized-wgmma", "setmaxnreg-dropped"
 
 
-def serialized_wgmma(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def serialized_wgmma(analysis: Analyses) -> Iterator[Finding]:
     code = analysis.code
     if code.cubin.sm != 90:
         return
@@ -104,7 +100,7 @@ def _needs_wait(code: Function, instruction: Instruction, result: int) -> bool:
     return hands_on or uses or Trait.BARRIER in opcode.traits
 
 
-def _likely_cause(analysis: "FunctionAnalysis") -> str:
+def _likely_cause(analysis: Analyses) -> str:
     if any(call.routine is None for call in analysis.code.calls):
         return "Remove or inline the call (printf and assert are calls): a wgmma pipeline cannot cross one."
     if analysis.code.info.spill_offsets:
@@ -112,7 +108,7 @@ def _likely_cause(analysis: "FunctionAnalysis") -> str:
     return "Commit the wgmmas as one group, under no branch, and touch no accumulator until its wait."
 
 
-def dropped_setmaxnreg(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def dropped_setmaxnreg(analysis: Analyses) -> Iterator[Finding]:
     code = analysis.code
     # Only the architecture- and family-specific targets have the instruction.
     if not code.cubin.arch.endswith(("a", "f")) or code.info.kind != "kernel":
@@ -137,11 +133,11 @@ def dropped_setmaxnreg(analysis: "FunctionAnalysis") -> Iterator[Finding]:
     )
 
 
-def _requests(analysis: "FunctionAnalysis") -> Sequence[RegisterRequest]:
+def _requests(analysis: Analyses) -> Sequence[RegisterRequest]:
     code = analysis.code
     if code.ptx and not any("setmaxnreg" in line for line in code.ptx):
         return ()
-    module, function = ptx_module(analysis), ptx_function(analysis)
+    module, function = analysis.ptx_module, analysis.ptx_function
     # A fatbin's PTX may be for another architecture, whose `#if`s ask for other things.
     return function.setmaxnreg if function and module and module.target and module.target.sm == code.cubin.sm else ()
 

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.pending import pending_before
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_global_load
@@ -13,9 +13,6 @@ from ikp_wb.workbench.analysis.findings.cost import describe_share, severity_of
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, Wait
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Finding
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 EXPOSED_LATENCY, DEPENDENT_LOADS = "exposed-load-latency", "each trip's address comes from the load of the trip before"
 _WAITING_SHARE = 0.25
@@ -25,7 +22,7 @@ _ENOUGH_SAMPLES = 100
 _FEW_BYTES = 8
 
 
-def exposed_latency(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def exposed_latency(analysis: Analyses) -> Iterator[Finding]:
     blame, code = analysis.blame, analysis.code
     if blame is None or blame.total < _ENOUGH_SAMPLES:
         return
@@ -42,14 +39,14 @@ def exposed_latency(analysis: "FunctionAnalysis") -> Iterator[Finding]:
             yield finding
 
 
-def _bytes_in_flight(analysis: "FunctionAnalysis", loop: Loop, waiter: Offset) -> int:
+def _bytes_in_flight(analysis: Analyses, loop: Loop, waiter: Offset) -> int:
     code = analysis.code
     pending = pending_before(code, {waiter}).on(waiter, range(6))
     loads = {each.offset for each in pending if not each.for_operands and code.loop_at(each.offset) is loop}
     return sum(work_of(code.at(load)).bytes or 0 for load in loads if is_global_load(code.at(load)))
 
 
-def _finding(analysis: "FunctionAnalysis", loop: Loop, waits: Sequence[Wait], share: float) -> Finding | None:
+def _finding(analysis: Analyses, loop: Loop, waits: Sequence[Wait], share: float) -> Finding | None:
     load, waiter = waits[0].cause, waits[0].waiter
     in_flight = _bytes_in_flight(analysis, loop, waiter)
     chases = chases_pointers(analysis, load)

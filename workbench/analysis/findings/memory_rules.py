@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.addresses import is_indexed_by_data
 from ikp_wb.workbench.analysis.findings.cost import by_place, describe_share, is_sampled, severity_of, share_of
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Finding, Severity
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 UNCOALESCED, BANK_CONFLICT = "uncoalesced-access", "bank-conflict"
 _WASTEFUL_RATIO = 1.9  # A misaligned but contiguous access takes 1.25 times its sectors, and is not worth a finding.
@@ -42,7 +39,7 @@ class _Waste:
         return f"{self.taken / self.ideal:.1f}".removesuffix(".0")
 
 
-def uncoalesced_accesses(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def uncoalesced_accesses(analysis: Analyses) -> Iterator[Finding]:
     for waste in _wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL):
         yield _finding(
             analysis,
@@ -54,7 +51,7 @@ def uncoalesced_accesses(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         )
 
 
-def bank_conflicts(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def bank_conflicts(analysis: Analyses) -> Iterator[Finding]:
     for waste in _wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL):
         yield _finding(
             analysis,
@@ -66,7 +63,7 @@ def bank_conflicts(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         )
 
 
-def _wastes(analysis: "FunctionAnalysis", taken: metrics.Metric, ideal: metrics.Metric) -> Iterator[_Waste]:
+def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) -> Iterator[_Waste]:
     measured = analysis.measured
     if not all(map(measured.has, (taken, ideal, metrics.EXECUTED))):
         return
@@ -86,7 +83,7 @@ def _wastes(analysis: "FunctionAnalysis", taken: metrics.Metric, ideal: metrics.
             yield _Waste(offsets, worst, here[metrics.EXECUTED], here[taken], here[ideal], part, per_issue)
 
 
-def _verb(analysis: "FunctionAnalysis", waste: _Waste) -> str:
+def _verb(analysis: Analyses, waste: _Waste) -> str:
     work = work_of(analysis.code.at(waste.worst))
     return "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
 
@@ -102,7 +99,7 @@ def _severity(waste: _Waste, blamed: float | None) -> Severity:
     return Severity.MEDIUM if severity is Severity.NOTE and limiting else severity
 
 
-def _finding(analysis: "FunctionAnalysis", rule: str, waste: _Waste, unit: str, message: str, advice: str) -> Finding:
+def _finding(analysis: Analyses, rule: str, waste: _Waste, unit: str, message: str, advice: str) -> Finding:
     share = share_of(analysis, waste.offsets) or 0.0
     cost = f"measured: {waste.taken - waste.ideal:,} excess {unit}, {waste.part:.0%} of all"
     if is_sampled(analysis):

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.opcodes import Space, describe
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
 from ikp_wb.workbench.model.finding import Finding, Remedy, RemedyKind, Severity
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 OCCUPANCY_STEP = "occupancy-step"
 _WITHIN_REACH = 0.035  # Of the registers: ptxas can usually shed so few without spilling.
@@ -20,7 +17,7 @@ _LATENCY_SHARE = 0.3
 _MULTIPROCESSORS = 80  # Of a small server GPU. A grid that does not fill one gains nothing from more room.
 
 
-def occupancy_step(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def occupancy_step(analysis: Analyses) -> Iterator[Finding]:
     occupancy = analysis.occupancy
     if occupancy is None or (step := occupancy.next_higher) is None or not 0 < occupancy.share <= _LOW_OCCUPANCY:
         return
@@ -52,14 +49,14 @@ def occupancy_step(analysis: "FunctionAnalysis") -> Iterator[Finding]:
     )
 
 
-def _latency_share(analysis: "FunctionAnalysis") -> float | None:
+def _latency_share(analysis: Analyses) -> float | None:
     stalls = analysis.totals().stalls
     if not stalls:
         return None
     return sum(stalls.get(reason, 0) for reason in (LONG_SCOREBOARD, SHORT_SCOREBOARD)) / sum(stalls.values())
 
 
-def _would_gain(analysis: "FunctionAnalysis", occupancy: Occupancy) -> bool:
+def _would_gain(analysis: Analyses, occupancy: Occupancy) -> bool:
     """Whether registers are surely the limit, and fewer would not make matters worse."""
     code, shapes = analysis.code, analysis.measured.shapes
     if analysis.spills.sites or analysis.roles:

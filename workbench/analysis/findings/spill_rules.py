@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.elf.lines import Frame
@@ -12,17 +11,14 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.register_cap import CapCause
 from ikp_wb.workbench.analysis.code.spills import Site, TrafficKind
-from ikp_wb.workbench.analysis.code.spills.cost import cost_of
-from ikp_wb.workbench.analysis.code.spills.wording import describe_live_lines, describe_spill_cause, place
 from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
 from ikp_wb.workbench.analysis.findings.cost import HIGH_SHARE, describe_share, severity_of, share_of
+from ikp_wb.workbench.analysis.spill_wording import describe_live_lines, describe_spill_cause, place
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.support.figures import format_share, plural
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.function import FunctionAnalysis
 
 SPILL_IN_LOOP = "spill-in-loop"
 LOCAL_ARRAY_IN_LOOP = "local-array-in-loop"
@@ -58,9 +54,9 @@ class _Repeated:
         return frozenset(site.offset for site in self.sites)
 
 
-def spill_in_loop(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def spill_in_loop(analysis: Analyses) -> Iterator[Finding]:
     spills = analysis.spills
-    nests = sorted(_repeated(analysis, spills.sites), key=lambda nest: cost_of(analysis, nest.sites).rank, reverse=True)
+    nests = sorted(_repeated(analysis, spills.sites), key=lambda nest: analysis.cost_of(nest.sites).rank, reverse=True)
     for number, nest in enumerate(nests):
         values = {spills.value_of(site) for site in nest.worst}
         peak = analysis.pressure.peak_behind(values, nest.body)
@@ -79,7 +75,7 @@ def spill_in_loop(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         )
 
 
-def local_array_in_loop(analysis: "FunctionAnalysis") -> Iterator[Finding]:
+def local_array_in_loop(analysis: Analyses) -> Iterator[Finding]:
     arrays = list(analysis.spills.of_kind(TrafficKind.ARRAY))
     if arrays and (fallback := if_pointer_is_local(analysis)):
         arrays = [site for site in arrays if site.offset not in fallback]
@@ -103,7 +99,7 @@ def local_array_in_loop(analysis: "FunctionAnalysis") -> Iterator[Finding]:
         )
 
 
-def _repeated(analysis: "FunctionAnalysis", sites: Iterable[Site]) -> Iterator[_Repeated]:
+def _repeated(analysis: Analyses, sites: Iterable[Site]) -> Iterator[_Repeated]:
     """Yield the nests that hold any of the sites, but for those that a profile shows to cost next to nothing."""
     code = analysis.code
     calling_loops = cache(partial(_calling_loops, analysis))
@@ -117,7 +113,7 @@ def _repeated(analysis: "FunctionAnalysis", sites: Iterable[Site]) -> Iterator[_
         members = [site for group in by_home.values() for site in group]
         share = share_of(analysis, [site.offset for site in members])
         if share is None or share >= _LEAST_SHARE:
-            home = max(by_home, key=lambda each: cost_of(analysis, by_home[each]).rank)
+            home = max(by_home, key=lambda each: analysis.cost_of(by_home[each]).rank)
             loop = home if isinstance(home, Loop) else next(iter(calling_loops(home)), None)
             yield _Repeated(members, home, by_home[home], _body(code, home), loop, share)
 
@@ -126,7 +122,7 @@ def _loops_around(code: Function, offset: Offset) -> tuple[Loop, ...]:
     return tuple(code.loops.around(code.cfg.block_at(offset).start))
 
 
-def _calling_loops(analysis: "FunctionAnalysis", routine: Routine) -> tuple[Loop, ...]:
+def _calling_loops(analysis: Analyses, routine: Routine) -> tuple[Loop, ...]:
     """Return the loops around the deepest chain of calls to a routine, innermost first."""
     code, seen = analysis.code, {routine}
     loops: tuple[Loop, ...] = ()
@@ -143,9 +139,7 @@ def _body(code: Function, home: Loop | Routine) -> list[Offset]:
     return [each.offset for each in code.instructions[code.index_of[home.start] : code.index_of.get(home.end)]]
 
 
-def _finding(
-    analysis: "FunctionAnalysis", rule: str, nest: _Repeated, message: str, evidence: str, advice: str
-) -> Finding:
+def _finding(analysis: Analyses, rule: str, nest: _Repeated, message: str, evidence: str, advice: str) -> Finding:
     anchor = _costliest(analysis, nest.worst)
     severity, cost = (
         _estimated_cost(analysis, nest) if nest.share is None else _measured_cost(analysis, nest, nest.share)
@@ -154,22 +148,22 @@ def _finding(
     return Finding(rule, severity, anchor, source, message, evidence, cost, advice, nest.offsets, nest.share)
 
 
-def _costliest(analysis: "FunctionAnalysis", sites: Sequence[Site]) -> Offset:
+def _costliest(analysis: Analyses, sites: Sequence[Site]) -> Offset:
     """Return the costliest site of the costliest source line; of equals, the first load."""
     lines: dict[Frame | None, list[Site]] = {}
     for site in sites:
         lines.setdefault(analysis.user_line(site.offset), []).append(site)
-    line = max(lines.values(), key=lambda group: cost_of(analysis, group).rank)
-    return max(line, key=lambda site: (cost_of(analysis, [site]).rank, site.op == "load")).offset
+    line = max(lines.values(), key=lambda group: analysis.cost_of(group).rank)
+    return max(line, key=lambda site: (analysis.cost_of([site]).rank, site.op == "load")).offset
 
 
-def _measured_cost(analysis: "FunctionAnalysis", nest: _Repeated, share: float) -> tuple[Severity, str]:
-    cost = cost_of(analysis, nest.sites)
+def _measured_cost(analysis: Analyses, nest: _Repeated, share: float) -> tuple[Severity, str]:
+    cost = analysis.cost_of(nest.sites)
     counted = [f"{figure:,} {unit}" for figure, unit in ((cost.executed, "issues"), (cost.bytes, "bytes")) if figure]
     return severity_of(share), "measured: " + ", ".join([describe_share(analysis, share), *counted])
 
 
-def _estimated_cost(analysis: "FunctionAnalysis", nest: _Repeated) -> tuple[Severity, str]:
+def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, str]:
     """Beside an inner loop, which runs an unknown number of times, the share may be far smaller."""
     code, loop, depth = analysis.code, nest.loop, analysis.nesting(nest.worst[0].offset)
     if not (usual := sum(not site.on_slow_path for site in nest.worst)):
@@ -184,7 +178,7 @@ def _estimated_cost(analysis: "FunctionAnalysis", nest: _Repeated) -> tuple[Seve
     return severity, f"estimated, not measured: {format_share(part)} of {whole}, at loop depth {depth}"
 
 
-def _describe_loop(analysis: "FunctionAnalysis", nest: _Repeated) -> str:
+def _describe_loop(analysis: Analyses, nest: _Repeated) -> str:
     loop = f"the loop at {analysis.loop_line(nest.loop) or hex(nest.loop.header)}" if nest.loop else "a loop"
     if isinstance(nest.home, Loop):
         return loop
@@ -192,7 +186,7 @@ def _describe_loop(analysis: "FunctionAnalysis", nest: _Repeated) -> str:
     return f"the subroutine {name}, which {loop} calls"
 
 
-def _describe_traffic(analysis: "FunctionAnalysis", nest: _Repeated, load: str) -> str:
+def _describe_traffic(analysis: Analyses, nest: _Repeated, load: str) -> str:
     counts = [
         f"{plural(len(group), noun)} ({sum(site.bytes for site in group)} B a thread)"
         for op, noun in (("store", "store"), ("load", load))
@@ -210,14 +204,14 @@ def _describe_traffic(analysis: "FunctionAnalysis", nest: _Repeated, load: str) 
     return text
 
 
-def _conditional(analysis: "FunctionAnalysis", loop: Loop, sites: Sequence[Site]) -> int:
+def _conditional(analysis: Analyses, loop: Loop, sites: Sequence[Site]) -> int:
     code = analysis.code
     blocks = [code.cfg.block_at(site.offset).start for site in sites]
     always = {block for block in set(blocks) if all(code.dominators.dominates(block, latch) for latch in loop.latches)}
     return sum(block not in always for block in blocks)
 
 
-def _spill_advice(analysis: "FunctionAnalysis", peak: Offset) -> str:
+def _spill_advice(analysis: Analyses, peak: Offset) -> str:
     line = analysis.user_line(peak)
     in_triton = "num_warps" in analysis.entry.metadata or bool(line and line.file.endswith(".py"))
     fewer = _FEWER_IN_TRITON if in_triton else _FEWER

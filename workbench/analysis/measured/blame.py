@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -15,11 +14,9 @@ from ikp_wb.workbench.analysis.code.pending import (
     pending_before,
     scoreboards_awaited,
 )
-from ikp_wb.workbench.analysis.measured.region_metrics import lanes_run
+from ikp_wb.workbench.analysis.code.weights import Weights, lanes_run
+from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import SAMPLES
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 LONG_SCOREBOARD, SHORT_SCOREBOARD = "long_scoreboard", "short_scoreboard"
 _THROUGH_L1 = frozenset({Space.GLOBAL, Space.LOCAL, Space.TEXTURE})
@@ -67,23 +64,23 @@ class Blame:
         return sum(self.samples.get(offset, 0) for offset in offsets) / self.total if self.total else 0.0
 
 
-def analyze_blame(analysis: "Analyses") -> Blame | None:
+def analyze_blame(code: Function, measured: Measurements, weights: Weights) -> Blame | None:
     """Return None where nothing was sampled."""
-    if not analysis.measured.has(SAMPLES):
+    if not measured.has(SAMPLES):
         return None
-    suspects = _Suspects(analysis.code, analysis.measured.stalls)
+
+    def runs(offset: Offset) -> int:
+        """An instruction whose guard holds in no lane is issued, but starts nothing to wait for."""
+        return 0 if lanes_run(code.at(offset), measured) == 0 else weights.weight(offset)
+
+    suspects = _Suspects(code, measured.stalls)
     waits = []
-    for waiter, reasons in analysis.measured.stalls.items():
+    for waiter, reasons in measured.stalls.items():
         for reason, samples in reasons.items():
-            weights = {cause: weight for cause in suspects.of(waiter, reason) if (weight := _runs(analysis, cause))}
-            shares = apportion(samples, weights or {waiter: 1})
+            causes = {cause: weight for cause in suspects.of(waiter, reason) if (weight := runs(cause))}
+            shares = apportion(samples, causes or {waiter: 1})
             waits += [Wait(waiter, cause, reason, share) for cause, share in shares.items() if share]
     return Blame(waits)
-
-
-def _runs(analysis: "Analyses", offset: Offset) -> int:
-    """An instruction whose guard holds in no lane is issued, but starts nothing to wait for."""
-    return 0 if lanes_run(analysis.code.at(offset), analysis.measured) == 0 else analysis.weight(offset)
 
 
 def apportion(total: int, weights: Mapping[Offset, float]) -> dict[Offset, int]:

@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, describe
-from ikp_wb.workbench.analysis.code.work import NO_WORK, WARP_LANES, Arithmetic, work_of
+from ikp_wb.workbench.analysis.code.weights import lanes_run
+from ikp_wb.workbench.analysis.code.work import NO_WORK, Arithmetic, work_of
+from ikp_wb.workbench.analysis.measured.totals import Summer
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.measurements import Measurements
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _Amounts = Mapping[str, int | None]
 _FLOATING = (Arithmetic.FP16, Arithmetic.FP32, Arithmetic.FP64, Arithmetic.TENSOR)
@@ -73,12 +72,14 @@ class RegionMetrics:
         return {name: getattr(self, name) for name in names.split()}
 
 
-def measure(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> RegionMetrics:
+def measure(
+    code: Function, measured: Measurements, sum_up: Summer, offsets: Collection[Offset] | None
+) -> RegionMetrics:
     """Return the figures of some instructions, or of the whole function."""
-    code, measured = analysis.code, analysis.measured
     instructions = code.instructions if offsets is None else [code.at(offset) for offset in offsets]
-    totals, whole = analysis.totals(offsets), analysis.totals()
-    read, written, operations = _work_done(instructions, measured) if analysis.is_counted else (None, None, None)
+    totals, whole = sum_up(offsets), sum_up(None)
+    is_counted = measured.has(metrics.EXECUTED)
+    read, written, operations = _work_done(instructions, measured) if is_counted else (None, None, None)
     return RegionMetrics(
         sample_share=_share(totals.get(metrics.SAMPLES), whole.get(metrics.SAMPLES)),
         blamed_share=_share(totals.blamed_samples, whole.blamed_samples),
@@ -86,7 +87,7 @@ def measure(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> 
         stalls=totals.stalls,
         blamed_stalls=totals.blamed_stalls,
         mix=_mix(instructions, measured.values.get(metrics.EXECUTED)),
-        mix_is_counted=analysis.is_counted,
+        mix_is_counted=is_counted,
         lanes=totals.lanes,
         coalescing=totals.ratio(metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL),
         bank_conflicts=totals.ratio(metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL),
@@ -94,20 +95,6 @@ def measure(analysis: "Analyses", offsets: Collection[Offset] | None = None) -> 
         bytes_written=written,
         operations=operations,
     )
-
-
-def lanes_run(instruction: Instruction, measured: Measurements) -> int | None:
-    """Return how many lanes carried the instruction out, over all its issues, or None where the counts do not tell."""
-    offset = instruction.offset
-    if (exact := measured.at(metrics.THREAD_EXECUTED_TRUE, offset)) is not None:
-        return exact
-    issues = measured.at(metrics.EXECUTED, offset)
-    if issues == 0 or str(instruction.guard) == "@!PT":
-        return 0
-    if instruction.guard is not None or issues is None:
-        return None
-    whole_warp = work_of(instruction).arithmetic in (Arithmetic.TENSOR, Arithmetic.TENSOR_INTEGER)
-    return issues * WARP_LANES if whole_warp else measured.at(metrics.THREAD_EXECUTED, offset)
 
 
 def _work_done(instructions: Iterable[Instruction], measured: Measurements) -> tuple[_Amounts, _Amounts, _Amounts]:

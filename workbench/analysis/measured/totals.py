@@ -1,15 +1,13 @@
 """Measurements summed over a set of instructions."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.measured.blame import Blame
+from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES, THREAD_EXECUTED, Metric
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _ALWAYS_IN_JSON = dict.fromkeys(metric.key for metric in (EXECUTED, THREAD_EXECUTED, SAMPLES))
 
@@ -46,13 +44,15 @@ class Totals:
         }
 
 
-def sum_up(analysis: "Analyses", offsets: Collection[Offset] | None) -> Totals:
+Summer = Callable[[Collection[Offset] | None], Totals]  # `sum_up`, for one function.
+
+
+def sum_up(measured: Measurements, blame: Blame | None, offsets: Collection[Offset] | None) -> Totals:
     """Return the totals over `offsets`, or over the whole function with its padding."""
-    measured = analysis.measured
     values = {metric: measured.total(metric, offsets) or 0 for metric in METRICS if measured.has(metric)}
-    if not measured.has(SAMPLES) or analysis.blame is None:
+    if blame is None:
         return Totals(values, None)
-    return Totals(values, _by_reason(measured.stalls, offsets), _by_reason(analysis.blame.stalls, offsets))
+    return Totals(values, _by_reason(measured.stalls, offsets), _by_reason(blame.stalls, offsets))
 
 
 def _by_reason(stalls: Mapping[Offset, Mapping[str, int]], offsets: Collection[Offset] | None) -> dict[str, int]:

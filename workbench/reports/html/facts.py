@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.spills import KIND_MEANINGS, describe_sites, describe_value, history_lines
@@ -19,7 +18,7 @@ _Fact = tuple[str, str]
 
 
 def group_facts(analysis: FunctionAnalysis, title: str, offsets: Collection[Offset]) -> Facts:
-    figures = measure(analysis, offsets)
+    figures = analysis.measure(offsets)
     facts = [("", title), ("code", plural(len(offsets), "instruction")), *_measured(analysis, offsets)]
     facts.append((f"mix, by {'issues' if figures.mix_is_counted else 'instructions'}", _shares(figures.mix)))
     moved = (figures.bytes or {}).items()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.fact import Fact
@@ -67,8 +66,8 @@ def regions(analysis: FunctionAnalysis, links: Links) -> Html:
 
     charted = _heaviest(analysis, [*analysis.regions.user, *analysis.regions.roles, *analysis.regions.loops])
     bars = [
-        ("whole function", measure(analysis)),
-        *((label(region), measure(analysis, region.offsets)) for region in charted),
+        ("whole function", analysis.measure()),
+        *((label(region), analysis.measure(region.offsets)) for region in charted),
     ]
     mix_title = f"Instruction mix by pipe, in {'counted issues' if analysis.is_counted else 'instructions'}"
     return join(

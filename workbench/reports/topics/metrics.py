@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
-from ikp_wb.workbench.analysis.code.notable import Notable, find_notable
+from ikp_wb.workbench.analysis.code.notable import Notable
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
+from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics import rollup, stalls
@@ -67,7 +67,7 @@ def _brief(analysis: FunctionAnalysis) -> list[str]:
             phrases.append(f"{hottest.name} has {format_share(share)} of the {_basis(analysis)}")
     phrases += filter(None, [stalls.reasons_phrase(analysis)])
     lines = ["   " + "; ".join(phrases)] if phrases else []
-    if notable := find_notable(analysis):
+    if notable := analysis.notable():
         lines.append("   uses " + ", ".join(map(_notable_phrase, notable)))
     if analysis.roles:
         lines.append("   roles: " + ", ".join(role.name + _budget_phrase(role) for role in analysis.roles))
@@ -113,7 +113,7 @@ def _cost_text(analysis: FunctionAnalysis, regions: Sequence[Region], full: bool
 
 
 def _cost_row(analysis: FunctionAnalysis, region: Region) -> tuple[Cell, ...]:
-    figures = measure(analysis, region.offsets)
+    figures = analysis.measure(region.offsets)
     return (
         _indented(region),
         len(region.offsets),
@@ -140,8 +140,8 @@ def _mix_phrase(mix: Mapping[str, int], pipes: int) -> str:
 def _work_text(analysis: FunctionAnalysis, regions: Sequence[Region]) -> list[str]:
     if not analysis.is_counted:
         return []
-    rows = [_work_row(_WHOLE, measure(analysis))]
-    rows += [_work_row(_indented(region), measure(analysis, region.offsets)) for region in regions]
+    rows = [_work_row(_WHOLE, analysis.measure())]
+    rows += [_work_row(_indented(region), analysis.measure(region.offsets)) for region in regions]
     # A column of zeros says nothing, and a dash would say that it was not measured.
     kept = [index for index in range(len(_WORK_COLUMNS)) if any(row[index] for row in rows)]
     rows = [tuple(row[index] for index in kept) for row in rows if any(row[1:])]
@@ -158,7 +158,7 @@ def _work_row(name: str, figures: RegionMetrics) -> tuple[Cell, ...]:
 
 def _features_text(analysis: FunctionAnalysis) -> list[str]:
     lines = []
-    if notable := find_notable(analysis):
+    if notable := analysis.notable():
         lines += ["Notable instructions", *(f"  {_notable_phrase(each)}" for each in notable)]
     if analysis.roles:
         lines += [*[""] * bool(lines), "Warp roles", *_role_lines(analysis.roles)]
@@ -194,11 +194,11 @@ def _json(analysis: FunctionAnalysis, full: bool) -> Json:
         for loop, region in zip(analysis.code.loops, analysis.regions.loops, strict=True)
     ]
     keys: Json = {
-        "metrics": measure(analysis).as_json(),
+        "metrics": analysis.measure().as_json(),
         "loops": loops,
         "regions": [_region_json(analysis, region) for region in analysis.regions],
         "roles": list(map(_role_json, analysis.roles)),
-        "notable": list(map(_notable_json, find_notable(analysis))),
+        "notable": list(map(_notable_json, analysis.notable())),
         **stalls.stalls_json(analysis, None if full else _WAITS_SHOWN),
     }
     if full or analysis.measured.values:
@@ -210,7 +210,7 @@ def _json(analysis: FunctionAnalysis, full: bool) -> Json:
 
 
 def _figures_json(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> Json:
-    return {"totals": analysis.totals(offsets).as_json(), "metrics": measure(analysis, offsets).as_json()}
+    return {"totals": analysis.totals(offsets).as_json(), "metrics": analysis.measure(offsets).as_json()}
 
 
 def _region_json(analysis: FunctionAnalysis, region: Region) -> Json:

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 from ikp_wb.disasm.ptx.summary import PtxFunction
-from ikp_wb.workbench.analysis.code.ptx import ptx_function, ptx_module
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.table import Column, Kind, Table
 from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
@@ -18,7 +17,7 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     was_assembled = entry.ptx is not None and entry.ptx.origin == entry.origin
     if not (was_assembled or detail is Detail.FULL):
         return []
-    module, function = ptx_module(analysis), ptx_function(analysis)
+    module, function = analysis.ptx_module, analysis.ptx_function
     if module is None or function is None:
         return []
     mix = [f"{operation} {count:,}" for operation, count in function.mix.items()]
@@ -42,7 +41,7 @@ def _requests(function: PtxFunction) -> list[str]:
 
 
 def _json(analysis: FunctionAnalysis, _full: bool) -> Json:
-    module, function = ptx_module(analysis), ptx_function(analysis)
+    module, function = analysis.ptx_module, analysis.ptx_function
     if module is None or function is None:
         return {"ptx": None}
     summary = {
@@ -60,7 +59,7 @@ def _json(analysis: FunctionAnalysis, _full: bool) -> Json:
 
 
 def _mix(analysis: FunctionAnalysis) -> Table:
-    function = ptx_function(analysis)
+    function = analysis.ptx_function
     return Table(_COLUMNS, list(function.mix.items()) if function else [])
 
 

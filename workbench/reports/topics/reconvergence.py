@@ -6,7 +6,7 @@ from dataclasses import astuple, fields
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, ConvergenceRegion, Lanes, Level, Verdict
 from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, add_up
-from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes, place
+from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
@@ -71,7 +71,7 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
 
 def _measured_worst(analysis: FunctionAnalysis, splitting: Sequence[Branch]) -> Iterator[str]:
     if (lanes := analysis.reconvergence.lanes(worst := splitting[0])) and lanes.lost_issues:
-        yield f"{place(analysis, worst.offset)}, {worst.verdict}: {describe_lanes(lanes)}"
+        yield f"{analysis.reconvergence.wording.place(worst.offset)}, {worst.verdict}: {describe_lanes(lanes)}"
 
 
 def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool) -> Iterator[str]:

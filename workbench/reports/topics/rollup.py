@@ -6,7 +6,6 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES
 from ikp_wb.workbench.model.stalls import ISSUED
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
@@ -81,7 +80,7 @@ def _region_figures(analysis: FunctionAnalysis, region: Region) -> list[Cell]:
 
 
 def _figures(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> tuple[Cell, ...]:
-    totals, figures = analysis.totals(offsets), measure(analysis, offsets)
+    totals, figures = analysis.totals(offsets), analysis.measure(offsets)
     return (
         len(offsets),
         *map(totals.get, METRICS),

@@ -8,7 +8,6 @@ from textwrap import shorten
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.region_metrics import measure
 from ikp_wb.workbench.model.stalls import ISSUED, stall_meaning
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics.rollup import source_text
@@ -76,7 +75,7 @@ def lines_text(analysis: FunctionAnalysis, limit: int | None) -> list[str]:
 
 def _line_rows(analysis: FunctionAnalysis) -> Iterator[tuple[float, tuple[Cell, ...]]]:
     for (file, line), offsets in analysis.by_line.items():
-        figures = measure(analysis, offsets)
+        figures = analysis.measure(offsets)
         shares = figures.blamed_share, figures.sample_share, figures.issue_share
         text = shorten(source_text(analysis, file, line) or "", _SOURCE_WIDTH, placeholder=" ...")
         cost = shares[2] if shares[0] is None else max(shares[0], (shares[1] or 0) / 2)

@@ -2,19 +2,15 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.function_accesses import function_accesses
-from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.registers import Access, RegisterSet
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.registers import Access, RegisterSet, mask_of
 from ikp_wb.workbench.analysis.code.dataflow.abi import with_convention
 from ikp_wb.workbench.analysis.code.dataflow.chains import Chains, Links, bits
 from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.liveness import Liveness, find_liveness
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 
 class Dataflow:
@@ -54,6 +50,13 @@ class Dataflow:
         index, places = self._places_read(offset, registers)
         return any(self._chains.reach(index, place).from_outside for place in places)
 
+    def only_writer(self, offset: Offset, operand: str) -> Instruction | None:
+        """Return the one instruction that sets an operand's register, on every path and in every lane."""
+        writers = self.definitions(offset, register := mask_of(operand))
+        if len(writers) != 1 or self.from_entry(offset, register) or self._code.at(writers[0]).guard:
+            return None
+        return self._code.at(writers[0])
+
     def are_inputs(self, offset: Offset, registers: RegisterSet) -> bool:
         """Return whether all of them are as they were when the instruction's own routine was entered."""
         return all(self._chains.is_input(self._code.index_of[offset], place) for place in bits(registers))
@@ -86,7 +89,3 @@ class Dataflow:
 def offsets_of(code: Function, links: Iterable[Links]) -> tuple[Offset, ...]:
     indexes = {index for each in links for index in each.indexes}
     return tuple(code.instructions[index].offset for index in sorted(indexes))
-
-
-def analyze_dataflow(analysis: "Analyses") -> Dataflow:
-    return Dataflow(analysis.code)

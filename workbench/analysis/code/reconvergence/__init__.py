@@ -1,27 +1,37 @@
 """For each branch: whether it can split a warp, where its lanes join, and whether they could have sooner."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from functools import cached_property, partial
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.disasm.sass.steering import Steer, is_branch, steer_of
-from ikp_wb.workbench.analysis.code.reconvergence import wording
+from ikp_wb.workbench.analysis.code.attribution import Attribution
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.reconvergence.census import take_census
 from ikp_wb.workbench.analysis.code.reconvergence.gaps import Gaps
 from ikp_wb.workbench.analysis.code.reconvergence.joins import Join, Joins
 from ikp_wb.workbench.analysis.code.reconvergence.lanes import LaneCounts
 from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence.wording import Wording
 from ikp_wb.workbench.analysis.code.timing_markers import is_markers_branch
-from ikp_wb.workbench.analysis.code.uniformity import Level
+from ikp_wb.workbench.analysis.code.uniformity import Level, Uniformity
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
+from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, THREAD_EXECUTED
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
-
-__all__ = ["Branch", "ConvergenceRegion", "Gap", "Lanes", "Level", "Reconvergence", "Verdict", "analyze_reconvergence"]
+__all__ = [
+    "Branch",
+    "ConvergenceRegion",
+    "Gap",
+    "Lanes",
+    "Level",
+    "Reconvergence",
+    "Space",
+    "Trait",
+    "Verdict",
+    "describe",
+]
 
 # Before Volta, a SYNC or BRK that all lanes run is to its label what a BSYNC is to the next instruction.
 _PART_OF_JOINING = (Steer.MOVE_BARRIER, Steer.FILLER, Steer.GO_TO_JOIN)
@@ -30,11 +40,21 @@ _PART_OF_JOINING = (Steer.MOVE_BARRIER, Steer.FILLER, Steer.GO_TO_JOIN)
 class Reconvergence:
     """Each part is worked out when first asked for."""
 
-    def __init__(self, analysis: "Analyses") -> None:
-        self._analysis = analysis
-        self.graph = analysis.uniformity.graph
-        self.regions = analysis.uniformity.regions.all  # In the code's order.
-        self._joins = Joins(self.graph, analysis.uniformity.regions)
+    def __init__(
+        self,
+        uniformity: Uniformity,
+        dataflow: Dataflow,
+        measured: Measurements,
+        markers: Collection[Offset],
+        lines: Attribution,
+    ) -> None:
+        self._uniformity = uniformity
+        self._measured = measured
+        self._is_a_markers = partial(is_markers_branch, dataflow, markers)
+        self.wording = Wording(uniformity, lines)
+        self.graph = uniformity.graph
+        self.regions = uniformity.regions.all  # In the code's order.
+        self._joins = Joins(self.graph, uniformity.regions)
         self._gaps = Gaps(self.graph)
         self._lanes: dict[Offset, Lanes] = {}
 
@@ -45,7 +65,7 @@ class Reconvergence:
         return tuple(
             self._branch(node)
             for node in ends
-            if is_branch(last := self.graph.last(node)) and not is_markers_branch(self._analysis, last.offset)
+            if is_branch(last := self.graph.last(node)) and not self._is_a_markers(last.offset)
         )
 
     def branch_at(self, offset: Offset) -> Branch | None:
@@ -53,7 +73,7 @@ class Reconvergence:
 
     def region_at(self, offset: Offset) -> ConvergenceRegion | None:
         """Return the region that the instruction opens or joins, or else the innermost around it."""
-        return self._by_end.get(offset) or self._analysis.uniformity.regions.innermost(self.graph.node_at(offset))
+        return self._by_end.get(offset) or self._uniformity.regions.innermost(self.graph.node_at(offset))
 
     @cached_property
     def census(self) -> Mapping[str, int]:
@@ -61,7 +81,7 @@ class Reconvergence:
 
     @cached_property
     def counts(self) -> LaneCounts | None:
-        measured = self._analysis.measured
+        measured = self._measured
         counted = measured.has(EXECUTED) and measured.has(THREAD_EXECUTED)
         return LaneCounts(self.graph, measured, self.branches) if counted else None
 
@@ -75,22 +95,12 @@ class Reconvergence:
         return self._lanes[key]
 
     def explain(self, branch: Branch) -> list[str]:
-        return list(wording.explain(self._analysis, branch))
-
-    def memory_accesses(self, gap: Gap) -> list[Offset]:
-        """Return those of the gap's instructions that go to memory, which each fragment then waits for on its own."""
-        return [instruction.offset for instruction in gap.runs if _accesses_memory(instruction.opcode)]
-
-    def wait_under(self, branch: Branch) -> Offset | None:
-        """Return a sync or yield on one side of the branch, which lanes held at a BSYNC could leave waiting."""
-        waits = self.graph.waits & self.graph.until_sure(self.graph.node_at(branch.offset))
-        first = min(waits, key=lambda node: (node not in self.graph.barriers, node), default=None)
-        return None if first is None else self.graph.last(first).offset
+        return list(self.wording.explain(branch, self.lanes(branch)))
 
     def _branch(self, node: int) -> Branch:
         graph = self.graph
         offset, join, meet = graph.last(node).offset, self._joins.of(node), graph.post_dominator(node)
-        level = self._analysis.uniformity.level(offset)
+        level = self._uniformity.level(offset)
         verdict, gap = (Verdict.UNIFORM, None) if level is Level.UNIFORM else self._verdict(node, join)
         post_dominator = None if meet is None else graph.starts[meet]
         joins_at, region = (None, None) if join is None else (graph.starts[join.node], join.region)
@@ -116,13 +126,3 @@ class Reconvergence:
     def _by_end(self) -> Mapping[Offset, ConvergenceRegion]:
         joins = {region.join: region for region in self.regions if region.barrier}
         return joins | {region.start: region for region in self.regions}
-
-
-@cache
-def _accesses_memory(opcode: str) -> bool:
-    described = describe(opcode)
-    return bool(described.traits & (Trait.LOAD | Trait.STORE)) and described.space is not Space.CONSTANT
-
-
-def analyze_reconvergence(analysis: "Analyses") -> Reconvergence:
-    return Reconvergence(analysis)

@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ikp_wb.workbench.analysis.code.reconvergence import Reconvergence
 from ikp_wb.workbench.analysis.code.reconvergence.lanes import LaneCounts
 from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Verdict
 from ikp_wb.workbench.analysis.code.reconvergence.runs import Runs
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.code.reconvergence import Reconvergence
 
 _Owner = ConvergenceRegion | int  # Or the number of a routine, for what lies in none of its regions.
 
@@ -24,7 +22,7 @@ class Idling(NamedTuple):
     lost: int  # Issues.
 
 
-def find_idling(reconvergence: "Reconvergence", counts: LaneCounts) -> Iterator[Idling]:
+def find_idling(reconvergence: Reconvergence, counts: LaneCounts) -> Iterator[Idling]:
     graph = reconvergence.graph
     branches: defaultdict[_Owner, list[Branch]] = defaultdict(list)
     for branch in reconvergence.branches:
@@ -48,11 +46,11 @@ def find_idling(reconvergence: "Reconvergence", counts: LaneCounts) -> Iterator[
     yield from _part_empty_warps(reconvergence, counts)
 
 
-def _most_to_blame(reconvergence: "Reconvergence", branches: Sequence[Branch]) -> Branch:
+def _most_to_blame(reconvergence: Reconvergence, branches: Sequence[Branch]) -> Branch:
     return max(branches, key=lambda branch: ((lanes := reconvergence.lanes(branch)) and lanes.lost_issues) or 0)
 
 
-def _part_empty_warps(reconvergence: "Reconvergence", counts: LaneCounts) -> Iterator[Idling]:
+def _part_empty_warps(reconvergence: Reconvergence, counts: LaneCounts) -> Iterator[Idling]:
     graph = reconvergence.graph
     launched = counts.at(graph.starts[0]).lanes
     if graph.code.info.kind == "kernel" and launched and launched < WARP_LANES:

@@ -5,9 +5,12 @@ from enum import StrEnum
 
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.workbench.analysis.code.reconvergence.runs import Runs
 from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
+
+_MOVES_DATA = Trait.LOAD | Trait.STORE
 
 
 def is_library_routine(routine: Routine) -> bool:
@@ -41,6 +44,12 @@ class Gap:
     @property
     def count(self) -> int:
         return len(self.runs)
+
+    @property
+    def memory_accesses(self) -> list[Offset]:
+        """Those of its instructions that go to memory, which each fragment then waits for on its own."""
+        described = ((instruction.offset, describe(instruction.opcode)) for instruction in self.runs)
+        return [at for at, each in described if each.traits & _MOVES_DATA and each.space is not Space.CONSTANT]
 
 
 @dataclass(frozen=True, slots=True)

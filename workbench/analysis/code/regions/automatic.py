@@ -1,27 +1,26 @@
 """Regions that nobody wrote: warp roles, loops and inlined functions."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.elf.lines import Chain
 from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.regions.region import Origin, Paths, Region, nest
+from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.code.timing_markers import outside_markers
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+
+def role_regions(roles: Iterable[Role]) -> list[Region]:
+    return [Region(role.name, Origin.ROLE, None, 0, role.offsets, role.offsets) for role in roles]
 
 
-def role_regions(analysis: "Analyses") -> list[Region]:
-    return [Region(role.name, Origin.ROLE, None, 0, role.offsets, role.offsets) for role in analysis.roles]
-
-
-def loop_regions(analysis: "Analyses") -> list[Region]:
-    code = analysis.code
-    lines = {loop: str(analysis.loop_line(loop) or "") for loop in code.loops}
+def loop_regions(code: Function, attribution: Attribution) -> list[Region]:
+    lines = {loop: str(attribution.loop_line(loop) or "") for loop in code.loops}
     # Unrolling leaves several loops on one line.
     shared = Counter(lines.values())
     names = {
@@ -44,9 +43,8 @@ def loop_regions(analysis: "Analyses") -> list[Region]:
     ]
 
 
-def inlined_regions(analysis: "Analyses", doubtful: dict[Chain, set[Chain]]) -> list[Region]:
+def inlined_regions(code: Function, doubtful: dict[Chain, set[Chain]]) -> list[Region]:
     """Return one region for each inlined function, wherever it was inlined."""
-    code = analysis.code
     chains: dict[Offset, Chain] = {
         offset: chain for offset in code.index_of if len(chain := code.own_source(offset)) > 1
     }

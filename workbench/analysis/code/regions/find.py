@@ -1,36 +1,44 @@
 """Gathering one function's regions from every origin."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.inlining import possible_chains
 from ikp_wb.disasm.elf.lines import Chain, Frame
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.regions.automatic import inlined_regions, loop_regions, role_regions
 from ikp_wb.workbench.analysis.code.regions.call_tree import CallTree
 from ikp_wb.workbench.analysis.code.regions.flow import RegionFlow, Stack, State
 from ikp_wb.workbench.analysis.code.regions.ikp_markers import has_call_markers, marker_events
 from ikp_wb.workbench.analysis.code.regions.marks import Span
 from ikp_wb.workbench.analysis.code.regions.region import Origin, Paths, Region, Regions, nest
+from ikp_wb.workbench.analysis.code.regions.request import RegionRequest
 from ikp_wb.workbench.analysis.code.regions.spans import spans_of
+from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.support.figures import plural
-from ikp_wb.workbench.targets.sources import is_library
+from ikp_wb.workbench.targets.sources import Sources, is_library
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
-
+_Hits = Mapping[Offset, Mapping[int, int]]  # As `Measurements.region_hits`.
 _SWITCH_ARMS = 6
 _UNREACHED = frozenset({State((), ())})
 
 
-def find_regions(analysis: "Analyses") -> Regions:
-    finder = _Finder(analysis)
-    code = analysis.code
+def find_regions(
+    code: Function,
+    name: str,
+    sources: Sources,
+    request: RegionRequest,
+    hits: _Hits,
+    attribution: Attribution,
+    roles: Callable[[], Iterable[Role]],
+) -> Regions:
+    """`name` is the function's, for warnings. `roles` is called only if their regions are asked for."""
+    finder = _Finder(code, name, sources, request, hits)
     paths: dict[Offset, Paths] = {}
     user: list[Region] = []
     warnings = list(finder.span_warnings())
@@ -46,20 +54,21 @@ def find_regions(analysis: "Analyses") -> Regions:
             *finder.uncalled(),
         ]
     automatic = {
-        Origin.ROLE: lambda: role_regions(analysis),
-        Origin.LOOP: lambda: loop_regions(analysis),
-        Origin.INLINED: lambda: inlined_regions(analysis, finder.doubtful(code)),
+        Origin.ROLE: lambda: role_regions(roles()),
+        Origin.LOOP: lambda: loop_regions(code, attribution),
+        Origin.INLINED: lambda: inlined_regions(code, finder.doubtful(code)),
     }
     return Regions(user, paths, warnings, automatic)
 
 
 class _Finder:
-    def __init__(self, analysis: "Analyses") -> None:
-        self._analysis = analysis
-        self._label = analysis.request.label
-        self._hits = analysis.measured.region_hits
+    def __init__(self, code: Function, name: str, sources: Sources, request: RegionRequest, hits: _Hits) -> None:
+        self._code = code
+        self._name = name
+        self._label = request.label
+        self._hits = hits
         self._numbers: dict[str, int] = {}
-        self.spans = spans_of(analysis.code.cubin, analysis.sources, analysis.request)
+        self.spans = spans_of(code.cubin, sources, request)
         self.origins = {span.name: span.origin for spans in self.spans.by_file.values() for span in spans}
         self.doubtful = cache(possible_chains)
         self._chain_paths = cache(self._paths_of_chain)
@@ -68,7 +77,7 @@ class _Finder:
         return self._chain_paths(code, code.own_source(offset))
 
     def paths(self, states: Mapping[Offset, set[State]]) -> dict[Offset, Paths]:
-        code = self._analysis.code
+        code = self._code
         ways = {
             offset: (
                 frozenset(self._seen_at_run_time(offset, states.get(offset, _UNREACHED))),
@@ -102,8 +111,8 @@ class _Finder:
         return replace(region, number=number, settled_executed=settled)
 
     def span_warnings(self) -> Iterator[str]:
-        code = self._analysis.code
-        for asked in self.spans.empty if self._analysis.sources.files else ():
+        code = self._code
+        for asked in self.spans.empty if debug_info(code.cubin).files else ():
             lines = f"{asked.file}:{asked.first}-{asked.last}"
             yield f"--region {asked.name} is empty: no code in {code.cubin.origin} comes from {lines}"
         if any(self.spans.warnings.values()):
@@ -112,7 +121,7 @@ class _Finder:
 
     def vanished(self, found: set[str]) -> Iterator[str]:
         """Say which regions lie between the function's own lines, and were left with no instruction."""
-        code = self._analysis.code
+        code = self._code
         body = {
             chain[-1] for offset in code.index_of if offset < code.routines[0].end and (chain := code.source(offset))
         }
@@ -123,19 +132,19 @@ class _Finder:
                 if between and span.name not in found and not self._may_be_called(file, span):
                     yield (
                         f"{Frame(file, span.first)}: region '{span.name}' has no instruction in "
-                        f"{self._analysis.entry.display_name}: the compiler removed it, or merged it into other lines"
+                        f"{self._name}: the compiler removed it, or merged it into other lines"
                     )
 
     def uncalled(self) -> Iterator[str]:
         """Older Tritons give inlined code its own line only, and not the line that called it."""
-        code = self._analysis.code
+        code = self._code
         start = code.source(code.instructions[0].offset)
         if not start or not start[-1].file.endswith(".py") or start[-1].file not in self.spans.by_file:
             return
         frames = (chain[-1] for offset in code.index_of if (chain := code.own_source(offset)) and chain[-1].line)
         if count := sum(frame.file != start[-1].file or frame.line < start[-1].line for frame in frames):
             yield (
-                f"regions leave out {plural(count, 'instruction')} of {self._analysis.entry.display_name} from called "
+                f"regions leave out {plural(count, 'instruction')} of {self._name} from called "
                 "functions: its line info does not say where they were called. A newer Triton records that"
             )
 
@@ -155,7 +164,7 @@ class _Finder:
 
     def _may_be_called(self, file: str, span: Span) -> bool:
         """A lambda's lines lie among those of the function around it, and under -G it is a function of its own."""
-        code = self._analysis.code
+        code = self._code
         if not code.calls:
             return False
         with_code = debug_info(code.cubin).lines_with_code

@@ -1,23 +1,24 @@
 """The life of each spilled value: what made it, where it was stored and reloaded, and what used it."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.registers import singles
-from ikp_wb.workbench.analysis.code.spills.cost import cost_of
-from ikp_wb.workbench.analysis.code.spills.model import Reload, Site, SpilledValue
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+from ikp_wb.workbench.analysis.code.spills.model import Cost, Reload, Site, SpilledValue
 from ikp_wb.workbench.analysis.code.spills.origins import Holder, OriginFinder, Origins
 from ikp_wb.workbench.analysis.code.spills.stack import Stack
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
+_Costing = Callable[[Sequence[Site]], Cost]
 
 
-def trace_values(analysis: "Analyses", stack: Stack, sites: Sequence[Site]) -> tuple[SpilledValue, ...]:
+def trace_values(
+    code: Function, dataflow: Dataflow, stack: Stack, cost_of: _Costing, sites: Sequence[Site]
+) -> tuple[SpilledValue, ...]:
     """Return the histories of the spills, the most costly first."""
-    finder = OriginFinder(analysis.code, analysis.dataflow, stack)
-    values = [_value(analysis, stack, finder, web) for web in _webs(stack, sites)]
+    finder = OriginFinder(code, dataflow, stack)
+    values = [_value(dataflow, stack, finder, cost_of, web) for web in _webs(stack, sites)]
     return tuple(sorted(values, key=lambda value: value.cost.rank, reverse=True))
 
 
@@ -34,10 +35,12 @@ def _webs(stack: Stack, sites: Sequence[Site]) -> Iterator[list[Site]]:
             yield sorted(web, key=lambda each: each.offset)
 
 
-def _value(analysis: "Analyses", stack: Stack, finder: OriginFinder, sites: Sequence[Site]) -> SpilledValue:
+def _value(
+    dataflow: Dataflow, stack: Stack, finder: OriginFinder, cost_of: _Costing, sites: Sequence[Site]
+) -> SpilledValue:
     stores = tuple(site for site in sites if site.op == "store")
     members = {store.offset for store in stores}
-    reloads = tuple(_reload(analysis, stack, site, members) for site in sites if site.op == "load")
+    reloads = tuple(_reload(dataflow, stack, site, members) for site in sites if site.op == "load")
     origins = _origins(finder, stack, stores)
     slot = min(site.slot or 0 for site in sites)
     return SpilledValue(
@@ -47,14 +50,14 @@ def _value(analysis: "Analyses", stack: Stack, finder: OriginFinder, sites: Sequ
         origins=tuple(sorted(origins.offsets)),
         stores=stores,
         reloads=reloads,
-        cost=cost_of(analysis, sites),
+        cost=cost_of(sites),
         complete=origins.complete and all(reload.complete for reload in reloads),
     )
 
 
-def _reload(analysis: "Analyses", stack: Stack, site: Site, spill_stores: set[Offset]) -> Reload:
+def _reload(dataflow: Dataflow, stack: Stack, site: Site, spill_stores: set[Offset]) -> Reload:
     stores, all_stores = stack.near_stores(site.offset)
-    consumers, all_consumers = analysis.dataflow.near_uses(site.offset)
+    consumers, all_consumers = dataflow.near_uses(site.offset)
     return Reload(site, tuple(filter(spill_stores.__contains__, stores)), consumers, all_stores and all_consumers)
 
 

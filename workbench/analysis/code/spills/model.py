@@ -4,15 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.code.spills.stack import Stack
-
-Op = Literal["store", "load"]
+from ikp_wb.workbench.analysis.code.spills.stack import Op, Stack
 
 
 class TrafficKind(StrEnum):
@@ -108,7 +104,7 @@ class Spills:
     evidence: Literal["compiler", "inferred"]
     traffic: tuple[Site, ...] = ()  # Of every kind, in the code's order.
     values: tuple[SpilledValue, ...] = ()  # The most costly first.
-    stack: "Stack | None" = field(default=None, repr=False)  # None without traffic.
+    stack: Stack | None = field(default=None, repr=False)  # None without traffic.
 
     @cached_property
     def sites(self) -> tuple[Site, ...]:

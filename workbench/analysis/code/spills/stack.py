@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ikp_wb.disasm.flow.cfg import is_call
 from ikp_wb.disasm.function import Function
@@ -29,7 +29,8 @@ from ikp_wb.workbench.analysis.code.dataflow.chains import Chains, bits
 from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.liveness import find_liveness
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
-from ikp_wb.workbench.analysis.code.spills.model import Op
+
+Op = Literal["store", "load"]
 
 _FIXED_ADDRESS = re.compile(r"\[(\w+)(?:\+(-?0x[0-9a-f]+))?\]")
 _WORD = 4

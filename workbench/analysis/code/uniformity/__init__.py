@@ -1,10 +1,12 @@
 """Which values are the same in all the lanes that run an instruction together, and so which branches cannot split."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import Cause, Level, Link, Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import Effects, find_effects
 from ikp_wb.workbench.analysis.code.uniformity.one_lane import one_lane_nodes
@@ -14,11 +16,9 @@ from ikp_wb.workbench.analysis.code.uniformity.trail import Trails
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegions
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.model.measurements import LaunchShape
 
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
-
-__all__ = ["Cause", "Level", "Link", "Source", "Uniformity", "analyze_uniformity"]
+__all__ = ["Cause", "Level", "Link", "Source", "Uniformity"]
 
 
 class _Solution:
@@ -34,14 +34,17 @@ class _Solution:
 class Uniformity:
     """Each part is worked out when first asked for."""
 
-    def __init__(self, analysis: "Analyses") -> None:
-        self._analysis = analysis
-        self.graph = WarpGraph(analysis.code)
+    def __init__(self, code: Function, dataflow: Dataflow, spills: Spills, shapes: Sequence[LaunchShape]) -> None:
+        self._code = code
+        self._dataflow = dataflow
+        self._spills = spills
+        self._shapes = shapes
+        self.graph = WarpGraph(code)
         self.regions = ConvergenceRegions(self.graph)
 
     def level(self, offset: Offset) -> Level:
         """Return whether an instruction's inputs can differ between its lanes: for a branch, whether it can split."""
-        index = self._analysis.code.index_of[offset]
+        index = self._code.index_of[offset]
         if not self._proven.varies(index):
             return Level.UNIFORM
         return Level.VARYING if self._usual.varies(index) else Level.LIKELY
@@ -49,12 +52,12 @@ class Uniformity:
     def cause(self, offset: Offset) -> Cause | None:
         """Return why the instruction is not proven uniform."""
         trails = self._trails(offset)
-        return trails.cause(self._analysis.code.index_of[offset]) if trails else None
+        return trails.cause(self._code.index_of[offset]) if trails else None
 
     def trail(self, offset: Offset) -> tuple[Offset, ...]:
         """Return the instructions that lead from this one back to the source of its cause."""
         trails = self._trails(offset)
-        return tuple(trails.offsets(self._analysis.code.index_of[offset])) if trails else ()
+        return tuple(trails.offsets(self._code.index_of[offset])) if trails else ()
 
     def _trails(self, offset: Offset) -> Trails | None:
         level = self.level(offset)
@@ -62,28 +65,24 @@ class Uniformity:
 
     @cached_property
     def _proven(self) -> _Solution:
-        required = self._analysis.code.info.required_threads
+        required = self._code.info.required_threads
         if required is not None and required[0] % WARP_LANES == 0:
             return self._with_whole_rows(assume_positive=False)
-        return _Solution(Spread(self.graph, self.regions, self._effects), self._analysis.dataflow, set())
+        return _Solution(Spread(self.graph, self.regions, self._effects), self._dataflow, set())
 
     @cached_property
     def _usual(self) -> _Solution:
         """The usual shapes are not assumed where the kernel or its launches say otherwise."""
-        shapes = [self._analysis.code.info.required_threads, *(each.block for each in self._analysis.measured.shapes)]
+        shapes = [self._code.info.required_threads, *(each.block for each in self._shapes)]
         if any(shape is not None and shape[0] % WARP_LANES for shape in shapes):
             return self._proven
         return self._with_whole_rows(assume_positive=True)
 
     @cached_property
     def _effects(self) -> Effects:
-        return find_effects(self._analysis, self.graph)
+        return find_effects(self.graph, self._dataflow, self._spills)
 
     def _with_whole_rows(self, *, assume_positive: bool) -> _Solution:
-        rows = WholeRows(self._analysis, self._effects, assume_positive=assume_positive)
-        one_lane = one_lane_nodes(self._analysis, self.graph)
-        return _Solution(Spread(self.graph, self.regions, rows.effects(), one_lane), self._analysis.dataflow, one_lane)
-
-
-def analyze_uniformity(analysis: "Analyses") -> Uniformity:
-    return Uniformity(analysis)
+        rows = WholeRows(self._code, self._dataflow, self._spills, self._effects, assume_positive=assume_positive)
+        one_lane = one_lane_nodes(self._dataflow, self.graph)
+        return _Solution(Spread(self.graph, self.regions, rows.effects(), one_lane), self._dataflow, one_lane)

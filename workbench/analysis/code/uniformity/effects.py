@@ -7,22 +7,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from operator import or_
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import UNLISTED, Space, Trait, describe
 from ikp_wb.disasm.sass.register_access import access_of, operand_registers, writes_some_lanes
 from ikp_wb.disasm.sass.registers import ALL_REGISTERS, STACK_POINTER, UNIFORM_GPRS, UNIFORM_PREDICATES, Access, mask_of
 from ikp_wb.disasm.sass.steering import Steer, is_unanimous, steer_of
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.abi import CALLEE_SAVED
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
+from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import Source
 from ikp_wb.workbench.analysis.code.uniformity.constants import Constants
 from ikp_wb.workbench.analysis.code.uniformity.flags import FlagWords
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 SOURCE = ALL_REGISTERS + 1  # It always varies, and is read by whatever makes lanes differ out of nothing.
 # A warp has one copy of each uniform register, so its lanes cannot see different values there.
@@ -58,11 +58,11 @@ class Effects:
         return replace(self, steps=[changed.get(index, step) for index, step in enumerate(self.steps)])
 
 
-def find_effects(analysis: "Analyses", graph: WarpGraph) -> Effects:
-    code, dataflow = analysis.code, analysis.dataflow
-    steps = list(_register_steps(analysis))
+def find_effects(graph: WarpGraph, dataflow: Dataflow, spills: Spills) -> Effects:
+    code = graph.code
+    steps = list(_register_steps(code, dataflow, spills))
     all_words = in_subroutines = 0
-    for offset, words, step in _spill_steps(analysis):
+    for offset, words, step in _spill_steps(spills):
         steps[code.index_of[offset]] = step
         all_words |= words
         in_subroutines |= words if graph.routine_of[graph.node_at(offset)] else 0
@@ -88,9 +88,8 @@ def written_by(graph: WarpGraph, effects: Effects, node: int) -> Places:
     return reduce(or_, [step.writes for step in effects.steps[span.start : span.stop]], call.writes if call else 0)
 
 
-def _register_steps(analysis: "Analyses") -> Iterator[Step]:
-    code, dataflow = analysis.code, analysis.dataflow
-    has_frame = code.info.kind != "kernel" or bool(code.info.stack_bytes or analysis.spills.traffic)
+def _register_steps(code: Function, dataflow: Dataflow, spills: Spills) -> Iterator[Step]:
+    has_frame = code.info.kind != "kernel" or bool(code.info.stack_bytes or spills.traffic)
     for instruction, access, live in zip(code.instructions, dataflow.accesses, dataflow.liveness.before, strict=True):
         reads, writes, source = access.reads, access.writes, None
         if not _is_plain(instruction.opcode):
@@ -155,9 +154,8 @@ def _source(instruction: Instruction, has_frame: bool) -> Source | None:
     return Source.LOCAL if opcode.space is Space.LOCAL else Source.PER_LANE
 
 
-def _spill_steps(analysis: "Analyses") -> Iterator[tuple[Offset, Places, Step]]:
+def _spill_steps(spills: Spills) -> Iterator[tuple[Offset, Places, Step]]:
     """Yield each spill's words and step. Only the compiler's mark rules out that a pointer reaches the slot."""
-    spills = analysis.spills
     if spills.stack is None or spills.evidence != "compiler":
         return
     for site in spills.sites:

@@ -7,13 +7,15 @@ bits. The number of such bits, a value's width, is followed until a shift, a mas
 import re
 from collections.abc import Collection
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.disasm.sass.register_access import operand_registers
 from ikp_wb.disasm.sass.registers import GPRS, RegisterSet, mask_of
+from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
+from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import THREAD_INDEXES, Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE, Effects, Step
 from ikp_wb.workbench.analysis.code.uniformity.terms import (
@@ -21,15 +23,11 @@ from ikp_wb.workbench.analysis.code.uniformity.terms import (
     and_mask,
     constant,
     low_bits,
-    only_writer,
     shift_right,
     shift_right_and_add,
     terms_of,
 )
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 _LANE_BITS = 5
 _WORD_BITS = 32
@@ -40,11 +38,13 @@ _BLOCK_DIM_X_BEFORE_VOLTA = re.compile(r"c\[0x0\] ?\[0x8\]")
 
 
 class WholeRows:
-    def __init__(self, analysis: "Analyses", effects: Effects, *, assume_positive: bool) -> None:
+    def __init__(
+        self, code: Function, dataflow: Dataflow, spills: Spills, effects: Effects, *, assume_positive: bool
+    ) -> None:
         """`assume_positive` lets an index be divided where it is signed, or by `warpSize`. That proves nothing."""
-        self._analysis = analysis
-        self._code = analysis.code
-        self._dataflow = analysis.dataflow
+        self._spills = spills
+        self._code = code
+        self._dataflow = dataflow
         self._effects = effects
         self._assume_positive = assume_positive
         self._alignments: dict[tuple[Offset, str, tuple[Offset, ...]], int] = {}
@@ -103,7 +103,7 @@ class WholeRows:
 
     def _reloads(self, offset: Offset, register: RegisterSet) -> tuple[Offset, ...]:
         """Return where the register comes back, if the instruction spills it alone."""
-        spills = self._analysis.spills
+        spills = self._spills
         site = spills.site_at(offset)
         if site is None or spills.stack is None or spills.stack.by_offset[offset].data != register:
             return ()
@@ -209,7 +209,7 @@ class WholeRows:
         return min(products, default=_WORD_BITS)
 
     def _is_sign(self, offset: Offset, operand: str) -> bool:
-        writer = only_writer(self._analysis, offset, operand)
+        writer = self._dataflow.only_writer(offset, operand)
         return writer is not None and shift_right(writer, writer.operands[-1]) == _WORD_BITS - 1
 
 

@@ -1,13 +1,9 @@
 """The integer arithmetic that indexes are made with, read from its many spellings."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.registers import GPRS, UNIFORM_GPRS, mask_of
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.analysis.analyses import Analyses
 
 Terms = Sequence[tuple[str, ...]]  # A sum of products of operands.
 
@@ -22,14 +18,6 @@ def constant(operand: str) -> int | None:
         return 0
     digits = operand.removeprefix("-")
     return int(operand, 16) & WORD if digits.startswith("0x") and digits.isalnum() else None
-
-
-def only_writer(analysis: "Analyses", offset: Offset, operand: str) -> Instruction | None:
-    code, dataflow, register = analysis.code, analysis.dataflow, mask_of(operand)
-    writers = dataflow.definitions(offset, register)
-    if len(writers) != 1 or dataflow.from_entry(offset, register) or code.at(writers[0]).guard:
-        return None
-    return code.at(writers[0])
 
 
 def terms_of(instruction: Instruction) -> Terms | None:

@@ -87,6 +87,12 @@ class WarpGraph:
         end = self.next_sure(node)
         return reach(self.successors, self.successors[node], lambda each: each != end)
 
+    def wait_under(self, branch: Offset) -> Offset | None:
+        """Return a sync or yield on one side of the branch, which lanes held at a BSYNC could leave waiting."""
+        waits = self.waits & self.until_sure(self.node_at(branch))
+        first = min(waits, key=lambda node: (node not in self.barriers, node), default=None)
+        return None if first is None else self.last(first).offset
+
     def dominates(self, upper: int, lower: int) -> bool:
         first, second = self.blocks[upper], self.blocks[lower]
         return upper <= lower if first is second else self.code.dominators.dominates(first.start, second.start)
