@@ -1,0 +1,143 @@
+"""A kernel's hardware counters, for one launch: its speed of light, and its place on a roofline.
+
+CUPTI and Nsight Compute give a metric the same name, so `counters_from` reads both.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ikp_wb.workbench.model.limiter import Load, Unit
+
+_OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
+_DURATION = "gpu__time_duration.sum"
+_CLOCK = "sm__cycles_elapsed.avg.per_second"
+_COMPUTE = f"sm__throughput{_OF_PEAK}"
+_MEMORY = f"gpu__compute_memory_throughput{_OF_PEAK}"
+_DRAM_READ = ("dram__bytes_read.sum", "dram__bytes_op_read.sum")  # The second is its name on sm_120.
+_DRAM_WRITTEN = ("dram__bytes_write.sum", "dram__bytes_op_write.sum")
+_L1_HITS = "l1tex__t_sector_hit_rate.pct"
+_L2_HITS = "lts__t_sector_hit_rate.pct"
+_OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
+_UNITS = {
+    Unit.ISSUE: f"sm__issue_active{_OF_PEAK}",
+    Unit.FP32: f"sm__pipe_fma_cycles_active{_OF_PEAK}",
+    Unit.FP64: f"sm__pipe_fp64_cycles_active{_OF_PEAK}",
+    Unit.INTEGER: f"sm__pipe_alu_cycles_active{_OF_PEAK}",
+    Unit.SPECIAL: f"sm__inst_executed_pipe_xu{_OF_PEAK}",
+    Unit.TENSOR: f"sm__pipe_tensor_cycles_active{_OF_PEAK}",
+    Unit.SHARED: "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.pct_of_peak_sustained_elapsed",
+    Unit.L1: f"l1tex__throughput{_OF_PEAK}",
+    Unit.L2: f"lts__throughput{_OF_PEAK}",
+    Unit.DRAM: f"gpu__dram_throughput{_OF_PEAK}",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _Arithmetic:
+    """The metrics that give one kind of arithmetic, each with the operations that it stands for."""
+
+    name: str
+    per_cycle: Mapping[str, int]
+    peak_per_cycle: tuple[str, int]
+
+
+def _scalar(name: str, letter: str) -> _Arithmetic:
+    ran = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum.per_cycle_elapsed"
+    weights = {ran.format(letter + opcode): weight for opcode, weight in (("add", 1), ("mul", 1), ("fma", 2))}
+    return _Arithmetic(name, weights, (f"sm__sass_thread_inst_executed_op_{letter}fma_pred_on.sum.peak_sustained", 2))
+
+
+def _tensor(name: str, path: str) -> _Arithmetic:
+    metric = f"sm__ops_path_tensor_src_{path}_sparsity_off.sum"
+    return _Arithmetic(f"tensor {name}", {f"{metric}.per_cycle_elapsed": 1}, (f"{metric}.peak_sustained", 1))
+
+
+_ARITHMETIC = (
+    _scalar("fp32", "f"),
+    _scalar("fp64", "d"),
+    _tensor("bf16", "bf16_dst_fp32"),
+    _tensor("fp16", "fp16_dst_fp32"),
+    _tensor("tf32", "tf32_dst_fp32"),
+    _tensor("fp8", "fp8"),
+    _tensor("int8", "int8"),
+)
+
+# Every metric that `counters_from` reads. No GPU has them all.
+METRIC_NAMES = (
+    *(_DURATION, _CLOCK, _COMPUTE, _MEMORY, *_DRAM_READ, *_DRAM_WRITTEN, _L1_HITS, _L2_HITS, _OCCUPANCY),
+    *_UNITS.values(),
+    *(metric for each in _ARITHMETIC for metric in (*each.per_cycle, each.peak_per_cycle[0])),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class RooflinePoint:
+    """One kind of arithmetic. Its roof is the lesser of its peak, and `intensity` times DRAM's."""
+
+    arithmetic: str  # "fp32", "tensor bf16", ...
+    flops_per_second: float
+    peak_flops_per_second: float
+    intensity: float | None  # Operations for each byte of DRAM traffic. None if there was none.
+
+
+@dataclass(frozen=True, slots=True)
+class Counters:
+    """Shares and rates run from 0 to 1. None was not measured."""
+
+    tool: str  # "CUPTI" or "Nsight Compute".
+    duration_ns: float | None = None  # Of the launch while the counters ran.
+    sm_clock_hz: float | None = None
+    compute_share: float | None = None  # Speed of light: the busiest part of the SMs, as a share of its peak.
+    memory_share: float | None = None  # Likewise for the memory system.
+    loads: tuple[Load, ...] = ()  # Each unit's share of its peak, the busiest first.
+    dram_read_bytes: float | None = None
+    dram_written_bytes: float | None = None
+    dram_peak_bytes_per_second: float | None = None
+    l1_hit_rate: float | None = None
+    l2_hit_rate: float | None = None
+    achieved_occupancy: float | None = None
+    roofline: tuple[RooflinePoint, ...] = ()  # The arithmetic that ran, the nearest to its peak first.
+
+
+def counters_from(metrics: Mapping[str, float], tool: str) -> Counters | None:
+    """Return the counters among NVIDIA's metrics, given in base units (ns, bytes, Hz, %), or None."""
+    known = {name: metrics[name] for name in METRIC_NAMES if math.isfinite(metrics.get(name, math.nan))}
+    if not known.keys() - {_DURATION, _CLOCK}:
+        return None
+
+    def share(name: str) -> float | None:
+        return known[name] / 100 if name in known else None
+
+    read, written = (next((known[n] for n in names if n in known), None) for names in (_DRAM_READ, _DRAM_WRITTEN))
+    duration_ns, dram_share = known.get(_DURATION), share(_UNITS[Unit.DRAM])
+    dram_rate = (
+        (read + written) / duration_ns * 1e9 if read is not None and written is not None and duration_ns else None
+    )
+    loads = (Load(unit, known[name] / 100) for unit, name in _UNITS.items() if name in known)
+    points = _roofline(known, dram_rate)
+    return Counters(
+        tool=tool,
+        duration_ns=duration_ns,
+        sm_clock_hz=known.get(_CLOCK),
+        compute_share=share(_COMPUTE),
+        memory_share=share(_MEMORY),
+        loads=tuple(sorted(loads, key=lambda load: -load.share_of_peak)),
+        dram_read_bytes=read,
+        dram_written_bytes=written,
+        dram_peak_bytes_per_second=dram_rate / dram_share if dram_rate and dram_share else None,
+        l1_hit_rate=share(_L1_HITS),
+        l2_hit_rate=share(_L2_HITS),
+        achieved_occupancy=share(_OCCUPANCY),
+        roofline=tuple(sorted(points, key=lambda point: -point.flops_per_second / point.peak_flops_per_second)),
+    )
+
+
+def _roofline(known: Mapping[str, float], dram_rate: float | None) -> Iterator[RooflinePoint]:
+    clock = known.get(_CLOCK, 0)
+    for arithmetic in _ARITHMETIC:
+        rate = clock * sum(known.get(metric, 0) * weight for metric, weight in arithmetic.per_cycle.items())
+        metric, weight = arithmetic.peak_per_cycle
+        peak = clock * known.get(metric, 0) * weight
+        if rate and peak and arithmetic.per_cycle.keys() <= known.keys():
+            yield RooflinePoint(arithmetic.name, rate, peak, rate / dram_rate if dram_rate else None)
