@@ -4,15 +4,26 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ikp_wb.tui.look.ink import Ink, Line, text_of
+from ikp_wb.workbench.queries.fact import Fact, Tone
 from ikp_wb.workbench.support.text import printable
 
 Item = TypeVar("Item")
 Entry = tuple[str | None, Line]  # A label and its text; with None for a label, the text has the whole width.
 Explanation = Sequence[Entry]
 
+_INKS = {Tone.PLAIN: Ink.TEXT, Tone.GOOD: Ink.GOOD, Tone.WARN: Ink.WARN}
+
 
 def entry(label: str | None, text: str, ink: Ink = Ink.TEXT) -> Entry:
     return label, [(text, ink)]
+
+
+def entries(facts: Iterable[Fact]) -> Iterator[Entry]:
+    """A label that repeats is shown once."""
+    last = None
+    for fact in facts:
+        yield entry("" if last and fact.label == last else fact.label, fact.body, _INKS[fact.tone])
+        last = fact.label
 
 
 def listed(label: str, items: Sequence[Item], paint: Callable[[Item], Line], most: int) -> Iterator[Entry]:

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.explain import Entry, Explanation, entry, listed
+from ikp_wb.tui.explain import Entry, Explanation, entries, entry, listed
 from ikp_wb.tui.look.ink import Ink, Line
-from ikp_wb.tui.look.marks import place
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.spills import Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -17,22 +16,17 @@ _SITES_SHOWN = 8
 _LINES_SHOWN = 6
 
 
-def value_name(analysis: FunctionAnalysis, value: SpilledValue) -> str:
-    made = f", made at {place(analysis, value.origins[-1])}" if value.origins else ""
-    return query.slot_name(value) + made
-
-
 def explain_value(analysis: FunctionAnalysis, value: SpilledValue) -> Explanation:
     title = f"{value.bytes} B in {query.slot_name(value)}"
-    entries: list[Entry] = [
+    lines: list[Entry] = [
         (None, [(title, Ink.STRONG), (f"  {query.spill_evidence(analysis)}", Ink.DIM)]),
         entry("cost", query.describe_cost(analysis, value)),
     ]
     if not value.origins:
-        entries.append(entry("made", describe_missing_origin(analysis, value)))
+        lines.append(entry("made", describe_missing_origin(analysis, value)))
     for stage, steps in query.value_history(value).items():
-        entries += listed(stage, steps, lambda step: _step(analysis, step.offset), _STEPS_SHOWN)
-    return entries
+        lines += listed(stage, steps, lambda step: _step(analysis, step.offset), _STEPS_SHOWN)
+    return lines
 
 
 def explain_traffic(analysis: FunctionAnalysis, kind: TrafficKind, sites: Sequence[Site]) -> Explanation:
@@ -46,7 +40,7 @@ def explain_traffic(analysis: FunctionAnalysis, kind: TrafficKind, sites: Sequen
 def explain_pressure(analysis: FunctionAnalysis) -> Explanation:
     return [
         entry(None, "Registers", Ink.STRONG),
-        *(entry(fact.label, fact.body) for fact in query.register_facts(analysis, _LINES_SHOWN)),
+        *entries(query.register_facts(analysis, _LINES_SHOWN)),
         *(entry("", line) for line in query.occupancy_steps(analysis.occupancy)),
     ]
 

@@ -11,7 +11,7 @@ from textual.geometry import Region, clamp
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Explanation, entry
-from ikp_wb.tui.explain.group import explain_group
+from ikp_wb.tui.explain.code import explain_group
 from ikp_wb.tui.graph import minimap
 from ikp_wb.tui.graph.boxes import Face
 from ikp_wb.tui.graph.minimap import Minimap

@@ -72,11 +72,6 @@ def region_name(name: str) -> str:
     return f"region {name}" if name.isdigit() else name
 
 
-def place(analysis: FunctionAnalysis, offset: Offset) -> str:
-    """Return an instruction's source line or, without one, its offset."""
-    return str(analysis.user_line(offset) or f"{offset:#x}")
-
-
 def instruction_line(analysis: FunctionAnalysis, offset: Offset) -> Line:
     """Return an instruction as it is named away from the listing: offset, text and source line."""
     where = analysis.user_line(offset)

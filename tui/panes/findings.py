@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.catalog import Catalog, OpenFunction
-from ikp_wb.tui.explain import Explanation, entry
-from ikp_wb.tui.explain.group import explain_function
+from ikp_wb.tui.explain import Explanation, entries, entry
+from ikp_wb.tui.explain.code import explain_function
 from ikp_wb.tui.look.ink import Ink, Line, clip, clip_middle
 from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection, Session
@@ -98,10 +98,7 @@ class FindingsPane(TablePane[Item]):
             return [heading, *self.explain_row(item.finding)]
         return [
             entry(None, item.message, Ink.STRONG),
-            *(
-                entry(fact.label, fact.body, Ink.GOOD if fact.label == "try" else Ink.TEXT)
-                for fact in finding_facts(item)
-            ),
+            *entries(finding_facts(item)),
             entry("rule", f"{item.rule} ({item.severity}) at {item.source or hex(item.offset)}", Ink.DIM),
         ]
 

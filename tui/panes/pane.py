@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from ikp_wb.tui.explain import Explanation
-from ikp_wb.tui.explain.instruction import explain_instruction
+from ikp_wb.tui.explain.code import explain_instruction
 from ikp_wb.tui.look.ink import text_of
 from ikp_wb.tui.state.session import Session
 from ikp_wb.tui.widgets.row_view import RowView

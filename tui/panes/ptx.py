@@ -4,7 +4,7 @@ from bisect import bisect_left
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Explanation
-from ikp_wb.tui.explain.group import explain_group
+from ikp_wb.tui.explain.code import explain_group
 from ikp_wb.tui.look.ink import Ink, Line, wrap
 from ikp_wb.tui.look.syntax import ptx_line
 from ikp_wb.tui.panes.code_text import CodeText

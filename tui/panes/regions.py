@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Entry, Explanation, entry
-from ikp_wb.tui.explain.group import explain_function, explain_group
+from ikp_wb.tui.explain.code import explain_function, explain_group
 from ikp_wb.tui.look import marks
 from ikp_wb.tui.look.ink import Ink, Line, clip
 from ikp_wb.tui.panes.table import TablePane

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Explanation
-from ikp_wb.tui.explain.group import explain_line
+from ikp_wb.tui.explain.code import explain_line
 from ikp_wb.tui.look.ink import Ink, Line, wrap
 from ikp_wb.tui.look.syntax import source_line
 from ikp_wb.tui.panes.code_text import CodeText

@@ -6,12 +6,12 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Explanation
 from ikp_wb.tui.explain.spill import explain_pressure, explain_traffic, explain_value
 from ikp_wb.tui.look.ink import Ink, Line, clip
-from ikp_wb.tui.look.marks import place
 from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.tui.widgets.columns import Column
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.spill_wording import describe_missing_origin
+from ikp_wb.workbench.queries.instruction import line_or_offset
 from ikp_wb.workbench.queries.spills import slot_name
 from ikp_wb.workbench.support.figures import format_count, format_share
 
@@ -79,7 +79,7 @@ class SpillsPane(TablePane[Item]):
             return [("registers:", Ink.STRONG), (wanted, Ink.TEXT)]
         made = f"made {describe_missing_origin(analysis, item)}"
         if item.origins:
-            made = f"{analysis.code.at(item.origins[-1]).opcode} at {place(analysis, item.origins[-1])}"
+            made = f"{analysis.code.at(item.origins[-1]).opcode} at {line_or_offset(analysis, item.origins[-1])}"
         return [(f"{slot_name(item):<10} ", Ink.DIM), (clip(made, 200), Ink.TEXT)]
 
     def selection_of(self, item: Item) -> Selection | None:

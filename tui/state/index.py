@@ -1,13 +1,14 @@
 """Look-ups that the panes make on every repaint, built once for a function."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import TypeVar
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.queries.group import group_facts
 
 Key = TypeVar("Key", bound=Hashable)
 Offsets = frozenset[Offset]
@@ -29,7 +30,7 @@ class Index:
         # Each takes a set of instructions. `spills_in` gives how many are spill stores, and how many reloads.
         self.totals_of = cache(analysis.totals)
         self.metrics_of = cache(analysis.measure)
-        self.notable_in = cache(analysis.notable)
+        self.facts_of = cache(partial(group_facts, analysis))
         self.lines_in = cache(self._lines_in)
         self.spills_in: Callable[[Offsets], tuple[int, int]] = cache(
             lambda some: (len(stores & some), len(reloads & some))

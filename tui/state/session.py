@@ -1,6 +1,6 @@
 """What every pane shares: one cursor, one selection, one heat metric, and the way back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -81,11 +81,6 @@ class Session:
 
     def history_of(self, value: SpilledValue) -> Selection:
         return Selection(f"history of {slot_name(value)}", frozenset(value.steps))
-
-    @property
-    def stalls(self) -> Mapping[Offset, Mapping[str, int]]:
-        blame = self.analysis.blame
-        return blame.stalls if self.blamed and blame else self.analysis.measured.stalls
 
     @property
     def lit(self) -> frozenset[Offset]:

@@ -1,12 +1,20 @@
 """One statement for a reader, in parts that each view lays out in its own way."""
 
+from enum import StrEnum
 from typing import NamedTuple
+
+
+class Tone(StrEnum):
+    PLAIN = "plain"
+    GOOD = "good"
+    WARN = "warn"
 
 
 class Fact(NamedTuple):
     label: str | None  # A word or two, for a margin or a table's first column. None where the text stands alone.
     text: str
     basis: str | None = None  # How it is known.
+    tone: Tone = Tone.PLAIN
 
     def __str__(self) -> str:
         if self.label is None:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.fact import Fact, Tone
 
 Owner = TypeVar("Owner")
 
@@ -34,4 +34,4 @@ def ranked(found: Iterable[Found[Owner]]) -> list[Found[Owner]]:
 
 def finding_facts(finding: Finding) -> list[Fact]:
     """Return what follows a finding's message."""
-    return [Fact("evidence", finding.evidence), Fact("cost", finding.cost), Fact("try", finding.advice)]
+    return [Fact("evidence", finding.evidence), Fact("cost", finding.cost), Fact("try", finding.advice, tone=Tone.GOOD)]

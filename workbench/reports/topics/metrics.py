@@ -1,6 +1,6 @@
 """Measurements rolled up by region, loop and source line, with warp roles and notable instructions."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
@@ -9,11 +9,12 @@ from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
-from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
+from ikp_wb.workbench.queries.group import describe_mix, describe_notable
+from ikp_wb.workbench.queries.hot import heaviest, share_basis, share_of
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics import rollup, stalls
 from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
-from ikp_wb.workbench.support.figures import format_count, format_share, plural
+from ikp_wb.workbench.support.figures import format_share, plural
 
 _LOOPS_SHOWN = 8
 _LINES_SHOWN = 5
@@ -48,7 +49,8 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     if detail is Detail.BRIEF:
         return _brief(analysis)
     full = detail is Detail.FULL
-    regions = list(analysis.regions) if full else _chosen(analysis)
+    every = analysis.regions
+    regions = list(every) if full else [*every.user, *every.roles, *heaviest(analysis, every.loops, _LOOPS_SHOWN)]
     sections = (
         _cost_text(analysis, regions, full),
         _work_text(analysis, regions),
@@ -62,13 +64,13 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
 def _brief(analysis: FunctionAnalysis) -> list[str]:
     phrases = []
     if analysis.measured.values and (loops := analysis.regions.loops):
-        hottest = max(loops, key=lambda loop: _share(analysis, loop.own))
-        if share := _share(analysis, hottest.offsets):
-            phrases.append(f"{hottest.name} has {format_share(share)} of the {_basis(analysis)}")
+        hottest = max(loops, key=lambda loop: share_of(analysis, loop.own))
+        if share := share_of(analysis, hottest.offsets):
+            phrases.append(f"{hottest.name} has {format_share(share)} of the {share_basis(analysis)}")
     phrases += filter(None, [stalls.reasons_phrase(analysis)])
     lines = ["   " + "; ".join(phrases)] if phrases else []
     if notable := analysis.notable():
-        lines.append("   uses " + ", ".join(map(_notable_phrase, notable)))
+        lines.append("   uses " + ", ".join(map(describe_notable, notable)))
     if analysis.roles:
         lines.append("   roles: " + ", ".join(role.name + _budget_phrase(role) for role in analysis.roles))
     if user := analysis.regions.user:
@@ -77,36 +79,14 @@ def _brief(analysis: FunctionAnalysis) -> list[str]:
     return lines
 
 
-def _basis(analysis: FunctionAnalysis) -> str:
-    return "samples" if analysis.totals().get(SAMPLES) else "issues" if analysis.is_counted else "instructions"
-
-
-def _share(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> float:
-    """Return a part of the function by the best measure at hand, which `_basis` names."""
-    for metric in (SAMPLES, EXECUTED):
-        if whole := analysis.totals().get(metric):
-            return (analysis.measured.total(metric, offsets) or 0) / whole
-    return len(offsets) / len(analysis.code.instructions)
-
-
-def _chosen(analysis: FunctionAnalysis) -> list[Region]:
-    """Return the user's regions, the roles, and the heaviest loops. An outer loop outweighs those inside it."""
-    regions = analysis.regions
-
-    def weight(loop: Region) -> float:
-        return _share(analysis, loop.offsets) if analysis.measured.values else sum(map(analysis.weight, loop.offsets))
-
-    heaviest = set(sorted(regions.loops, key=lambda loop: -weight(loop))[:_LOOPS_SHOWN])
-    return [*regions.user, *regions.roles, *(loop for loop in regions.loops if loop in heaviest)]
-
-
 def _cost_text(analysis: FunctionAnalysis, regions: Sequence[Region], full: bool) -> list[str]:
     if not regions:
         return []
     rows = [_cost_row(analysis, region) for region in regions]
     lines = ["Regions and loops", *format_table(Table(_COST_COLUMNS, rows))]
     if any(region.possible or region.own != region.offsets for region in regions):
-        lines.append(f"  own leaves out inner regions; uncertain may be another region's. Both are {_basis(analysis)}.")
+        basis = share_basis(analysis)
+        lines.append(f"  own leaves out inner regions; uncertain may be another region's. Both are {basis}.")
     if not full and (hidden := len(analysis.code.loops) - _LOOPS_SHOWN) > 0:
         lines.append(f"  ... and {plural(hidden, 'lighter loop')} (--full)")
     return lines
@@ -120,21 +100,16 @@ def _cost_row(analysis: FunctionAnalysis, region: Region) -> tuple[Cell, ...]:
         figures.issue_share,
         figures.sample_share,
         figures.blamed_share,
-        _share(analysis, region.own) if region.own != region.offsets else "",
-        _share(analysis, region.possible) if region.possible else "",
+        share_of(analysis, region.own) if region.own != region.offsets else "",
+        share_of(analysis, region.possible) if region.possible else "",
         figures.lanes,
         rollup.top_stall(figures.stalls),
-        _mix_phrase(figures.mix, 2 if analysis.measured.values else 4),
+        describe_mix(figures.mix, 2 if analysis.measured.values else 4),
     )
 
 
 def _indented(region: Region) -> str:
     return "  " * region.depth + region.name
-
-
-def _mix_phrase(mix: Mapping[str, int], pipes: int) -> str:
-    whole = sum(mix.values())
-    return ", ".join(f"{pipe} {format_share(count / whole)}" for pipe, count in list(mix.items())[:pipes])
 
 
 def _work_text(analysis: FunctionAnalysis, regions: Sequence[Region]) -> list[str]:
@@ -159,16 +134,10 @@ def _work_row(name: str, figures: RegionMetrics) -> tuple[Cell, ...]:
 def _features_text(analysis: FunctionAnalysis) -> list[str]:
     lines = []
     if notable := analysis.notable():
-        lines += ["Notable instructions", *(f"  {_notable_phrase(each)}" for each in notable)]
+        lines += ["Notable instructions", *(f"  {describe_notable(each)}" for each in notable)]
     if analysis.roles:
         lines += [*[""] * bool(lines), "Warp roles", *_role_lines(analysis.roles)]
     return lines
-
-
-def _notable_phrase(notable: Notable) -> str:
-    ran = "" if notable.ran is None else ", never ran" if not notable.ran else ", ran"
-    times = f" {format_count(notable.executed)} times" if notable.ran and notable.executed else ""
-    return f"{notable.feature} ({len(notable.offsets):,} {notable.opcode}{ran}{times})"
 
 
 def _budget_phrase(role: Role) -> str:

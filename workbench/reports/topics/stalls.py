@@ -1,7 +1,6 @@
 """Where warps waited and what for: by reason, by source line, and as a table of every blamed wait."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict
 from posixpath import basename
 from textwrap import shorten
@@ -9,6 +8,7 @@ from textwrap import shorten
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.stalls import ISSUED, stall_meaning
+from ikp_wb.workbench.queries.hot import HotLine, hot_lines
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics.rollup import source_text
 from ikp_wb.workbench.reports.topics.topic import Json
@@ -65,21 +65,14 @@ def reasons_phrase(analysis: FunctionAnalysis) -> str | None:
 
 
 def lines_text(analysis: FunctionAnalysis, limit: int | None) -> list[str]:
-    """Return the costliest source lines, by what was blamed on them, or without samples by their issues."""
-    if not analysis.is_counted and analysis.blame is None:
-        return []
-    costs = sorted(_line_rows(analysis), key=lambda cost: -cost[0])
-    rows = [row for share, row in costs if share >= (_SMALL_SHARE if limit else 0) and share]
+    rows = [_line_row(analysis, line) for line in hot_lines(analysis) if not limit or line.cost >= _SMALL_SHARE]
     return ["Hot lines", *format_table(Table(_LINE_COLUMNS, rows), limit)] if rows else []
 
 
-def _line_rows(analysis: FunctionAnalysis) -> Iterator[tuple[float, tuple[Cell, ...]]]:
-    for (file, line), offsets in analysis.by_line.items():
-        figures = analysis.measure(offsets)
-        shares = figures.blamed_share, figures.sample_share, figures.issue_share
-        text = shorten(source_text(analysis, file, line) or "", _SOURCE_WIDTH, placeholder=" ...")
-        cost = shares[2] if shares[0] is None else max(shares[0], (shares[1] or 0) / 2)
-        yield cost or 0, (f"{basename(file)}:{line}", *shares, figures.lanes, text)
+def _line_row(analysis: FunctionAnalysis, hot: HotLine) -> tuple[Cell, ...]:
+    shares = hot.figures.blamed_share, hot.figures.sample_share, hot.figures.issue_share
+    text = shorten(source_text(analysis, hot.file, hot.line) or "", _SOURCE_WIDTH, placeholder=" ...")
+    return f"{basename(hot.file)}:{hot.line}", *shares, hot.figures.lanes, text
 
 
 def _place(analysis: FunctionAnalysis, offset: Offset) -> str:
