@@ -40,9 +40,12 @@ class Function(Frames):
     @cached_property
     def analysis(self) -> FunctionAnalysis:
         """The very object that the TUI and the reports read."""
-        analysis = self._program.analyze(self._entry)
-        self._program.warnings += [each for each in analysis.warnings if each not in self._program.warnings]
-        return analysis
+        return self._program.analyze(self._entry)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Those of its analysis; none before anything has asked for that."""
+        return self.analysis.warnings if "analysis" in vars(self) else ()
 
     @property
     def findings(self) -> tuple[Finding, ...]:

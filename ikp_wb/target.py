@@ -26,6 +26,7 @@ class Target(Frames):
         self._program = program
         self._by_entry = {entry: Function(program, entry) for entry in program.entries}
         self.functions = tuple(self._by_entry.values())
+        self._reported = dict.fromkeys(program.warnings)
 
     def __repr__(self) -> str:
         return f"<ikp_wb.Target {str(self._program.path)!r}, {len(self)} functions>"
@@ -51,11 +52,14 @@ class Target(Frames):
     @property
     def warnings(self) -> list[str]:
         """What the command would print on standard error, for the functions analysed so far."""
-        return list(self._program.warnings)
+        return list(dict.fromkeys((*self._reported, *(warning for each in self for warning in each.warnings))))
 
     def report(self, format: str = "text", *, full: bool = False) -> str:
         """Return what `ikp-wb analyze --format FORMAT` prints."""
-        return "".join(render(self._program, self._program.entries, format, full=full))
+        report = render(self._program, self._program.entries, format, full=full)
+        text = "".join(report.pieces)
+        self._reported.update(dict.fromkeys(report.warnings()))
+        return text
 
     def to_dict(self, *, full: bool = False) -> dict[str, Any]:
         keys: dict[str, Any] = json.loads(self.report("json", full=full))
@@ -68,7 +72,9 @@ class Target(Frames):
         return keys
 
     def _tables(self, name: str) -> Iterable[Table]:
-        return self._program.map(None, lambda analysis: function_table(analysis, name))
+        tables = self._program.map(None, lambda analysis: function_table(analysis, name))
+        yield from tables
+        self._reported.update(dict.fromkeys(tables.warnings()))
 
 
 def open(

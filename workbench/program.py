@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -10,13 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 from ikp_wb.disasm.errors import DisasmError
 from ikp_wb.disasm.function import Function, parse_function
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
-from ikp_wb.workbench.analysis.analyses import NO_LINE_INFO
 from ikp_wb.workbench.analysis.code.regions import RegionRequest
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError, WorkbenchError
+from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import NOT_MEASURED
-from ikp_wb.workbench.support.parallel import map_in_order, no_progress
+from ikp_wb.workbench.results import Failure, Outcome, Results
+from ikp_wb.workbench.support.parallel import map_in_order
 from ikp_wb.workbench.targets.batches import Batch, disassemble, plan_batches
 from ikp_wb.workbench.targets.entries import select
 from ikp_wb.workbench.targets.options import Options
@@ -31,20 +30,6 @@ __all__ = ["Failure", "Options", "Program", "open_program"]
 
 Result = TypeVar("Result")
 
-_FAILURES_NAMED = 50
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    """Why one function could not be analysed."""
-
-    reason: str
-    hint: str | None
-
-
-# What became of one function, and the warnings of its analysis.
-_Outcome = tuple[Result | Failure, tuple[str, ...]]
-
 
 def open_program(path: str | os.PathLike[str], options: Options | None = None) -> "Program":
     """Open any TARGET. Nothing is disassembled yet, but for what it takes to check a profile that carries no code."""
@@ -56,8 +41,7 @@ class Program:
     def __init__(self, target: Target, options: Options) -> None:
         self.path = target.path
         self.entries = target.entries
-        self.warnings = list(target.warnings)  # Grows as `map` and `analyze_all` go on.
-        self.failures: dict[Entry, Failure] = {}
+        self.warnings = target.warnings  # Of opening it. Those of analysing it come with the `Results`.
         self.options = options
         self._tool = Nvdisasm(options.nvdisasm, target.cache)
         self._request = RegionRequest.parse(options.regions, options.labels)
@@ -84,15 +68,15 @@ class Program:
         """Disassemble one function, and only that one."""
         return self._analysis(entry, self._tool.listings(entry.cubin(), [entry.name])[entry.name])
 
-    def analyze_all(self, entries: Iterable[Entry] | None = None) -> Iterator[FunctionAnalysis]:
-        """Yield each function's analysis in turn, disassembling on every core. Failures are as in `map`."""
+    def analyze_all(self, entries: Iterable[Entry] | None = None) -> Results[FunctionAnalysis]:
+        """Yield each function's analysis in turn, disassembling on every core."""
         batches = self._plan(entries)
         listings = map_in_order(partial(disassemble, tool=self._tool), batches, self.options.jobs)
         outcomes = (
             (self._attempt(lambda analysis: analysis, *pair) for pair in zip(batch, texts, strict=True))
             for batch, texts in zip(batches, listings, strict=True)
         )
-        return self._successes(batches, outcomes)
+        return Results(batches, outcomes, self.options.progress, self.warnings)
 
     def analyze_here(self, entries: Iterable[Entry]) -> list[FunctionAnalysis | Failure]:
         """Return each function's analysis or failure, with no workers of its own: for use inside one."""
@@ -102,66 +86,22 @@ class Program:
             for pair in zip(batch, disassemble(batch, self._tool), strict=True)
         ]
 
-    def map(self, entries: Iterable[Entry] | None, render: Callable[[FunctionAnalysis], Result]) -> Iterator[Result]:
-        """Yield `render(analysis)` for each function in turn, worked out on every core. Results must be picklable.
+    def map(self, entries: Iterable[Entry] | None, render: Callable[[FunctionAnalysis], Result]) -> Results[Result]:
+        """Yield `render(analysis)` for each function in turn, worked out on every core. Results must be picklable."""
 
-        A function that fails is left out, and goes into `failures` and `warnings`. If all fail, that is an error.
-        """
-
-        def work(batch: Batch) -> list[_Outcome[Result]]:
+        def work(batch: Batch) -> list[Outcome[Result]]:
             return [self._attempt(render, *pair) for pair in zip(batch, disassemble(batch, self._tool), strict=True)]
 
         batches = self._plan(entries)
-        return self._successes(batches, map_in_order(work, batches, self.options.jobs))
+        return Results(batches, map_in_order(work, batches, self.options.jobs), self.options.progress, self.warnings)
 
     def _plan(self, entries: Iterable[Entry] | None) -> list[Batch]:
         self._tool.require()
         return plan_batches(self.entries if entries is None else list(entries), self.options.jobs)
 
-    def _successes(self, batches: list[Batch], outcomes: Iterable[Iterable[_Outcome[Result]]]) -> Iterator[Result]:
-        failed: list[Entry] = []
-        without_lines: list[Entry] = []
-        said = {*self.warnings, NO_LINE_INFO}
-        for entry, (result, warnings) in self._with_progress(batches, outcomes):
-            self.warnings += [warning for warning in dict.fromkeys(warnings) if warning not in said]
-            said.update(warnings)
-            if NO_LINE_INFO in warnings:
-                without_lines.append(entry)
-            if isinstance(result, Failure):
-                failed.append(entry)
-                self.failures[entry] = result
-            else:
-                yield result
-        analysed = sum(map(len, batches)) - len(failed)
-        self.warnings += [line for line in self._summary(analysed, failed, without_lines) if line not in self.warnings]
-        if failed and not analysed:
-            raise WorkbenchError(self.failures[failed[0]].reason, self.failures[failed[0]].hint)
-
-    def _with_progress(
-        self, batches: list[Batch], outcomes: Iterable[Iterable[_Outcome[Result]]]
-    ) -> Iterator[tuple[Entry, _Outcome[Result]]]:
-        progress = self.options.progress if len(batches) > 1 else no_progress
-        total, done = sum(map(len, batches)), 0
-        progress("Analysing", done, total)
-        for batch, results in zip(batches, outcomes, strict=True):
-            yield from zip(batch, results, strict=True)
-            done += len(batch)
-            progress("Analysing", done, total)
-
-    def _summary(self, analysed: int, failed: list[Entry], without_lines: list[Entry]) -> Iterator[str]:
-        for entry in failed[:_FAILURES_NAMED]:
-            yield f"{entry.display_name} ({entry.arch}) is left out: {self.failures[entry].reason}"
-        if len(failed) > _FAILURES_NAMED:
-            yield f"{len(failed) - _FAILURES_NAMED:,} more functions failed, and are left out"
-        if 0 < len(without_lines) < analysed:
-            which = f"{len(without_lines):,} of {analysed:,} functions, such as {without_lines[0].display_name}"
-            yield f"in {which}: {NO_LINE_INFO}"
-        elif without_lines:
-            yield NO_LINE_INFO
-
     def _attempt(
         self, render: Callable[[FunctionAnalysis], Result], entry: Entry, listing: str | DisasmError
-    ) -> _Outcome[Result]:
+    ) -> Outcome[Result]:
         if isinstance(listing, DisasmError):
             return Failure(str(listing), listing.hint), ()
         try:
@@ -202,7 +142,7 @@ class Program:
                 raise
             # Nobody asked for a profile that merely lies in the folder, so it is no reason to refuse the code.
             overlay = self._lay_over(None, given)
-            self.warnings.append(f"the profiles in {self.path} are left out: {error}")
+            self.warnings += (f"the profiles in {self.path} are left out: {error}",)
             return overlay
 
 

@@ -71,9 +71,11 @@ def command(
         from ikp_wb import tui
 
         tui.run(program, entries, ascii_only=ascii_only)
+        warn(program.warnings)
     else:
-        write(render(program, entries, form, full=full, table=table or "instructions"), output)
-    warn(program.warnings)
+        report = render(program, entries, form, full=full, table=table or "instructions")
+        write(report.pieces, output)
+        warn(report.warnings())
 
 
 def _choose_format(form: str | None, table: str | None, output: Path | None) -> str:

@@ -61,16 +61,16 @@ def command(
     form = form or _format_of(output)
     is_partial = bool(pattern or arch)
     if update:
-        known = _update(path, programs, pattern, is_partial)
+        known, said = _update(path, programs, pattern, is_partial)
         if form == "text" and output is None:
-            warn([*warnings, *(warning for program in programs for warning in program.warnings)])
+            warn([*warnings, *said])
             return 0
-    functions = survey_programs(programs, pattern, known or ())
+    functions, said = survey_programs(programs, pattern, known or ())
     if known:
         known, _ = split_records(programs, functions, known)
         require_readable(programs, functions, known)
     outcome = judge(functions, known, config, is_partial=is_partial)
-    warnings += [*(warning for program in programs for warning in program.warnings), *outcome.warnings]
+    warnings += [*said, *outcome.warnings]
     if known is None:
         warnings.append(f"there is no baseline at {path}, so only the budgets are checked")
     _report(outcome, list(dict.fromkeys(warnings)), form, output)
@@ -98,7 +98,9 @@ def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"
     return programs, list(map(str, empty))
 
 
-def _update(path: Path, programs: list["Program"], pattern: str | None, is_partial: bool) -> list["Record"]:
+def _update(
+    path: Path, programs: list["Program"], pattern: str | None, is_partial: bool
+) -> tuple[list["Record"], list[str]]:
     """Write the baseline. With -k or --arch, what was not looked at stays as it is."""
     from ikp_wb.workbench.check.baseline import baseline_text, records_to_replace
     from ikp_wb.workbench.check.gate import require_readable, split_records, survey_programs
@@ -106,7 +108,7 @@ def _update(path: Path, programs: list["Program"], pattern: str | None, is_parti
     from ikp_wb.workbench.support.figures import plural
 
     earlier = records_to_replace(path, keeping=is_partial)
-    functions = survey_programs(programs, pattern)
+    functions, said = survey_programs(programs, pattern)
     candidates, unselected = split_records(programs, functions, earlier)
     require_readable(programs, functions, candidates)
     records = [function.survey.record for function in functions]
@@ -115,7 +117,7 @@ def _update(path: Path, programs: list["Program"], pattern: str | None, is_parti
     write([baseline_text(records)], path)
     dropped = f"; dropped {len(others):,} that the targets lack" if others and not is_partial else ""
     click.echo(f"Wrote {plural(len(records), 'function')} to {path}{dropped}.", err=True)
-    return records
+    return records, said
 
 
 def _report(outcome: "Outcome", warnings: list[str], form: str, output: Path | None) -> None:

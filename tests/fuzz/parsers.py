@@ -196,7 +196,7 @@ def ikp_traces():
 
 @cache
 def surveyed():
-    return survey_programs([open_program(ZOO)], None)
+    return survey_programs([open_program(ZOO)], None)[0]
 
 
 def read_baseline(data, folder):

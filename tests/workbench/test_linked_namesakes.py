@@ -33,7 +33,8 @@ def linked(folder, second_helper):
 @pytest.mark.parametrize("more", ["", "popc.b32 %x, %x;"])
 def test_listing_and_bytes_come_from_one_function_and_a_hidden_one_is_named(tmp_path, more, pattern):
     program = linked(tmp_path, more)
-    helper = next(each for each in program.analyze_all(program.select(pattern)) if each.entry.name == "helper")
+    results = program.analyze_all(program.select(pattern))
+    helper = next(each for each in results if each.entry.name == "helper")
     assert [instruction.opcode for instruction in helper.code.instructions] == ["IMAD", "RET"]
     assert helper.entry.instruction_count == 2
-    assert any("different functions named helper" in warning for warning in program.warnings) == bool(more)
+    assert any("different functions named helper" in warning for warning in results.warnings()) == bool(more)

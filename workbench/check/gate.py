@@ -49,19 +49,26 @@ class Outcome:
         return [violation for violation in self.violations if violation.waiver is None]
 
 
-def survey_programs(programs: Sequence[Program], pattern: str | None, known: Sequence[Record] = ()) -> list[Surveyed]:
-    """Survey what `pattern` selects, and what that calls. One that fails is an error: left out, it would pass."""
+def survey_programs(
+    programs: Sequence[Program], pattern: str | None, known: Sequence[Record] = ()
+) -> tuple[list[Surveyed], list[str]]:
+    """Survey what `pattern` selects, and what that calls. One that fails is an error: left out, it would pass.
+
+    The warnings of opening and analysing the programs come second.
+    """
     every = [entry for program in programs for entry in program.entries]
     chosen = set(with_callees(every, select(every, pattern)))
     lines = frozenset(line for record in known for line in record.lines)
-    found = []
+    found, warnings = [], []
     for program in programs:
         entries = [entry for entry in program.entries if entry in chosen]
-        surveys = list(program.map(entries, partial(survey, known_lines=lines)))
-        for entry, failure in program.failures.items():
+        results = program.map(entries, partial(survey, known_lines=lines))
+        surveys = list(results)
+        warnings += results.warnings()
+        for entry, failure in results.failures.items():
             raise WorkbenchError(f"cannot check {entry.display_name} ({entry.arch}): {failure.reason}", failure.hint)
         found += [Surveyed(program.path, *pair) for pair in zip(entries, surveys, strict=True)]
-    return found
+    return found, warnings
 
 
 def split_records(

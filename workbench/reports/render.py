@@ -1,7 +1,9 @@
 """A report on some functions of a program, in any format, as pieces of text that can be written as they come."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.entry import Entry
@@ -15,24 +17,31 @@ from ikp_wb.workbench.reports.topics.topic import Detail
 _BUSIEST = 12
 
 
+class Report(NamedTuple):
+    pieces: Iterable[str]
+    warnings: Callable[[], Sequence[str]]  # They are all known once the last piece has been taken.
+
+
 def render(
     program: Program, entries: Sequence[Entry], form: str, *, full: bool = False, table: str = "instructions"
-) -> Iterable[str]:
+) -> Report:
     match form:
         case "text":
-            return (line + "\n" for line in _text(program, entries, full))
+            return _text(program, entries, full)
         case "json":
             functions = program.map(entries, lambda each: json_report.encoded_function(each, full=full))
-            return json_report.document(functions, lambda: program.warnings)
+            return Report(json_report.document(functions, functions.warnings), functions.warnings)
         case "csv":
             csv_report.check_table_name(table)
-            return csv_report.document(program.map(entries, lambda each: csv_report.function_csv(each, table)))
+            tables = program.map(entries, lambda each: csv_report.function_csv(each, table))
+            return Report(csv_report.document(tables), tables.warnings)
         case "dot":
-            return dot.document(program.map(entries, lambda each: dot.function_dot(each, full=full)))
+            graphs = program.map(entries, lambda each: dot.function_dot(each, full=full))
+            return Report(dot.document(graphs), graphs.warnings)
         case "html":
-            return [_html(program, entries, full)]
+            return _html(program, entries, full)
         case "perfetto":
-            return [_perfetto(program, entries)]
+            return _perfetto(program, entries)
     raise UsageError(f"there is no format '{form}'")
 
 
@@ -41,21 +50,22 @@ def _worth_reporting(program: Program, entries: Sequence[Entry], full: bool) -> 
     return entries if full or len(entries) <= function_list.MANY else program.busiest(entries)[:_BUSIEST]
 
 
-def _text(program: Program, entries: Sequence[Entry], full: bool) -> Iterable[str]:
+def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     shown = _worth_reporting(program, entries, full)
     if not shown:
-        yield from function_list.render_ranked(entries)
-        return
+        return Report((f"{line}\n" for line in function_list.render_ranked(entries)), lambda: program.warnings)
     detail = Detail.FULL if full else Detail.NORMAL if len(entries) == 1 else Detail.BRIEF
     functions = program.map(shown, lambda each: text.function_text(each, detail))
-    yield from (
+    lines: Iterable[str] = (
         text.streamed_lines(functions) if len(shown) > function_list.MANY else text.report_lines(functions, detail)
     )
     if len(shown) < len(entries):
-        yield f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
+        note = f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
+        lines = chain(lines, [note])
+    return Report((f"{line}\n" for line in lines), functions.warnings)
 
 
-def _html(program: Program, entries: Sequence[Entry], full: bool) -> str:
+def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     from ikp_wb.workbench.reports.html import render_html
 
     shown = _worth_reporting(program, entries, full)
@@ -63,15 +73,17 @@ def _html(program: Program, entries: Sequence[Entry], full: bool) -> str:
         raise UsageError(
             f"{len(entries):,} functions are too many for one page", "Choose some with -k, or pass --full."
         )
-    analyses = list(program.analyze_all(shown))
+    results = program.analyze_all(shown)
+    analyses, warnings = list(results), results.warnings()
     if len(shown) < len(entries):
-        program.warnings.append(f"the page holds the busiest {len(shown)} of {len(entries):,} functions")
-    return render_html(analyses, program.warnings)
+        warnings.append(f"the page holds the busiest {len(shown)} of {len(entries):,} functions")
+    return Report([render_html(analyses, warnings)], lambda: warnings)
 
 
-def _perfetto(program: Program, entries: Sequence[Entry]) -> str:
+def _perfetto(program: Program, entries: Sequence[Entry]) -> Report:
     from ikp_wb.workbench.reports.json.perfetto import write_perfetto
 
     trace = io.StringIO()
-    write_perfetto(program.analyze_all(filter(program.is_measured, entries)), trace)
-    return trace.getvalue()
+    analyses = program.analyze_all(filter(program.is_measured, entries))
+    write_perfetto(analyses, trace)
+    return Report([trace.getvalue()], analyses.warnings)

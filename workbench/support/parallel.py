@@ -34,7 +34,7 @@ def in_batches(items: Sequence[Item], size: Callable[[Item], int], capacity: int
 
 
 def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: int | None) -> Iterator[Result]:
-    """Yield `work(item)` for each item. Workers are forked, so only the results have to be picklable."""
+    """Yield `work(item)` for each item. Workers may be forked, so the results have to be picklable."""
     count = min(core_count(jobs), len(items))
     if count <= 1:
         return map(work, items)

@@ -1,15 +1,19 @@
-"""Forked workers that stop at once when their results are no longer wanted.
+"""Workers that stop when their results are no longer wanted: forked where that is safe, and else threads.
 
-The standard pools do not: after Ctrl-C or a closed pipe one finishes its queue, and the other hangs if a worker dies.
+The standard process pools do not stop: after Ctrl-C or a closed pipe one finishes its queue, and the other hangs if a
+worker dies. Starting fresh interpreters instead would run the caller's script again, and open the target in each.
 """
 
 import multiprocessing
 import signal
 import sys
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import TypeVar, cast
 
 from ikp_wb.workbench.errors import WorkbenchError
@@ -21,10 +25,35 @@ _AHEAD_PER_WORKER = 3  # Results that may wait in memory for an earlier, slower 
 
 def run_in_workers(task: Callable[[int], Result], total: int, count: int) -> Iterator[Result]:
     """Yield `task(0)` to `task(total - 1)`, or raise the first exception among them."""
+    return (_in_processes if can_fork() else _in_threads)(task, total, count)
+
+
+def can_fork() -> bool:
+    """A fork copies other threads' locks without the threads, and CUDA's state without the context.
+
+    The kernel's list has the threads that Python does not know of, and CUDA starts some as soon as it is initialised.
+    """
+    is_alone = len(list(Path("/proc/self/task").glob("*"))) == 1
+    return is_alone and not multiprocessing.current_process().daemon  # A daemon may have no children.
+
+
+def _in_threads(task: Callable[[int], Result], total: int, count: int) -> Iterator[Result]:
+    """The tools that the tasks run still use every core. Python's own part takes turns."""
+    pool = ThreadPoolExecutor(count)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for index in range(total):
+            waiting.append(pool.submit(task, index))
+            if len(waiting) == _AHEAD_PER_WORKER * count:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _in_processes(task: Callable[[int], Result], total: int, count: int) -> Iterator[Result]:
     context = multiprocessing.get_context("fork")
-    if context.current_process().daemon:  # It may have no children.
-        yield from map(task, range(total))
-        return
     pipes: list[Connection] = []
     workers = []
     try:
