@@ -94,4 +94,5 @@ def _joined(path: Path, recordings: list[Recording]) -> Recording:
         processes=tuple(processes),
         cubins={digest: cubin for each in recordings for digest, cubin in each.cubins.items()},
         sources={name: text for each in recordings for name, text in each.sources.items()},
+        stretches=tuple(stretch for each in recordings for stretch in each.stretches),
     )

@@ -1,15 +1,25 @@
-"""What a recording holds. The field names are the keys of format 1; see docs/reference/recording-format.md."""
+"""What a recording holds. The field names are the keys of the file; see docs/reference/recording-format.md."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ikp_wb.workbench.recording.decode import Count
+from ikp_wb.workbench.recording.times import (
+    DeviceTime,
+    Durations,
+    HostRange,
+    Observation,
+    RangeTime,
+    SiteTime,
+    Stretch,
+    Transfers,
+)
 
 FORMAT = 1
 
-# How a launch came about, unless it is "direct".
-COUNTED, GRAPH = "counted", "graph"
+# How a launch came about, unless it is "direct". One that is timed had the markers of its regions switched on.
+COUNTED, GRAPH, TIMED = "counted", "graph", "timed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +70,30 @@ class Launches:
 
 
 @dataclass(frozen=True, slots=True)
+class LaunchGroup:
+    """A kernel's launches of one shape, and what was measured of them alone.
+
+    A callee has a group for each shape that it was counted under, with no launches of its own.
+    """
+
+    grid: tuple[Count, Count, Count]
+    block: tuple[Count, Count, Count]
+    shared_bytes: Count  # Dynamic.
+    launches: Count = 0  # All that were observed, by any route.
+    durations: Durations = field(default_factory=Durations)  # Of those that were neither counted nor timed.
+    # Of counted and timed launches, which run slower. They bound the time of a kernel that had no other launch.
+    slowed: Durations = field(default_factory=Durations)
+    mixed: bool = False  # The kernel had too many shapes, and these are all the rest; the shape is one of theirs.
+    counted_launches: Count = 0
+    counts: Mapping[str, Mapping[Count, Count]] = field(default_factory=dict)  # Summed over the counted launches.
+    # A sample names no launch, so this is None unless the group was sampled by itself, as in a replay.
+    stalls: Mapping[Count, Mapping[str, Count]] | None = None
+    counters: Mapping[str, float] = field(default_factory=dict)  # A replay's hardware counters, by CUPTI's names.
+    ranges: tuple[RangeTime, ...] = ()  # Launches outside every range are not listed.
+    sites: tuple[SiteTime, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class RecordedFunction:
     name: str
     cubin: str | None  # None if the collector could not tell which cubin it is in.
@@ -70,6 +104,7 @@ class RecordedFunction:
     counts: Mapping[str, Mapping[Count, Count]] = field(default_factory=dict)  # By metric, then offset.
     region_hits: Mapping[Count, Mapping[Count, Count]] = field(default_factory=dict)  # By offset, then region.
     stalls: Mapping[Count, Mapping[str, Count]] | None = None  # By offset, then reason. None where it was not sampled.
+    groups: tuple[LaunchGroup, ...] = ()  # By time. Format 1 has none.
 
     def launch_count(self, *routes: str) -> int:
         return sum(launches.count for launches in self.launches if not routes or launches.route in routes)
@@ -100,6 +135,10 @@ class Process:
     problems: tuple[Problem, ...] = ()
     functions: tuple[RecordedFunction, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    observation: Observation | None = None  # None where no times were taken: in format 1, and under NVBit.
+    device_times: tuple[DeviceTime, ...] = ()
+    transfers: tuple[Transfers, ...] = ()
+    ranges: tuple[HostRange, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +154,16 @@ class Run:
     exit_status: Count | None = None  # As a shell reports it; None while the command runs.
     signal: Count | None = None  # The one that ended the command.
     interrupted: bool = False
+    range: str | None = None  # --range.
+
+
+@dataclass(frozen=True, slots=True)
+class StoredStretch:
+    """A process's single events, which stay in the file until `read` is called."""
+
+    pid: Count | None
+    rank: Count | None
+    read: Callable[[], Stretch] = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +172,7 @@ class Recording:
     processes: tuple[Process, ...]
     cubins: Mapping[str, bytes]  # By SHA-256.
     sources: Mapping[str, bytes] = field(default_factory=dict)
+    stretches: tuple[StoredStretch, ...] = ()
 
     @property
     def partial(self) -> bool:
