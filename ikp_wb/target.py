@@ -7,7 +7,7 @@ from typing import Any
 
 from ikp_wb.frames import Frames
 from ikp_wb.function import Function
-from ikp_wb.workbench.analysis.diff import diff_programs
+from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.reports.csv_report import function_table

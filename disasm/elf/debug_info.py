@@ -3,9 +3,9 @@
 from functools import cached_property
 
 from ikp_wb.disasm.elf.cubin import TEXT, Cubin, per_cubin
+from ikp_wb.disasm.elf.embedded_ptx import embedded_ptx
 from ikp_wb.disasm.elf.lines import PTX_TABLE, SOURCE_TABLE, LineMap, LineTable, SourceFile
 from ikp_wb.disasm.errors import BadInputError
-from ikp_wb.disasm.ptx.embedded import embedded_ptx
 
 
 class DebugInfo:

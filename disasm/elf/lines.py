@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from ikp_wb.disasm.elf.embedded_ptx import PTX_SECTION
 from ikp_wb.disasm.elf.reader import Elf, Relocation, string_at
 from ikp_wb.disasm.elf.source_paths import source_path
-from ikp_wb.disasm.ptx.embedded import PTX_SECTION
 
 SOURCE_TABLE = ".debug_line"
 PTX_TABLE = ".nv_debug_line_sass"

@@ -57,7 +57,7 @@ def command(
 
     OLD and NEW are any two targets or recordings. Register numbers, addresses and moved lines are no difference.
     """
-    from ikp_wb.workbench.analysis.diff import diff_programs
+    from ikp_wb.workbench.build_diff import diff_programs
     from ikp_wb.workbench.program import Options, open_program
     from ikp_wb.workbench.reports.json.report import encode
     from ikp_wb.workbench.reports.text import diff as report

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from ikp_wb.workbench.analysis.diff import Status, diff_programs
+from ikp_wb.workbench.analysis.diff import Status
+from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.program import open_program
 from tests.builds import SOURCE, built
 from tests.code import compiled

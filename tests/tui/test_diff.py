@@ -4,7 +4,7 @@ import re
 import pytest
 
 from ikp_wb.tui.diff.app import DiffApp
-from ikp_wb.workbench.analysis.diff import diff_programs
+from ikp_wb.workbench.build_diff import diff_programs
 from tests.builds import SPILLING_LINE, built
 from tests.support import CUBINS
 from tests.tui.driving import LARGE, SMALL, User, program_at

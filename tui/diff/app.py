@@ -12,7 +12,8 @@ from ikp_wb.tui.look.ink import Ink, Line, clip
 from ikp_wb.tui.runtime.base_app import BaseApp
 from ikp_wb.tui.screens.help import HelpScreen
 from ikp_wb.tui.widgets.bars import Bar, key_hints
-from ikp_wb.workbench.analysis.diff import BuildDiff, Comparison, Place
+from ikp_wb.workbench.analysis.diff import Comparison, Place
+from ikp_wb.workbench.build_diff import BuildDiff
 from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.reports.text.diff import verdict

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ikp_wb.tui.look.ink import Ink, Line, clip, wrap
 from ikp_wb.tui.widgets.row_view import RowView
-from ikp_wb.workbench.analysis.diff import BuildDiff, Change, Place, Trend
+from ikp_wb.workbench.analysis.diff import Change, Place, Trend
+from ikp_wb.workbench.build_diff import BuildDiff
 from ikp_wb.workbench.reports.text.diff import basis_note
 
 _TREND_INKS = {Trend.WORSE: Ink.BAD, Trend.BETTER: Ink.GOOD, Trend.NEUTRAL: Ink.DIM}

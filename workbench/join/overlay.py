@@ -8,8 +8,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.names.display import demangle
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.errors import BuildMismatchError
-from ikp_wb.workbench.importers.ikp.block_counts import spread_block_counts, without_guessed_branches
-from ikp_wb.workbench.importers.ikp.nvbit import RAISE_THE_CAP
+from ikp_wb.workbench.join.block_counts import RAISE_THE_CAP, spread_block_counts, without_guessed_branches
 from ikp_wb.workbench.join.fit import broken_flow
 from ikp_wb.workbench.join.matching import CodeLoader, Match, Matcher, in_own_cubin
 from ikp_wb.workbench.join.merge import merge_runs

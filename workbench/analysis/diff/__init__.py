@@ -1,6 +1,5 @@
 """What changed between two builds, in terms of functions, loops and regions, the most important first."""
 
-from ikp_wb.workbench.analysis.diff.builds import BuildDiff, diff_programs
 from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend
 from ikp_wb.workbench.analysis.diff.edits import Edit
 from ikp_wb.workbench.analysis.diff.functions import Comparison, FunctionDiff, InstructionEdit, Status
@@ -8,7 +7,6 @@ from ikp_wb.workbench.analysis.diff.functions import Comparison, FunctionDiff, I
 __all__ = [
     "Aspect",
     "Basis",
-    "BuildDiff",
     "Change",
     "Comparison",
     "Edit",
@@ -17,5 +15,4 @@ __all__ = [
     "Place",
     "Status",
     "Trend",
-    "diff_programs",
 ]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ikp_wb.disasm.flow.steering import is_branch
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.disasm.sass.register_access import operand_registers
-from ikp_wb.disasm.sass.steering import is_branch
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.uniformity import Level
 

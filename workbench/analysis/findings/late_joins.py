@@ -1,9 +1,9 @@
 """Which late joins are worth a finding: those that cost something, and that the user's code can bring forward."""
 
+from ikp_wb.disasm.flow.steering import Steer, steer_of
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.disasm.sass.registers import STACK_POINTER
-from ikp_wb.disasm.sass.steering import Steer, steer_of
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap
 from ikp_wb.workbench.analysis.code.spills import TrafficKind

@@ -20,6 +20,7 @@ from ikp_wb.workbench.importers.documents import (
     read_bytes,
     read_text,
 )
+from ikp_wb.workbench.join.block_counts import RAISE_THE_CAP
 from ikp_wb.workbench.model.measurements import Measurements, Provenance
 from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, NOT_TAKEN, TAKEN
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
@@ -29,7 +30,6 @@ _DEFAULT_EVENT_CAP = 1 << 20
 _DEFAULT_WARP_CAP = 1 << 18
 _EVERY = 0xFFFFFFFF
 _FILTERS = {"sample_cta": "one block", "sample_warp": "one warp of each block", "target_region": "one region"}
-RAISE_THE_CAP = "raise IKP_NVBIT_PCMAP_CAP, or set IKP_NVBIT_ENABLE_BB_HOT=1"
 
 # The rest of the name is the launch's tag: the kernel, then the launch's number.
 LAUNCH_FILE = re.compile(

@@ -6,8 +6,9 @@ from functools import cache
 
 import pytest
 
-from ikp_wb.workbench.analysis.diff import Aspect, Basis, Comparison, Status, Trend, diff_programs
+from ikp_wb.workbench.analysis.diff import Aspect, Basis, Comparison, Status, Trend
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled

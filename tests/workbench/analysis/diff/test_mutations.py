@@ -4,7 +4,8 @@ import struct
 
 import pytest
 
-from ikp_wb.workbench.analysis.diff import Edit, Status, diff_programs
+from ikp_wb.workbench.analysis.diff import Edit, Status
+from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.program import open_program
 from tests.support import gencode, nvcc
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from ikp_wb.workbench.analysis.diff import Status, diff_programs
+from ikp_wb.workbench.analysis.diff import Status
+from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.program import open_program
 from tests.code import compiled
 

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from functools import cached_property, partial
 
+from ikp_wb.disasm.flow.steering import Steer, is_branch, steer_of
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
-from ikp_wb.disasm.sass.steering import Steer, is_branch, steer_of
 from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.reconvergence.census import take_census

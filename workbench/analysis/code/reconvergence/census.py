@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ikp_wb.disasm.flow.steering import Steer, is_indirect, is_unanimous, tests_convergence
 from ikp_wb.disasm.sass.instruction import Instruction
-from ikp_wb.disasm.sass.steering import Steer, is_indirect, is_unanimous, tests_convergence
 from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Verdict
 from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph

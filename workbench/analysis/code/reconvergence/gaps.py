@@ -1,7 +1,7 @@
 """The code between a post-dominator and a later join, and the edge that put the join there."""
 
+from ikp_wb.disasm.flow.steering import Steer
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.steering import Steer
 from ikp_wb.workbench.analysis.code.reconvergence.joins import Join
 from ikp_wb.workbench.analysis.code.reconvergence.model import Gap
 from ikp_wb.workbench.analysis.code.reconvergence.runs import Runs

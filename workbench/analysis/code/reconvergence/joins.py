@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.steering import Steer
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.steering import Steer
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion, ConvergenceRegions
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ikp_wb.disasm.flow.steering import Steer, is_unanimous, steer_of, tests_convergence
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.steering import Steer, is_unanimous, steer_of, tests_convergence
 from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Verdict
 from ikp_wb.workbench.analysis.code.uniformity import Level, Uniformity

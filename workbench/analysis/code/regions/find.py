@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 
 from ikp_wb.disasm.elf.debug_info import debug_info
-from ikp_wb.disasm.elf.inlining import possible_chains
 from ikp_wb.disasm.elf.lines import Chain, Frame
 from ikp_wb.disasm.function import Function
+from ikp_wb.disasm.inlining import possible_chains
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.regions.automatic import inlined_regions, loop_regions, role_regions

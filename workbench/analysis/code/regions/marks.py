@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from ikp_wb.disasm.elf.cubin import Cubin
-from ikp_wb.disasm.ptx.embedded import ptx_sections
+from ikp_wb.disasm.elf.embedded_ptx import ptx_sections
 from ikp_wb.workbench.analysis.code.regions.region import Origin
 from ikp_wb.workbench.model.marker_format import MARKER, marker_hash
 

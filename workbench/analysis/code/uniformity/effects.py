@@ -9,12 +9,12 @@ from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.steering import Steer, is_unanimous, steer_of
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import UNLISTED, Space, Trait, describe
 from ikp_wb.disasm.sass.register_access import access_of, operand_registers, writes_some_lanes
 from ikp_wb.disasm.sass.registers import ALL_REGISTERS, STACK_POINTER, UNIFORM_GPRS, UNIFORM_PREDICATES, Access, mask_of
-from ikp_wb.disasm.sass.steering import Steer, is_unanimous, steer_of
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.abi import CALLEE_SAVED
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places

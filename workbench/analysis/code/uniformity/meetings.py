@@ -12,7 +12,7 @@ from heapq import heappop, heappush
 from itertools import product
 from typing import NamedTuple
 
-from ikp_wb.disasm.sass.steering import Steer
+from ikp_wb.disasm.flow.steering import Steer
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.uniformity.effects import Effects, written_by
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph

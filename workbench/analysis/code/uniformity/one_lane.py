@@ -1,7 +1,7 @@
 """Code under a test such as `threadIdx.x == 0`, which one lane passes at most if a warp lies in one row."""
 
+from ikp_wb.disasm.flow.steering import is_branch, is_unanimous
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.steering import is_branch, is_unanimous
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.uniformity.terms import and_mask, constant
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from heapq import heappop, heappush
 
 from ikp_wb.disasm.flow.cfg import falls_through, jump_targets
-from ikp_wb.disasm.sass.steering import Steer, is_branch
+from ikp_wb.disasm.flow.steering import Steer, is_branch
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.uniformity.causes import Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE, Effects

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.steering import tests_convergence
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.disasm.sass.register_access import access_of
 from ikp_wb.disasm.sass.registers import ALL_REGISTERS, GPRS, PREDICATES
-from ikp_wb.disasm.sass.steering import tests_convergence
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.uniformity.causes import Cause, Link, Source

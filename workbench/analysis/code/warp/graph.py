@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from ikp_wb.disasm.flow.cfg import falls_through
+from ikp_wb.disasm.flow.steering import Steer, steer_of, syncs_all_lanes
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
-from ikp_wb.disasm.sass.steering import Steer, steer_of, syncs_all_lanes
 from ikp_wb.workbench.analysis.code.dataflow.flow import local_callees
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Transfer, solve
 

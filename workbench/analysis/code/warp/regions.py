@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ikp_wb.disasm.flow.steering import Steer, barrier_register, join_of
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.steering import Steer, barrier_register, join_of
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph, reach
 
 _LOOK_BACK = 12  # Nodes. Lanes leave a region's barrier just before or after they turn away from its join.

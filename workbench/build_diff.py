@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from ikp_wb.workbench.analysis.diff.change import Aspect, Change
 from ikp_wb.workbench.analysis.diff.data import fingerprint
@@ -14,11 +13,9 @@ from ikp_wb.workbench.analysis.diff.selection import other_variants, unread_part
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import UsageError, WorkbenchError
 from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.support.parallel import map_in_order
 from ikp_wb.workbench.targets.batches import plan_batches
-
-if TYPE_CHECKING:
-    from ikp_wb.workbench.program import Program
 
 _Pair = tuple[Entry, Entry]
 
@@ -46,7 +43,7 @@ class BuildDiff:
         return Counter(function.status for function in self.functions)
 
 
-def diff_programs(old: "Program", new: "Program", pattern: str | None = None) -> BuildDiff:
+def diff_programs(old: Program, new: Program, pattern: str | None = None) -> BuildDiff:
     """Compare the functions that `pattern` selects in either, and those that they call. None at all is an error."""
     pairs = _selected_pairs(old, new, pattern)
     found = {pair: diff for pair in pairs if (diff := _without_disassembly(old, new, pair))}
@@ -68,7 +65,7 @@ def _rank(diff: FunctionDiff) -> tuple[float, float]:
     return -abs(diff.time_lost) * timed, -max((change.importance for change in diff.changes), default=0)
 
 
-def _selected_pairs(old: "Program", new: "Program", pattern: str | None) -> list[EntryPair]:
+def _selected_pairs(old: Program, new: Program, pattern: str | None) -> list[EntryPair]:
     named: list[Sequence[Entry]] = []
     errors = []
     for program in old, new:
@@ -92,7 +89,7 @@ def _selected_pairs(old: "Program", new: "Program", pattern: str | None) -> list
     return pairs
 
 
-def _without_disassembly(old: "Program", new: "Program", pair: EntryPair) -> FunctionDiff | None:
+def _without_disassembly(old: Program, new: Program, pair: EntryPair) -> FunctionDiff | None:
     before, after = pair
     if before is None or after is None:
         entry, status = (after, Status.ADDED) if after else (before, Status.REMOVED)
@@ -108,7 +105,7 @@ def _without_disassembly(old: "Program", new: "Program", pair: EntryPair) -> Fun
     return None if any(declared_changes(before, after)) else FunctionDiff(Side.of(before), Side.of(after), Status.SAME)
 
 
-def _uneven_measurements(old: "Program", new: "Program", pairs: Sequence[EntryPair]) -> Iterator[str]:
+def _uneven_measurements(old: Program, new: Program, pairs: Sequence[EntryPair]) -> Iterator[str]:
     sides = [(old.is_measured(before), new.is_measured(after)) for before, after in pairs if before and after]
     if any(map(any, sides)) and not any(map(all, sides)):
         yield "no function is measured in both builds, so only their code is compared"
@@ -124,7 +121,7 @@ def _batches(pairs: Sequence[_Pair], jobs: int | None) -> list[list[_Pair]]:
     ]
 
 
-def _compare(old: "Program", new: "Program", batch: Sequence[_Pair]) -> tuple[list[FunctionDiff], list[str]]:
+def _compare(old: Program, new: Program, batch: Sequence[_Pair]) -> tuple[list[FunctionDiff], list[str]]:
     olds, news = (
         _analyses(program, entries) for program, entries in zip((old, new), zip(*batch, strict=True), strict=True)
     )
@@ -139,7 +136,7 @@ def _compare(old: "Program", new: "Program", batch: Sequence[_Pair]) -> tuple[li
     return diffs, warnings
 
 
-def _analyses(program: "Program", entries: Sequence[Entry]) -> list[FunctionAnalysis]:
+def _analyses(program: Program, entries: Sequence[Entry]) -> list[FunctionAnalysis]:
     """A function that cannot be read is an error: left out, it would pass for one that has not changed."""
     analyses = []
     for entry, result in zip(entries, program.analyze_here(entries), strict=True):

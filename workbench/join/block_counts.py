@@ -10,6 +10,7 @@ from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, NOT_TAKEN, TAKEN
 from ikp_wb.workbench.model.tally import with_caveat
 
+RAISE_THE_CAP = "raise IKP_NVBIT_PCMAP_CAP, or set IKP_NVBIT_ENABLE_BB_HOT=1"
 _REGROUPS = Trait.CONVERGENCE | Trait.BARRIER | Trait.EXIT | Trait.CALL
 _KEEPS_FRAGMENTS = ("BSSY", "BMOV", "BREAK", "YIELD")
 
