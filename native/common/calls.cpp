@@ -5,8 +5,20 @@ namespace {
 
 bool is_extended(Call call) { return call == Call::launch_ex || call == Call::launch_ex_per_thread; }
 
+bool is_cooperative(Call call) { return call == Call::cooperate || call == Call::cooperate_per_thread; }
+
+const CUlaunchAttribute* cooperative_attribute() {
+  static const CUlaunchAttribute attribute = [] {
+    CUlaunchAttribute made{};
+    made.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    made.value.cooperative = 1;
+    return made;
+  }();
+  return &attribute;
+}
+
 bool is_per_thread(Call call) {
-  return call == Call::launch_per_thread || call == Call::launch_ex_per_thread ||
+  return call == Call::launch_per_thread || call == Call::cooperate_per_thread || call == Call::launch_ex_per_thread ||
          call == Call::end_capture_per_thread || call == Call::launch_graph_per_thread;
 }
 
@@ -19,14 +31,21 @@ CUstream stream_argument(Call call, const void* params) {
 
 }  // namespace
 
-bool launches_kernel(Call call) { return call == Call::launch || call == Call::launch_per_thread || is_extended(call); }
+bool launches_kernel(Call call) {
+  return call == Call::launch || call == Call::launch_per_thread || is_cooperative(call) || is_extended(call);
+}
 
 bool launches_graph(Call call) { return call == Call::launch_graph || call == Call::launch_graph_per_thread; }
 
 LaunchArguments launch_arguments(Call call, const void* params) {
-  if (!is_extended(call)) return {as<arguments::Launch>(params).f, shape_of(as<arguments::Launch>(params))};
-  const auto& given = as<arguments::LaunchEx>(params);
-  return given.config ? LaunchArguments{given.f, shape_of(*given.config)} : LaunchArguments{};
+  if (is_extended(call)) {
+    const auto& [config, handle, values, extra] = as<arguments::LaunchEx>(params);
+    if (!config) return {};
+    return {handle, {shape_of(*config), values, extra, config->attrs, config->numAttrs}};
+  }
+  const auto& plain = as<arguments::Launch>(params);
+  if (is_cooperative(call)) return {plain.f, {shape_of(plain), plain.values, nullptr, cooperative_attribute(), 1}};
+  return {plain.f, {shape_of(plain), plain.values, plain.extra}};
 }
 
 CUstream stream_of(Call call, const void* params) {

@@ -7,8 +7,8 @@
 #define IKP_FOLLOWED_CALLS(X)                             \
   X(cuLaunchKernel, launch)                               \
   X(cuLaunchKernel_ptsz, launch_per_thread)               \
-  X(cuLaunchCooperativeKernel, launch)                    \
-  X(cuLaunchCooperativeKernel_ptsz, launch_per_thread)    \
+  X(cuLaunchCooperativeKernel, cooperate)                 \
+  X(cuLaunchCooperativeKernel_ptsz, cooperate_per_thread) \
   X(cuLaunchKernelEx, launch_ex)                          \
   X(cuLaunchKernelEx_ptsz, launch_ex_per_thread)          \
   X(cuStreamBeginCapture, begin_capture)                  \
@@ -38,6 +38,8 @@ namespace ikp {
 enum class Call {
   launch,
   launch_per_thread,
+  cooperate,
+  cooperate_per_thread,
   launch_ex,
   launch_ex_per_thread,
   begin_capture,
@@ -58,10 +60,14 @@ struct Launch {
   CUfunction f;
   unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
   CUstream stream;
+  void** values;
+  void** extra;  // A cooperative launch has none.
 };
 struct LaunchEx {
   const CUlaunchConfig* config;
   CUfunction f;
+  void** values;
+  void** extra;
 };
 struct LaunchGraph {
   CUgraphExec graph;
@@ -89,7 +95,7 @@ struct EnableNode {
 
 struct LaunchArguments {
   CUfunction handle;
-  Shape shape;
+  Given given;
 };
 
 template <typename Params>

@@ -12,6 +12,7 @@ namespace ikp {
 class Counter : public Instrument {
  public:
   const char* part() const override { return "counts"; }
+  Route route() const override { return Route::counted; }
 
   Demand wants(const Launch& launch) override {
     std::lock_guard lock(mutex_);

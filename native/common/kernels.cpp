@@ -11,7 +11,7 @@ bool waits_on_other_gpus(const std::string& name) {
 }
 
 const char* spelling(Route route) {
-  return route == Route::direct ? "direct" : route == Route::counted ? "counted" : "graph";
+  return route == Route::graph ? "graph" : route == Route::counted ? "counted" : "direct";
 }
 
 }  // namespace

@@ -17,14 +17,10 @@ struct KernelState : Kernel {
   explicit KernelState(Kernel kernel) : Kernel(std::move(kernel)) {}
 
   std::atomic<uint64_t> launches{0};
-  std::atomic<uint64_t> module{0};   // The id of its "module" record, or 0 while that is not known.
-  std::atomic<bool> located{false};  // Its module has been looked for.
-  // Written only while its device's gate is held alone.
-  std::atomic<bool> timer_done{false}, counter_done{false};
+  std::atomic<uint64_t> module{0};    // The id of its "module" record, or 0 while that is not known.
+  std::atomic<bool> located{false};   // Its module has been looked for.
+  std::atomic<uint32_t> declined{0};  // A bit for each instrument that has answered `never`.
 };
-
-// How a launch came about, which says why it could or could not be counted.
-enum class Route { direct, counted, graph };
 
 class Kernels {
  public:

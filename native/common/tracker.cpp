@@ -23,10 +23,9 @@ class RelaxedCapture {
 
 thread_local std::optional<Tracker::Pending> Tracker::pending_;
 
-Tracker::Tracker(Spool& spool, std::unique_ptr<Instrument> counter, std::unique_ptr<Instrument> timer, Locate locate)
-    : spool_(spool), locate_(std::move(locate)), kernels_(spool) {
-  counter_.usable = bool(counter_.instrument = std::move(counter));
-  timer_.usable = bool(timer_.instrument = std::move(timer));
+Tracker::Tracker(Spool& spool, Instruments instruments, Locate locate)
+    : spool_(spool), slots_(instruments.size()), locate_(std::move(locate)), kernels_(spool) {
+  for (size_t i = 0; i < slots_.size(); ++i) slots_[i].instrument = std::move(instruments[i]);
 }
 
 template <typename Step>
@@ -61,24 +60,24 @@ bool Tracker::is_captured(CUstream stream) const {
 
 // Waiting for the GPU while any stream is capturing is an error that spoils the capture.
 bool Tracker::is_wanted(const KernelState& kernel) const {
-  return kernel.selected && following_ && captures_ == 0 &&
-         ((counter_.usable && !kernel.counter_done) || (timer_.usable && !kernel.timer_done));
+  return kernel.selected && following_ && captures_ == 0 && kernel.declined + 1 != uint64_t{1} << slots_.size();
 }
 
 Tracker::Slot* Tracker::choose(KernelState& kernel, Launch& launch) {
-  auto wants = [&](Slot& slot, std::atomic<bool>& done) {
+  Slot* chosen = nullptr;
+  for (size_t i = slots_.size(); i-- > 0;) {
+    if (kernel.declined >> i & 1) continue;
     Demand demand = Demand::never;
-    if (slot.usable && !done) use(slot, [&](Instrument& instrument) { demand = instrument.wants(launch); });
-    done = demand == Demand::never;
-    return demand == Demand::now;
-  };
-  launch.count_pending = wants(counter_, kernel.counter_done);
-  if (wants(timer_, kernel.timer_done)) return &timer_;
-  return launch.count_pending ? &counter_ : nullptr;
+    launch.wanted_by_another = chosen;
+    if (slots_[i].usable) use(slots_[i], [&](Instrument& instrument) { demand = instrument.wants(launch); });
+    if (demand == Demand::never) kernel.declined |= 1u << i;
+    if (demand == Demand::now) chosen = &slots_[i];
+  }
+  return chosen;
 }
 
 void Tracker::enter_launch(Pending& pending, Call call, CUcontext context, const void* params) {
-  auto [handle, shape] = launch_arguments(call, params);
+  auto [handle, given] = launch_arguments(call, params);
   if (!handle) return;
   try {
     pending.kernel = kernels_.find(context, handle);
@@ -91,7 +90,8 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext context, const
   if (is_captured(stream_of(call, params))) return;
   // Before an instrument loads code of its own, which would hide which module is the kernel's.
   locate(kernel);
-  Launch& launch = pending.launch.emplace(Launch{kernel, shape, stream_of(call, params), kernel.launches + 1, false});
+  Launch& launch = pending.launch.emplace(
+      Launch{kernel, kernel.module, given.shape, given, stream_of(call, params), kernel.launches + 1});
   Gate& gate = gate_of(kernel.device);
   if (is_wanted(kernel)) {
     pending.alone = gate.acquire<Gate::Alone>(following_);
@@ -112,7 +112,8 @@ void Tracker::exit_launch(Pending& pending, bool succeeded) {
     use(*pending.measuring, [&](Instrument& instrument) { instrument.end(launch, ran); });
   }
   if (!succeeded) return;
-  kernels_.tally(*pending.kernel, launch.shape, pending.measuring == &counter_ ? Route::counted : Route::direct);
+  kernels_.tally(*pending.kernel, launch.shape,
+                 pending.measuring ? pending.measuring->instrument->route() : Route::direct);
   // Counts are in the spool at once, so the launch that they are of must be too.
   if (pending.measuring || launch.ordinal == 1) kernels_.flush();
 }
@@ -171,9 +172,13 @@ void Tracker::exit(Call call, CUcontext context, const void* params, bool succee
   pending_.reset();
 }
 
+void Tracker::module_loaded(uint64_t module, std::string_view cubin) {
+  for (Slot& slot : slots_)
+    attempt(spool_, slot.instrument->part(), [&] { slot.instrument->module_loaded(module, cubin); });
+}
+
 void Tracker::context_ending(CUcontext context) {
-  for (Slot* slot : {&counter_, &timer_})
-    if (slot->instrument) attempt(spool_, slot->instrument->part(), [&] { slot->instrument->context_ending(context); });
+  for (Slot& slot : slots_) attempt(spool_, slot.instrument->part(), [&] { slot.instrument->context_ending(context); });
   kernels_.forget([context](const KernelState& kernel) { return kernel.context == context; });
 }
 

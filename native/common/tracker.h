@@ -13,8 +13,7 @@ class Tracker {
   // Called once for each kernel, within the call that first uses it; returns the id of its module, or 0.
   using Locate = std::function<uint64_t(const Kernel&)>;
 
-  // Either instrument may be null.
-  Tracker(Spool& spool, std::unique_ptr<Instrument> counter, std::unique_ptr<Instrument> timer, Locate locate);
+  Tracker(Spool& spool, Instruments instruments, Locate locate);
 
   // Each `enter` is followed by an `exit` on the same thread. Neither throws.
   void enter(Call call, CUcontext context, const void* params);
@@ -24,13 +23,14 @@ class Tracker {
   bool is_capturing() const { return captures_ > 0; }
   // For when no more callbacks will come.
   void stop_following() { following_ = false; }
+  void module_loaded(uint64_t module, std::string_view cubin);
   void context_ending(CUcontext context);
   void warn_if_stuck();
 
  private:
   struct Slot {
     std::unique_ptr<Instrument> instrument;
-    std::atomic<bool> usable{false};
+    std::atomic<bool> usable{true};
   };
   // What a thread keeps from entering a call to leaving it.
   struct Pending {
@@ -56,7 +56,7 @@ class Tracker {
   static thread_local std::optional<Pending> pending_;
 
   Spool& spool_;
-  Slot counter_, timer_;
+  std::vector<Slot> slots_;
   Locate locate_;
   Kernels kernels_;
   Graphs graphs_;

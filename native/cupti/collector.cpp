@@ -7,9 +7,8 @@
 #include <cstdio>
 
 #include "common/process.h"
+#include "cupti/instruments.h"
 #include "cupti/library.h"
-#include "cupti/sass_counter.h"
-#include "timing/timing.h"
 
 namespace ikp {
 namespace {
@@ -28,17 +27,13 @@ std::optional<Call> followed_call(CUpti_CallbackId id) {
   }
 }
 
-std::unique_ptr<Instrument> make_counter(Spool& spool, Samplers& samplers) {
-  return number_setting("LAUNCHES", 1) ? std::make_unique<SassCounter>(spool, samplers) : nullptr;
-}
-
 }  // namespace
 
 Collector::Collector(const std::string& folder, std::function<void()> finish_at_exit)
     : spool_(folder),
       modules_(spool_),
       samplers_(spool_),
-      tracker_(spool_, make_counter(spool_, samplers_), make_timing(spool_),
+      tracker_(spool_, make_instruments(spool_, samplers_),
                [this](const Kernel& kernel) { return modules_.locate(kernel); }),
       finish_at_exit_(std::move(finish_at_exit)) {
   spool_.write(process_record("CUPTI"));
@@ -104,7 +99,7 @@ void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
     case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
       return context_ending(resource.context);
     case CUPTI_CBID_RESOURCE_MODULE_LOADED:
-      return modules_.loaded(resource.context, as<CUpti_ModuleResourceData>(resource.resourceDescriptor));
+      return module_loaded(resource.context, as<CUpti_ModuleResourceData>(resource.resourceDescriptor));
     case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
       return module_unloading(resource.context, as<CUpti_ModuleResourceData>(resource.resourceDescriptor));
   }
@@ -129,6 +124,10 @@ void Collector::context_ending(CUcontext context) {
   tracker_.context_ending(context);
   tracker_.kernels().flush();
   modules_.context_ending(context);
+}
+
+void Collector::module_loaded(CUcontext context, const CUpti_ModuleResourceData& module) {
+  if (uint64_t id = modules_.loaded(context, module)) tracker_.module_loaded(id, {module.pCubin, module.cubinSize});
 }
 
 void Collector::module_unloading(CUcontext context, const CUpti_ModuleResourceData& module) {

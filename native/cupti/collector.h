@@ -25,6 +25,7 @@ class Collector {
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void context_created();
   void context_ending(CUcontext context);
+  void module_loaded(CUcontext context, const CUpti_ModuleResourceData& module);
   void module_unloading(CUcontext context, const CUpti_ModuleResourceData& module);
   void shutting_down(const CUpti_StateData& state);
   void tick();

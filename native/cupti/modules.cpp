@@ -42,8 +42,8 @@ CUmodule module_argument(CUpti_CallbackId call, const void* params) {
 
 void Modules::use_own_hash() { IKP_CUPTI(cuptiRegisterComputeCrcCallback, hash_cubin); }
 
-void Modules::loaded(CUcontext context, const CUpti_ModuleResourceData& module) {
-  if (!module.pCubin || !module.cubinSize) return;
+uint64_t Modules::loaded(CUcontext context, const CUpti_ModuleResourceData& module) {
+  if (!module.pCubin || !module.cubinSize) return 0;
   uint64_t hash;
   hash_cubin(module.pCubin, module.cubinSize, &hash);
 
@@ -53,6 +53,7 @@ void Modules::loaded(CUcontext context, const CUpti_ModuleResourceData& module) 
   if (written_.insert(hash).second)
     spool_.write(Record("cubin").number("key", hash), {module.pCubin, module.cubinSize});
   spool_.write(Record("module").number("id", made_).number("cubin", hash));
+  return made_;
 }
 
 void Modules::untie(uint64_t id) {

@@ -30,7 +30,8 @@ class Modules {
 
   // Has CUPTI name cubins by our hash. Its own checksum is the same for builds that differ in one constant.
   void use_own_hash();
-  void loaded(CUcontext context, const CUpti_ModuleResourceData& module);
+  // Returns the id that the module gets, or 0 if it has no code.
+  uint64_t loaded(CUcontext context, const CUpti_ModuleResourceData& module);
   // Returns the id that the module had.
   uint64_t unloading(CUcontext context, const CUpti_ModuleResourceData& module);
   void context_ending(CUcontext context);

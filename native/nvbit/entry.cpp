@@ -20,13 +20,18 @@ std::optional<Call> followed_call(nvbit_api_cuda_t id) {
   }
 }
 
+Instruments only(Instrument* instrument) {
+  Instruments instruments;
+  instruments.emplace_back(instrument);
+  return instruments;
+}
+
 class Tool {
  public:
   explicit Tool(const std::string& folder)
       : spool_(folder),
         counter_(new ProbeCounter(spool_, folder)),
-        tracker_(spool_, std::unique_ptr<Instrument>(counter_), nullptr,
-                 [this](const Kernel& kernel) { return counter_->module_id(kernel); }) {
+        tracker_(spool_, only(counter_), [this](const Kernel& kernel) { return counter_->module_id(kernel); }) {
     spool_.write(process_record("NVBit"));
     spool_.write(Record("library").text("version", NVBIT_VERSION));
   }

@@ -88,6 +88,7 @@ class Timing : public Instrument {
   explicit Timing(Spool& spool) : spool_(spool) {}
 
   const char* part() const override { return "timing"; }
+  Route route() const override { return Route::timed; }
 
   // Counting patches a kernel, which ruins its times, so the two take turns. The first launch is timed in case it is
   // the only one; counting has the next; then come the warm launches, which the reader prefers.
@@ -95,7 +96,7 @@ class Timing : public Instrument {
     const Progress* progress = progress_of(launch.kernel);
     if (!progress || progress->warm_left == 0) return Demand::never;
     if (launch.ordinal <= settings_.skip) return Demand::later;
-    return launch.ordinal == 1 || !launch.count_pending ? Demand::now : Demand::later;
+    return launch.ordinal == 1 || !launch.wanted_by_another ? Demand::now : Demand::later;
   }
 
   // A kernel that cannot be timed runs untimed, and is no reason to give up on the others.
