@@ -54,7 +54,7 @@ def test_it_opens_on_ranked_findings_that_lead_to_their_code(page, zoo):
     page.click(".finding .link", "zoo.cu:76")
     assert [text for text in page.texts(".sass .lit code") if text.startswith("LDS")]
     assert page.texts(".source .lit i") == ["76"]
-    assert "32.0x the ideal" in detail(page)["shared wavefronts"]
+    assert detail(page)["memory"] == "32 wavefronts an issue, where 1 would do"
     assert not re.search(r"(?:src|href)=\"(?!#|data:)|url\(|@import", zoo.read_text())
 
 
@@ -70,8 +70,9 @@ def test_a_source_line_shows_its_metrics_and_lights_its_ptx_and_sass(page, zoo):
     assert any("ld.global" in text for text in page.texts(".ptx .lit"))
     assert any("LDG" in text for text in page.texts(".node.lit"))
     share = chase.measured.total(SAMPLES, offsets) / chase.measured.total(SAMPLES)
-    assert detail(page)["waited here"].startswith(f"{share:.0%} of the samples")
-    assert detail(page)["issues"].startswith(f"{chase.measured.total(EXECUTED, offsets) / 1e6:.1f}M")
+    assert detail(page)["samples"].startswith(f"{share:.0%} waited here")
+    share = chase.measured.total(EXECUTED, offsets) / chase.measured.total(EXECUTED)
+    assert detail(page)["issues"].startswith(f"{share:.0%} of the function's")
 
 
 def test_heat_switches_between_what_was_waited_for_and_where(page, zoo):
@@ -217,7 +218,7 @@ def test_a_large_function_without_line_info_or_a_profile_is_folded(page, tmp_pat
     assert 1 < len(page.texts(".node")) < len(analysis.code.cfg.blocks) / 4
     assert len(page.texts(".sass .row i")) == len(analysis.code.instructions)
     assert "not measured" in page.texts(".chips span")
-    assert "waited here" not in detail(page)
+    assert "samples" not in detail(page)
 
 
 def test_spills_that_ptxas_does_not_count_are_named(page, tmp_path):

@@ -4,49 +4,40 @@ import posixpath
 import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
-from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.html.facts import group_facts
 from ikp_wb.workbench.reports.html.links import Links
-from ikp_wb.workbench.reports.html.markup import Content, Html, element, join
 from ikp_wb.workbench.targets.sources import Freshness, Source, is_library
 
 _CONTEXT = 6  # Lines around those that have code. The rest of a file stays out of the page.
 _LONGEST_LINE = 400
-_CHUNK = 200
 _PTX_HEADER = re.compile(r"\.(?:entry|func)\b")
 
 
-def code_panes(analysis: FunctionAnalysis, links: Links) -> Html:
-    panes = [
-        _pane(title, rows)
-        for title, rows in (
-            ("Source", list(_source_rows(analysis, links))),
-            ("PTX", list(_ptx_rows(analysis, links))),
-            ("SASS", list(_sass_rows(analysis))),
-        )
-        if rows
-    ]
-    detail = element("div.detail", element("p.note", "Click a line to see its figures."), aria_live="polite")
-    return element("div.workspace", element("div.panes", panes), detail)
+class Row(NamedTuple):
+    kind: str  # "row", "heading" or "gap".
+    text: str
+    number: str = ""
+    code: str | None = None
+    own: str | None = None  # Its instructions without those that are inlined there, if that makes a difference.
+    facts: int | None = None
+    title: str | None = None
+    opcode: tuple[str, str, str] | None = None  # In SASS: the guard, the mnemonic and its pipe. `text` follows them.
+    mark: str | None = None
 
 
-def _pane(title: str, rows: list[Html]) -> Html:
-    # The browser lays out only the chunks in sight.
-    chunks = (rows[first : first + _CHUNK] for first in range(0, len(rows), _CHUNK))
-    body = element("div.rows", (element("div.chunk", chunk, style=f"--rows:{len(chunk)}") for chunk in chunks))
-    listing = element("div.listing", body, tabindex=0, aria_label=title)
-    return element(f"div.pane.{title.lower()}", element("h4", title), listing)
+_GAP = Row("gap", "⋯")
 
 
-def _row(number: str, *text: Content, **attributes: str | int | None) -> Html:
-    """The script writes the heat into the empty element."""
-    return element("div.row", element("b"), element("i", number), element("code", text), **attributes)
+def code_panes(analysis: FunctionAnalysis, links: Links) -> dict[str, list[Row]]:
+    panes = {"Source": _source_rows(analysis, links), "PTX": _ptx_rows(analysis, links), "SASS": _sass_rows(analysis)}
+    return {title: found for title, rows in panes.items() if (found := list(rows))}
 
 
-def _source_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Html]:
+def _source_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Row]:
     files: dict[str, dict[int, list[Offset]]] = {}
     for offset in analysis.code.index_of:
         for file, number in dict.fromkeys(frame[:2] for frame in analysis.code.own_source(offset) if frame.line):
@@ -57,19 +48,19 @@ def _source_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Html]:
             continue
         text = analysis.sources.lines(file)
         name = posixpath.basename(file)
-        yield element("div.heading", name + _doubt(analysis.sources.find(file)), title=file)
+        yield Row("heading", name + _doubt(analysis.sources.find(file)), title=file)
         for line in _with_gaps(_around(files[file], len(text or ()), _CONTEXT)):
             shown = text[line - 1].expandtabs(4)[:_LONGEST_LINE] if line and text and line <= len(text) else ""
             if line is None:
-                yield element("div.gap", "⋯")
+                yield _GAP
             elif offsets := files[file].get(line):
                 own = analysis.by_line.get((file, line), [])
                 inlined = ", with what is inlined there" if len(own) < len(offsets) else ""
-                facts = links.remember(group_facts(analysis, f"{name}:{line}{inlined}", offsets))
+                facts = links.describe(f"{name}:{line}{inlined}", offsets)
                 own_runs = links.runs(own) if inlined else None
-                yield _row(str(line), shown, data_code=links.runs(offsets), data_own=own_runs, data_facts=facts)
+                yield Row("row", shown, str(line), links.runs(offsets), own_runs, facts)
             else:
-                yield _row(str(line), shown)
+                yield Row("row", shown, str(line))
 
 
 def _doubt(source: Source | None) -> str:
@@ -78,7 +69,7 @@ def _doubt(source: Source | None) -> str:
     return " (changed since the build: these may be other lines)" if source.freshness is Freshness.CHANGED else ""
 
 
-def _ptx_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Html]:
+def _ptx_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Row]:
     code, ptx = analysis.code, analysis.code.ptx
     lines: dict[int, list[Offset]] = {}
     for offset in code.index_of:
@@ -90,9 +81,9 @@ def _ptx_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Html]:
     own = {bisect_right(headers, line) for line in lines}
     for line in _with_gaps(line for line in near if bisect_right(headers, line) in own):
         if line is None:
-            yield element("div.gap", "⋯")
+            yield _GAP
         elif text := " ".join(ptx[line - 1].split())[:_LONGEST_LINE]:
-            yield _row(str(line), text, data_code=links.runs(lines[line]) if line in lines else None)
+            yield Row("row", text, str(line), links.runs(lines[line]) if line in lines else None)
 
 
 def _around(used: Collection[int], length: int, context: int) -> list[int]:
@@ -109,22 +100,17 @@ def _with_gaps(lines: Iterable[int]) -> Iterator[int | None]:
         yield (previous := line)
 
 
-def _sass_rows(analysis: FunctionAnalysis) -> Iterator[Html]:
+def _sass_rows(analysis: FunctionAnalysis) -> Iterator[Row]:
     code = analysis.code
     routines = {routine.start: routine.symbol for routine in code.routines[1:]}
     loops = dict(zip(code.loops, analysis.regions.loops, strict=True))
     for block in code.cfg.blocks:
         loop = code.loops.innermost(block.start)
         about = (f"B{block.number}", routines.get(block.start), loops[loop].name if loop else None)
-        yield element("div.heading", "  ".join(filter(None, about)))
-        for instruction in block.instructions:
-            site = analysis.spills.site_at(instruction.offset)
-            mark = join("  ", element("mark", "spill" if site.op == "store" else "reload")) if site else None
-            yield _row(
-                f"{instruction.offset:04x}", _coloured(instruction), mark, data_code=code.index_of[instruction.offset]
-            )
-
-
-def _coloured(instruction: Instruction) -> Html:
-    guard, mnemonic, operands = instruction.text.partition(instruction.mnemonic)
-    return join(guard, element(f"span.{describe(instruction.opcode).pipe}", mnemonic), operands)
+        yield Row("heading", "  ".join(filter(None, about)))
+        for each in block.instructions:
+            site = analysis.spills.site_at(each.offset)
+            mark = ("spill" if site.op == "store" else "reload") if site else None
+            guard, mnemonic, operands = each.text.partition(each.mnemonic)
+            opcode = guard, mnemonic, describe(each.opcode).pipe
+            yield Row("row", operands, f"{each.offset:04x}", str(code.index_of[each.offset]), opcode=opcode, mark=mark)

@@ -1,13 +1,12 @@
 """The control-flow graph as SVG, on the same layout as the terminal's."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.html.facts import group_facts
 from ikp_wb.workbench.reports.html.links import Links
-from ikp_wb.workbench.reports.html.markup import Html, element, notes
 from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
-from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, Way, build_flow, fold_flow
+from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, build_flow, fold_flow
 from ikp_wb.workbench.reports.layout.stretches import stretches
 from ikp_wb.workbench.support.figures import format_count, plural
 
@@ -20,7 +19,30 @@ _LONGEST_TEXT = 46
 _HEAT_CELLS = 7
 
 
-def graph(analysis: FunctionAnalysis, links: Links) -> Html:
+class DrawnBox(NamedTuple):
+    corner: tuple[float, float]
+    width: float
+    height: float
+    lines: list[str]  # Its title, then its text.
+    code: str
+    facts: int
+
+
+class DrawnEdge(NamedTuple):
+    arc: Arc
+    line: str
+    arrow: str
+
+
+class Graph(NamedTuple):
+    width: float
+    height: float
+    edges: list[DrawnEdge]
+    boxes: list[DrawnBox]
+    is_folded: bool
+
+
+def graph(analysis: FunctionAnalysis, links: Links) -> Graph:
     flow = fold_flow(build_flow(analysis.code, analysis.measured), _folds(analysis))
     exits: dict[int, list[str]] = {}
     for (source, target), arc in flow.arcs.items():
@@ -33,18 +55,9 @@ def graph(analysis: FunctionAnalysis, links: Links) -> Html:
     }
     layout = lay_out(sizes, list(flow.arcs))
     edges = [_edge(route, arc) for route, arc in zip(layout.routes, flow.arcs.values(), strict=True)]
-    boxes = [_box(analysis, links, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
-    width, height = layout.width * _CELL_WIDTH, layout.height * _CELL_HEIGHT
-    picture = element("svg", edges, boxes, viewBox=f"0 0 {width:.0f} {height:.0f}", width=width, role="img")
-    legend = (element(f"span.key.{way}", way) for way in Way)
-    zoom = (element("button", label, data_zoom=step) for label, step in (("−", -1), ("Fit", 0), ("+", 1)))
-    folded = any(node.fold for node in flow.nodes.values())
-    return element(
-        "div.graph",
-        element("div.tools", legend, element("span.zoom", zoom)),
-        element("div.canvas", picture, tabindex=0, aria_label="Control-flow graph"),
-        notes([f"{plural(len(analysis.code.cfg.blocks), 'block')} are folded into loops and stretches."] * folded),
-    )
+    boxes = [_box(links, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
+    is_folded = any(node.fold for node in flow.nodes.values())
+    return Graph(layout.width * _CELL_WIDTH, layout.height * _CELL_HEIGHT, edges, boxes, is_folded)
 
 
 def _folds(analysis: FunctionAnalysis) -> Iterator[Fold]:
@@ -77,36 +90,21 @@ def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow)
     return [text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in lines]
 
 
-def _box(analysis: FunctionAnalysis, links: Links, node: Node, box: Box, lines: list[str]) -> Html:
+def _box(links: Links, node: Node, box: Box, lines: list[str]) -> DrawnBox:
     """Its border runs through the middle of the layout's outermost cells, where the edges end."""
     offsets = [offset for block in node.blocks for offset in block.offsets]
-    x, y = _centre(box.x, box.y)
     width, height = (box.width - 1) * _CELL_WIDTH, (box.height - 1) * _CELL_HEIGHT
-    rows = (
-        element("text.title" if not row else "text.aside" if text[0] in "⋯→" else "text", text, x=10, y=19 + 16 * row)
-        for row, text in enumerate(lines)
-    )
-    return element(
-        "g.node",
-        element("rect", width=width, height=height, rx=5),
-        rows,
-        element("text.heat", x=width - 9, y=19),
-        transform=f"translate({x:.1f} {y:.1f})",
-        data_code=links.runs(offsets),
-        data_facts=links.remember(group_facts(analysis, lines[0], offsets)),
-    )
+    facts = links.describe(lines[0], offsets)
+    return DrawnBox(_centre(box.x, box.y), width, height, lines, links.runs(offsets), facts)
 
 
-def _edge(route: Route, arc: Arc) -> Html:
+def _edge(route: Route, arc: Arc) -> DrawnEdge:
     points = [_centre(*point) for point in route.points]
     (before_x, before_y), (x, y) = points[-2:]
     along_x, along_y = (x > before_x) - (x < before_x), (y > before_y) - (y < before_y)
     head = [(x, y), *((x - 7 * along_x + side * along_y, y - 7 * along_y + side * along_x) for side in (-3.5, 3.5))]
     line, arrow = (" ".join(f"{x:.1f},{y:.1f}" for x, y in corners) for corners in (points, head))
-    title = arc.way if arc.count is None else f"{arc.way}, {format_count(arc.count)} times"
-    return element(
-        f"g.edge.{arc.way}", element("title", title), element("polyline", points=line), element("polygon", points=arrow)
-    )
+    return DrawnEdge(arc, line, arrow)
 
 
 def _centre(column: int, row: int) -> tuple[float, float]:

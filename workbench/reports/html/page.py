@@ -5,22 +5,27 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
+import jinja2
+from markupsafe import Markup
+
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.model.finding import Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.findings import finding_facts, found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
 from ikp_wb.workbench.queries.heat import Measure, heat_of, measures_of
-from ikp_wb.workbench.reports.html import sections
+from ikp_wb.workbench.queries.instruction import instruction_facts
 from ikp_wb.workbench.reports.html.code import code_panes
-from ikp_wb.workbench.reports.html.facts import instruction_facts
 from ikp_wb.workbench.reports.html.graph import graph
-from ikp_wb.workbench.reports.html.links import Links
-from ikp_wb.workbench.reports.html.markup import Html, element, notes
-from ikp_wb.workbench.reports.html.tables import table_html
-from ikp_wb.workbench.reports.html.timeline import timeline
-from ikp_wb.workbench.reports.json.report import encode
+from ikp_wb.workbench.reports.html.links import Link, Links
+from ikp_wb.workbench.reports.html.reconvergence import reconvergence
+from ikp_wb.workbench.reports.html.regions import regions
+from ikp_wb.workbench.reports.html.registers import registers
+from ikp_wb.workbench.reports.html.tables import shown_table
+from ikp_wb.workbench.reports.html.timeline import timed_launches
+from ikp_wb.workbench.reports.layout.flow import Way
 from ikp_wb.workbench.reports.table import Column, Kind, Table
-from ikp_wb.workbench.support.figures import format_count, plural
+from ikp_wb.workbench.support.figures import format_count, format_share, plural
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
@@ -32,34 +37,41 @@ _OVERVIEW = (
 )
 
 
+def _spelled_out(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    finalize=_spelled_out,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"figure": format_count, "share": format_share, "plural": plural, "hex": hex}
+_TEMPLATES.globals |= {"version": __version__, "ways": Way, "finding_facts": finding_facts}
+_TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
 def render_html(analyses: Sequence[FunctionAnalysis], warnings: Iterable[str] = ()) -> str:
     """Return one file that holds everything and asks the network for nothing. The most sampled function is first."""
     ordered = sorted(analyses, key=lambda analysis: -(analysis.measured.total(SAMPLES) or 0))
-    title = ordered[0].entry.display_name if len(ordered) == 1 else plural(len(ordered), "function")
-    views = [_function(analysis, number, alone=len(ordered) == 1) for number, analysis in enumerate(ordered)]
-    said = [element("li", warning) for warning in dict.fromkeys(warnings)]
     style, script = (
-        files(__package__).joinpath(name).read_text(encoding="utf-8") for name in ("report.css", "report.js")
+        files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("report.css", "report.js")
     )
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
-    head = Html(
-        f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{policy}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
+    return _TEMPLATES.get_template("page.html").render(
+        title=ordered[0].entry.display_name if len(ordered) == 1 else plural(len(ordered), "function"),
+        overview=_overview(ordered) if len(ordered) != 1 else None,
+        functions=map(_function, ordered),
+        warnings=dict.fromkeys(warnings),
+        style=Markup(style),
+        script=Markup(script),
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    body = (
-        element("main", _overview(ordered) if len(ordered) != 1 else None, views),
-        element("footer", said and element("ul.warnings", said), element("p.note", f"ikp-wb {__version__}")),
-        element("script", Html(script)),
-    )
-    page = (
-        element("head", head, element("title", f"{title} - ikp-wb"), element("style", Html(style))),
-        element("body", body),
-    )
-    return f"<!DOCTYPE html>\n{element('html', page, lang='en')}\n"
 
 
-def _overview(analyses: Sequence[FunctionAnalysis]) -> Html:
+def _overview(analyses: Sequence[FunctionAnalysis]) -> dict[str, object]:
     samples = [analysis.measured.total(SAMPLES) for analysis in analyses]
     whole = sum(filter(None, samples))
     rows = [
@@ -75,75 +87,26 @@ def _overview(analyses: Sequence[FunctionAnalysis]) -> Html:
         )
         for each, count in zip(analyses, samples, strict=True)
     ]
-    found = [(number, finding) for number, analysis in enumerate(analyses) for finding in analysis.findings]
-    found.sort(
-        key=lambda pair: (list(Severity).index(pair[1].severity), -(pair[1].share or 0) * (samples[pair[0]] or 0))
-    )
-    listed = [
-        element(
-            "li",
-            sections.severity_badge(finding),
-            element("a", analyses[number].entry.display_name, href=f"#f{number}"),
-            element("span.message", finding.message),
-            element("code.note", finding.rule),
-            element("span.note", str(finding.source or hex(finding.offset))),
-        )
-        for number, finding in found
-    ]
-    table = table_html(
-        Table(_OVERVIEW, rows), first=lambda row, name: element("a", name, href=f"#f{row}"), most=len(rows)
-    )
-    chips = [
-        plural(len(analyses), "function"),
-        plural(len(found), "finding"),
-        *[f"{format_count(whole)} samples"] * bool(whole),
-    ]
-    return element(
-        "div.view",
-        element("div.top", element("h1", "ikp-wb report"), _chips(chips)),
-        element(
-            "section", element("h2", "Findings"), element("ol.ranked", listed) if listed else notes(["No findings."])
-        ),
-        element("section", element("h2", "Functions"), table),
-        id="overview",
-    )
+    table = shown_table(Table(_OVERVIEW, rows), first=lambda row, name: Link(name, href=f"#f{row}"), most=len(rows))
+    found = ranked(each for number, analysis in enumerate(analyses) for each in found_in(analysis, number))
+    return {"analyses": analyses, "samples": whole, "found": found, "table": table}
 
 
-def _function(analysis: FunctionAnalysis, number: int, *, alone: bool) -> Html:
-    links = Links(analysis)
-    parts = {
-        "Findings": sections.findings(analysis, links),
-        "Code": code_panes(analysis, links),
-        "Graph": graph(analysis, links),
-        "Regions": sections.regions(analysis, links),
-        "Registers and spills": sections.spills(analysis, links),
-        "Reconvergence": sections.reconvergence(analysis, links),
-        "Timeline": timeline(analysis),
+def _function(analysis: FunctionAnalysis) -> dict[str, object]:
+    links, heats = Links(analysis), _heats(analysis)
+    return {
+        "analysis": analysis,
+        "links": links,
+        "chips": [*resources(analysis), *(provenance(analysis.measured) or ["not measured"])],
+        "caveats": caveats(analysis.measured),
+        "panes": code_panes(analysis, links),
+        "graph": graph(analysis, links),
+        "regions": regions(analysis, links),
+        "registers": registers(analysis, links),
+        "reconvergence": reconvergence(analysis, links),
+        "launches": timed_launches(analysis),
+        "data": {"heats": heats, **_facts(analysis, links)},
     }
-    anchors = {title: f"f{number}-{title.split()[-1].lower()}" for title, part in parts.items() if part}
-    heats = _heats(analysis)
-    choice = element("label", "Heat ", element("select", (element("option", name) for name in heats)))
-    back = None if alone else element("a", "← All functions", href="#overview")
-    name, measured = analysis.entry.display_name, analysis.measured
-    return element(
-        "div.view.function",
-        element(
-            "nav", back, element("strong", name), (element("a", t, href=f"#{a}") for t, a in anchors.items()), choice
-        ),
-        element(
-            "div.top",
-            element("h1", name, title=analysis.entry.name),
-            _chips([*resources(analysis), *(provenance(measured) or ["not measured"])]),
-            notes(caveats(measured)),
-        ),
-        (element("section", element("h2", title), parts[title], id=anchor) for title, anchor in anchors.items()),
-        _data(analysis, links, heats),
-        id=f"f{number}",
-    )
-
-
-def _chips(texts: Iterable[str]) -> Html:
-    return element("p.chips", (element("span", text) for text in texts))
 
 
 def _heats(analysis: FunctionAnalysis) -> dict[str, dict[str, object]]:
@@ -164,14 +127,12 @@ def _heats(analysis: FunctionAnalysis) -> dict[str, dict[str, object]]:
     return heats
 
 
-def _data(analysis: FunctionAnalysis, links: Links, heats: dict[str, dict[str, object]]) -> Html:
+def _facts(analysis: FunctionAnalysis, links: Links) -> dict[str, object]:
     """Facts repeat from one instruction to the next, so each is written once and then goes by its number."""
-    numbers: dict[tuple[str, str], int] = {}
+    numbers: dict[Fact, int] = {}
     groups, instructions = (
         [[numbers.setdefault(fact, len(numbers)) for fact in facts] for facts in lists]
         for lists in (links.facts, (instruction_facts(analysis, offset) for offset in analysis.code.index_of))
     )
-    facts = [(label, printable(text)) for label, text in numbers]
-    data = encode({"heats": heats, "facts": facts, "groups": groups, "instructions": instructions})
-    # With no `<`, nothing in it can end the element.
-    return element("script", Html(data.replace("<", "\\u003c")), type="application/json")
+    facts = [(fact.label or "", printable(fact.body)) for fact in numbers]
+    return {"facts": facts, "groups": groups, "instructions": instructions}

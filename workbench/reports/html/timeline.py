@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
 from ikp_wb.workbench.model.timeline.model import CounterSample, CounterTrack, WarpTrack
-from ikp_wb.workbench.reports.html.markup import Html, element, join, notes
-from ikp_wb.workbench.reports.html.tables import SERIES, legend, table_html
+from ikp_wb.workbench.reports.html.tables import SERIES, Key, ShownTable, shown_table
 from ikp_wb.workbench.reports.timing.text import headline, launch_remarks, launch_tables
 from ikp_wb.workbench.support.figures import format_duration, format_rate, plural
 
@@ -20,14 +20,39 @@ _AXIS_HEIGHT, _COUNTER_HEIGHT = 20, 44
 _TICKS = 5
 
 
-def timeline(analysis: FunctionAnalysis) -> Html:
-    launches = analysis.timing.launches if analysis.timing else ()
-    left_out = len(launches) - _LAUNCHES
-    shown = (_launch(launch, is_last=launch is launches[-1]) for launch in reversed(launches[-_LAUNCHES:]))
-    return join(shown, notes([f"{left_out:,} earlier launches are left out."] * (left_out > 0)))
+class Stroke(NamedTuple):
+    """All of one warp's visits to one region."""
+
+    track: WarpTrack
+    region: str
+    colour: int
+    path: str
+    height: int
 
 
-def _launch(launch: LaunchTiming, *, is_last: bool) -> Html:
+class Picture(NamedTuple):
+    title: str
+    keys: list[Key]
+    ticks: dict[int, str]  # By their x.
+    labels: dict[int, str]  # By their y.
+    strokes: list[Stroke]
+    counters: list[str]
+    height: int
+
+
+class TimedLaunch(NamedTuple):
+    headline: str
+    pictures: list[Picture]
+    tables: list[ShownTable]
+    remarks: list[str]
+
+
+def timed_launches(analysis: FunctionAnalysis) -> list[TimedLaunch]:
+    """Return the last few, the last first."""
+    return [_launch(launch) for launch in reversed(analysis.timing.launches[-_LAUNCHES:])] if analysis.timing else []
+
+
+def _launch(launch: LaunchTiming) -> TimedLaunch:
     colours = {region.name: place % SERIES for place, region in enumerate(launch.regions)}
     tracks = [track for track in launch.timeline.warps if track.spans]
     pictures = []
@@ -43,8 +68,8 @@ def _launch(launch: LaunchTiming, *, is_last: bool) -> Html:
         if len(blocks) > 1 and end > start:
             title = f"Block {launch.timeline.block_label(middle[0].block)} alone, from {format_duration(start)} on"
             pictures.append(_figure(title, launch, middle, colours, start, end, ()))
-    body = pictures, map(table_html, launch_tables(launch)), notes(launch_remarks(launch))
-    return element("details.launch", element("summary", headline(launch)), body, open="" if is_last else None)
+    tables = list(map(shown_table, launch_tables(launch)))
+    return TimedLaunch(headline(launch), pictures, tables, list(launch_remarks(launch)))
 
 
 def _figure(
@@ -55,38 +80,35 @@ def _figure(
     start: int,
     end: int,
     counters: Sequence[CounterTrack],
-) -> Html:
+) -> Picture:
     row_height = 14 if len(tracks) <= _ONE_BLOCK_ROWS else 5
-    parts = [*_axis(end - start)]
+    labels, areas = {}, []
+    strokes: list[Stroke] = []
     y, labelled = _AXIS_HEIGHT, -_AXIS_HEIGHT
     for block, warps in groupby(tracks, lambda track: track.block):
         for number, track in enumerate(warps):
             if y - labelled >= 12 and (row_height > 12 or not number):
-                label = f"block {launch.timeline.block_label(block)}" + f" warp {track.warp}" * (row_height > 12)
-                parts.append(element("text.name", label, x=_LEFT - 8, y=y + 10))
+                warp = f" warp {track.warp}" if row_height > 12 else ""
+                labels[y + 10] = f"block {launch.timeline.block_label(block)}{warp}"
                 labelled = y
-            parts += _row(track, colours, start, end, y, row_height - 1)
+            strokes += _row(track, colours, start, end, y, row_height - 1)
             y += row_height
         y += 3
     # Reads and writes share a scale, or a trickle would look like a flood.
     highest = max((rate for counter in counters for _, rate in _rates(counter, start, end)), default=0)
     for counter in counters:
-        parts.append(_counter(counter, start, end, y, highest))
+        top = max((rate for _, rate in _rates(counter, start, end)), default=0)
+        labels |= {y + 16: counter.name, y + 30: f"to {format_rate(top, 'B')}"}
+        areas.append(_counter(counter, start, end, y + _COUNTER_HEIGHT - 4, highest))
         y += _COUNTER_HEIGHT
-    picture = element("svg", parts, viewBox=f"0 0 {_LEFT + _WIDTH + 30} {y}", role="img")
-    keys = legend([(colour, name, "") for name, colour in colours.items()])
-    return element("figure.timeline", element("figcaption", title), keys, picture)
+    # The axis counts from the picture's start: three digits cannot tell apart times that are late in a launch.
+    ticks = {
+        _LEFT + _WIDTH * tick // _TICKS: format_duration((end - start) * tick / _TICKS) for tick in range(_TICKS + 1)
+    }
+    return Picture(title, [Key(colour, name) for name, colour in colours.items()], ticks, labels, strokes, areas, y)
 
 
-def _axis(length: int) -> Iterator[Html]:
-    """It counts from the picture's start: three digits cannot tell apart times that are late in a launch."""
-    for tick in range(_TICKS + 1):
-        x = _LEFT + _WIDTH * tick // _TICKS
-        yield element("text.tick", format_duration(length * tick / _TICKS), x=x, y=11)
-        yield element("line", x1=x, x2=x, y1=14, y2="100%")
-
-
-def _row(track: WarpTrack, colours: Mapping[str, int], start: int, end: int, y: int, height: int) -> Iterator[Html]:
+def _row(track: WarpTrack, colours: Mapping[str, int], start: int, end: int, y: int, height: int) -> Iterator[Stroke]:
     """One path for each region, so that the picture's size does not grow with the number of visits."""
     count = min(_WIDTH, end - start)
     scale = _WIDTH / count
@@ -98,8 +120,7 @@ def _row(track: WarpTrack, colours: Mapping[str, int], start: int, end: int, y: 
             paths.setdefault(region, []).append(f"M{_LEFT + cell * scale:.5g} {y + height / 2:g}h{length * scale:.4g}")
         cell += length
     for region, strokes in paths.items():
-        title = element("title", f"{region}, warp {track.warp}" + ("" if track.sm is None else f", SM {track.sm}"))
-        yield element(f"path.visits.s{colours[region]}", title, d="".join(strokes), stroke_width=height)
+        yield Stroke(track, region, colours[region], "".join(strokes), height)
 
 
 def _rates(counter: CounterTrack, start: int, end: int) -> list[tuple[CounterSample, float]]:
@@ -107,18 +128,12 @@ def _rates(counter: CounterTrack, start: int, end: int) -> list[tuple[CounterSam
     return [(sample, sample.value / (sample.end - sample.start) * 1e9) for sample in inside]
 
 
-def _counter(counter: CounterTrack, start: int, end: int, y: int, highest: float) -> Html:
-    rates = _rates(counter, start, end)
-    top, base = max((rate for _, rate in rates), default=0), y + _COUNTER_HEIGHT - 4
-
+def _counter(counter: CounterTrack, start: int, end: int, base: int, highest: float) -> str:
     def x(time: int) -> float:
         return _LEFT + _WIDTH * (min(max(time, start), end) - start) / (end - start)
 
-    bars = "".join(
+    return "".join(
         f"M{x(sample.start):.1f} {base}v{-(_COUNTER_HEIGHT - 8) * rate / highest:.1f}H{x(sample.end):.1f}V{base}z"
-        for sample, rate in rates
+        for sample, rate in _rates(counter, start, end)
         if rate
     )
-    labels = (counter.name, 16), (f"to {format_rate(top, 'B')}", 30)
-    texts = (element("text.name", text, x=_LEFT - 8, y=y + down) for text, down in labels)
-    return join(texts, element(f"path.s{SERIES - 1}", d=bars))
