@@ -42,7 +42,9 @@ class Program:
         self.path = target.path
         self.entries = target.entries
         self.warnings = target.warnings  # Of opening it. Those of analysing it come with the `Results`.
+        self.unread = target.unread  # Why each part that may hold functions could not be read.
         self.options = options
+        self._is_folder = target.is_folder
         self._tool = Nvdisasm(options.nvdisasm, target.cache)
         self._request = RegionRequest.parse(options.regions, options.labels)
         profiles = _load_profiles(options)
@@ -50,7 +52,7 @@ class Program:
         self.warnings += self._overlay.warnings if self._overlay else ()
         every = [*filter(None, [target.profile]), *profiles]
         embedded = {name: text for profile in every for name, text in (profile.sources or {}).items()}
-        near = [self.path if self.path.is_dir() else self.path.parent, Path()]
+        near = [target.folder, Path()]
         self._finder = SourceFinder(parse_source_map(options.source_map), near, embedded)
 
     def select(self, pattern: str | None = None) -> tuple[Entry, ...]:
@@ -138,7 +140,7 @@ class Program:
         try:
             return Overlay([own, *given] if own else given, self.entries, self._load_code)
         except BuildMismatchError as error:
-            if own is None or not self.path.is_dir():
+            if own is None or not self._is_folder:
                 raise
             # Nobody asked for a profile that merely lies in the folder, so it is no reason to refuse the code.
             overlay = self._lay_over(None, given)

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 
 from ikp_wb.disasm import limits
@@ -15,6 +16,9 @@ MAGIC = struct.pack("<I", 0xBA55ED50)
 _CONTAINER = struct.Struct("<4s2xHQ")  # Magic, header size, size of the entries.
 # Kind, header size, padded size, compressed size, architecture, flags, decompressed size.
 _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+# Inside a `--concat` entry's header: kind, version, start in the payload, size, architecture, flags.
+_PART = struct.Struct("<H2sIQ12xI8xQ16x")
+_CONCATENATED = 0x100
 _KINDS = {1: Kind.PTX, 2: Kind.CUBIN, 8: Kind.LTO}
 _LZ4, _ZSTD, _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x2000, 0x8000, 0x100000, 0x200000
 _PADDING_STEP = 4096
@@ -59,11 +63,41 @@ def _entries(reader: Reader, numbers: Iterator[int]) -> Iterator[Image]:
         kind, header_size, padded, compressed, sm, flags, size = _ENTRY.unpack(reader.read(position, _ENTRY.size))
         if header_size < _ENTRY.size:
             raise BadInputError(f"{container.origin} is damaged: a fatbin entry's header has {header_size} bytes")
-        number = next(numbers)
-        limits.require_within(number, limits.MAX_IMAGES, container.origin, "fatbin entries")
-        payload = container.part(position + header_size, padded, f"{container.origin}#{number}")
+        payload = container.part(position + header_size, padded)
         codec = Codec.ZSTD if flags & _ZSTD else Codec.LZ4 if flags & _LZ4 else Codec.PLAIN
-        suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
         stored, size = (payload, padded) if codec is Codec.PLAIN else (payload.part(0, compressed), size)
-        yield Image(_KINDS.get(kind, Kind.OTHER), stored, size, codec, Arch(sm, suffix))
+        entry = Image(_KINDS.get(kind, Kind.OTHER), stored, size, codec, _arch(sm, flags))
+        is_several = kind == _CONCATENATED
+        for image in _parts(reader.read(position, header_size), entry) if is_several else [entry]:
+            number = next(numbers)
+            limits.require_within(number, limits.MAX_IMAGES, container.origin, "fatbin entries")
+            yield replace(image, stored=replace(stored, origin=f"{container.origin}#{number}"))
         position += header_size + padded
+
+
+def _parts(header: bytes, entry: Image) -> list[Image]:
+    """Split an entry of `fatbinary --concat`, whose one payload holds several images end to end.
+
+    Its header goes on with their count, then a header for each. Where these do not account for the whole payload, it
+    stays one entry of an unknown kind, which is reported as unread.
+    """
+    count = int.from_bytes(header[_ENTRY.size : _ENTRY.size + 4], "little")
+    limits.require_within(count, limits.MAX_CONCATENATED, entry.origin, "images in one entry")
+    parts: list[Image] = []
+    position, end = _ENTRY.size + 8, 0
+    while len(parts) < count and position + _PART.size <= len(header):
+        kind, version, start, size, sm, flags = _PART.unpack_from(header, position)
+        if version != header[2:4] or not end <= start < end + 8:
+            position += 8  # The name or the options of the part before, whose length nothing states.
+            continue
+        parts.append(
+            replace(
+                entry, kind=_KINDS.get(kind, Kind.OTHER), size=size, arch=_arch(sm, flags), within=(start, entry.size)
+            )
+        )
+        position, end = position + _PART.size, start + size
+    return parts if len(parts) == count > 0 and 0 <= entry.size - end < 8 else [replace(entry, arch=None)]
+
+
+def _arch(sm: int, flags: int) -> Arch:
+    return Arch(sm, "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else "")

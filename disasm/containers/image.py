@@ -31,6 +31,7 @@ class Image:
     size: int  # Once decompressed.
     codec: Codec = Codec.PLAIN
     arch: Arch | None = None  # As a fatbin's entry states it. A bare file has to be read to know.
+    within: tuple[int, int] | None = None  # Where several share a payload: its start there, and the size of the whole.
 
     @classmethod
     def plain(cls, kind: Kind, stored: Extent) -> "Image":
@@ -42,13 +43,15 @@ class Image:
 
     def read(self) -> bytes:
         """Return the payload. A decompressor is never given more room than the size that the entry declares."""
-        limits.require_within(max(self.size, self.stored.size), limits.MAX_IMAGE_BYTES, self.origin, "bytes")
+        start, whole = self.within or (0, self.size)
+        limits.require_within(max(whole, self.stored.size), limits.MAX_IMAGE_BYTES, self.origin, "bytes")
         data = self.stored.read()
         if self.codec is not Codec.PLAIN:
-            unpacked = _unzstd(data, self.size) if self.codec is Codec.ZSTD else _unlz4(data, self.size)
-            if unpacked is None or len(unpacked) != self.size:
+            unpacked = _unzstd(data, whole) if self.codec is Codec.ZSTD else _unlz4(data, whole)
+            if unpacked is None or len(unpacked) != whole:
                 raise BadInputError(f"{self.origin} is damaged: its {self.codec.value} data does not decompress")
             data = unpacked
+        data = data[start : start + self.size]
         # A fatbin ends PTX with NULs, which in a UTF-16 file would be half of a character.
         return data.rstrip(b"\0") if self.kind is Kind.PTX and self.arch else data
 

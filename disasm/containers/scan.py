@@ -1,6 +1,7 @@
 """Everything that a file or folder holds, whatever it is wrapped in."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,17 +13,19 @@ from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.fatbin import read_fatbins
 from ikp_wb.disasm.containers.image import Image, Kind, Unit
 from ikp_wb.disasm.containers.kinds import HEAD_SIZE, FileKind, kind_of
+from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.toolchain.scratch import Scratch
 
 _BARE = {FileKind.CUBIN: Kind.CUBIN, FileKind.PTX: Kind.PTX, FileKind.LTO: Kind.LTO}
 CODE_KINDS = frozenset({*_BARE, FileKind.FATBIN, FileKind.HOST_ELF, FileKind.ARCHIVE, FileKind.ZIP})
+_NAMED_AS_CODE = re.compile(r"\.(cubin|fatbin)\)?$")
 
 
 @dataclass(slots=True)
 class Contents:
     units: list[Unit] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # Members and files that could not be read.
+    unread: list[str] = field(default_factory=list)  # Why members and files could not be read.
 
 
 def sniff(extent: Extent) -> FileKind:
@@ -33,19 +36,19 @@ def sniff(extent: Extent) -> FileKind:
 def scan_file(extent: Extent, scratch: Scratch) -> Contents:
     """Return the code in one file. Damage to the file is an error; damage to a member of it is a warning."""
     scanner = _Scanner(scratch)
-    return Contents(scanner.file(extent, depth=0), scanner.warnings)
+    return Contents(scanner.file(extent, depth=0), scanner.unread)
 
 
-def scan_folder(folder: Path, scratch: Scratch) -> Contents:
+def scan_folder(folder: Staged, scratch: Scratch) -> Contents:
     """Return the code in every file below a folder. Links to other folders are not followed."""
     scanner = _Scanner(scratch)
-    return Contents(scanner.members(_files_below(folder, scanner.warnings), depth=0), scanner.warnings)
+    return Contents(scanner.members(_files_below(folder, scanner.unread), depth=0), scanner.unread)
 
 
 @dataclass(slots=True)
 class _Scanner:
     scratch: Scratch
-    warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
     images: int = 0
     files: int = 0
 
@@ -55,9 +58,9 @@ class _Scanner:
         if kind is FileKind.ARCHIVE:
             return self.members(read_archive(extent), depth + 1)
         if kind is FileKind.ZIP:
-            from ikp_wb.disasm.containers.wheel import unpack_wheel
-
-            return self.members(unpack_wheel(extent, lambda head: kind_of(head) in CODE_KINDS, self.scratch), depth + 1)
+            return self.members(self._unzipped(extent), depth + 1)
+        if kind not in CODE_KINDS and _NAMED_AS_CODE.search(extent.origin):
+            raise BadInputError(f"{extent.origin} is {kind.value}, though it is named as device code")
         units = _units(extent, kind)
         self.images += sum(map(len, units))
         limits.require_within(self.images, limits.MAX_IMAGES, extent.origin, "cubins and PTX modules so far")
@@ -73,10 +76,27 @@ class _Scanner:
             except limits.LimitError:
                 raise
             except BadInputError as error:
-                self.warnings.append(f"skipped: {error}")
+                self.unread.append(str(error))
             except OSError as error:
-                self.warnings.append(f"skipped: {extent.origin}: {error.strerror}")
+                self.unread.append(f"{extent.origin}: {error.strerror}")
         return _pair_ptx_with_cubins(units)
+
+    def _unzipped(self, extent: Extent) -> Iterator[Extent]:
+        """Unpack the members that hold code, under numbers. A damaged one costs only itself."""
+        from ikp_wb.disasm.containers.packed import members, unpack
+
+        is_whole_file = extent.size == extent.path.stat().st_size
+        archive = extent.path if is_whole_file else self.scratch.write(extent.read())
+        for member in members(archive, extent.origin, FileKind.ZIP):
+            try:
+                path = unpack(member, lambda head: kind_of(head) in CODE_KINDS, self.scratch.new_path, self.scratch)
+            except limits.LimitError:
+                raise
+            except BadInputError as error:
+                self.unread.append(str(error))
+                continue
+            if path:
+                yield Extent.of_file(path, member.origin)
 
 
 def _units(extent: Extent, kind: FileKind) -> list[Unit]:
@@ -103,9 +123,9 @@ def _pair_ptx_with_cubins(units: list[Unit]) -> list[Unit]:
     return list(paired.values())
 
 
-def _files_below(folder: Path, warnings: list[str]) -> Iterator[Extent]:
+def _files_below(folder: Staged, unread: list[str]) -> Iterator[Extent]:
     seen = set()
-    for parent, folders, names in os.walk(folder, onerror=lambda error: warnings.append(f"skipped: {error}")):
+    for parent, folders, names in os.walk(folder.path, onerror=lambda error: unread.append(str(error))):
         folders[:] = sorted(name for name in folders if name != ".git")
         # A library is named for its file, not for the links to it.
         for path in sorted((Path(parent, name) for name in names), key=lambda path: (path.is_symlink(), path)):
@@ -115,4 +135,4 @@ def _files_below(folder: Path, warnings: list[str]) -> Iterator[Extent]:
                 continue
             if stat.S_ISREG(status.st_mode) and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))
-                yield Extent.of_file(path, str(path.relative_to(folder)))
+                yield Extent.of_file(path, folder.origin_of(path))

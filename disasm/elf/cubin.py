@@ -69,6 +69,8 @@ class Cubin:
         self.elf = Elf(data, origin)
         if self.elf.machine != MACHINE_CUDA:
             raise BadInputError(f"{origin} is an ELF file, but not a cubin")
+        if not self.elf.sections:
+            raise self.elf.damaged("it has no sections")
         self.data = self.elf.data
         self.origin = origin
         self.abi = self.elf.ident[8]

@@ -49,23 +49,26 @@ def command(
 
     TARGET is a cubin, fatbin, executable, library, wheel, PTX or .cu file, a JIT cache, a recording or an .ncu-rep.
     """
-    from ikp_wb.workbench.importers.ikp.trace import is_trace
     from ikp_wb.workbench.program import Options, open_program
     from ikp_wb.workbench.reports.render import render
+    from ikp_wb.workbench.targets.target import ProfileOnlyError
 
     form = _choose_format(form, table, output)
     refuse_to_overwrite(output, (target, *profiles))
-    if target.is_file() and is_trace(target):
-        from ikp_wb.cli.trace import show_trace
-
-        show_trace(target, form, table, full, output, ascii_only)
-        return
     flags = options.compiler_flags()
     only = None if form == "tui" else pattern  # The TUI can go on to other functions.
     opening = Options(
         arch, profiles, regions, labels, source_map, nvdisasm, flags, jobs, rank, show_progress, only, wanted=pattern
     )
-    program = open_program(target, opening)
+    try:
+        program = open_program(target, opening)
+    except ProfileOnlyError as error:
+        from ikp_wb.cli.trace import show_trace
+
+        if not any(function.measurements.timelines for function in error.profile.functions):
+            raise
+        show_trace(error.profile, form, table, full, output, ascii_only)
+        return
     entries = program.select(pattern)
     if form == "tui":
         from ikp_wb import tui

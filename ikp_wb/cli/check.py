@@ -45,7 +45,7 @@ def command(
     """Exit with 1 on new spills in loops, more registers, new findings or a broken budget. Old problems pass."""
     from ikp_wb.workbench.check.baseline import DEFAULT_NAME, read_baseline
     from ikp_wb.workbench.check.config import find_config, read_config
-    from ikp_wb.workbench.check.gate import judge, require_readable, split_records, survey_programs
+    from ikp_wb.workbench.check.gate import judge, split_records, survey_programs
     from ikp_wb.workbench.program import Options
 
     config = read_config(settings) if settings else find_config(Path.cwd())
@@ -68,7 +68,6 @@ def command(
     functions, said = survey_programs(programs, pattern, known or ())
     if known:
         known, _ = split_records(programs, functions, known)
-        require_readable(programs, functions, known)
     outcome = judge(functions, known, config, is_partial=is_partial)
     warnings += [*said, *outcome.warnings]
     if known is None:
@@ -84,6 +83,7 @@ def _format_of(output: Path | None) -> str:
 
 def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"], list[str]]:
     """Return the targets that hold code, and a warning for each other. As in `*.o`, only one of them needs to."""
+    from ikp_wb.workbench.check.gate import require_readable
     from ikp_wb.workbench.program import open_program
     from ikp_wb.workbench.targets.open import NoCodeError
 
@@ -95,6 +95,9 @@ def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"
             empty.append(error)
     if not programs:
         raise empty[0]
+    require_readable(
+        [*(part for each in programs for part in each.unread), *(part for e in empty for part in e.unread)]
+    )
     return programs, list(map(str, empty))
 
 
@@ -103,14 +106,13 @@ def _update(
 ) -> tuple[list["Record"], list[str]]:
     """Write the baseline. With -k or --arch, what was not looked at stays as it is."""
     from ikp_wb.workbench.check.baseline import baseline_text, records_to_replace
-    from ikp_wb.workbench.check.gate import require_readable, split_records, survey_programs
+    from ikp_wb.workbench.check.gate import split_records, survey_programs
     from ikp_wb.workbench.check.matching import match_records
     from ikp_wb.workbench.support.figures import plural
 
     earlier = records_to_replace(path, keeping=is_partial)
     functions, said = survey_programs(programs, pattern)
     candidates, unselected = split_records(programs, functions, earlier)
-    require_readable(programs, functions, candidates)
     records = [function.survey.record for function in functions]
     others = [*match_records(records, candidates)[1], *unselected]
     records += others if is_partial else ()

@@ -9,10 +9,11 @@ from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.image import Codec, Kind
 from ikp_wb.disasm.containers.scan import scan_file, scan_folder
+from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.toolchain.scratch import Scratch
 from tests.containers import LZ4, PTX, SPILL_80, ZOO, ZSTD, archive, entry, fatbin, wheel, written
-from tests.support import gencode, nvcc
+from tests.support import CUBINS, gencode, nvcc
 
 SCRATCH = Scratch()
 
@@ -160,7 +161,7 @@ def test_a_damaged_member_costs_only_itself(tmp_path):
     path = written(tmp_path / "lib.a", archive([("bad/", fatbin(b"short")), ("good/", ZOO.read_bytes())]))
     contents = scan(path)
     assert [unit[0].origin for unit in contents.units] == ["lib.a(good)"]
-    assert "lib.a(bad)" in contents.warnings[0]
+    assert "lib.a(bad)" in contents.unread[0]
 
 
 def test_a_folder_is_read_once_and_not_left(tmp_path):
@@ -168,7 +169,7 @@ def test_a_folder_is_read_once_and_not_left(tmp_path):
     real = written(tmp_path / "in/lib.so.1", ZOO.read_bytes())
     for link, target in (("lib.so", real), ("loop", real.parent), ("out", tmp_path / "outside"), ("dead", "nothing")):
         (real.parent / link).symlink_to(target)
-    assert [unit[0].origin for unit in scan_folder(real.parent, SCRATCH).units] == ["lib.so.1"]
+    assert [unit[0].origin for unit in scan_folder(Staged(real.parent, "in"), SCRATCH).units] == ["lib.so.1"]
 
 
 def test_a_file_that_is_rebuilt_while_open_is_not_misread(tmp_path):
@@ -176,3 +177,13 @@ def test_a_file_that_is_rebuilt_while_open_is_not_misread(tmp_path):
     written(tmp_path / "k.cubin", ZOO.read_bytes() + bytes(8))
     with pytest.raises(BadInputError, match="changed while it was open"):
         image.read()
+
+
+def test_a_concatenated_entry_gives_each_image_as_cuobjdump_extracts_it(tmp_path):
+    """The file is from `fatbinary --concat` of CUDA 13.5, with one kernel as cubin and as PTX for two architectures."""
+    path = CUBINS / "concat.fatbin"
+    subprocess.run([nvidia_tool("cuobjdump"), "-xelf", "all", path], cwd=tmp_path, check=True)
+    assert Counter(image.read() for image in images(path)) == Counter(each.read_bytes() for each in tmp_path.iterdir())
+    assert [str(image.arch) for image in images(path)] == ["sm_80", "sm_90a"]
+    targets = [image.read().partition(b".target ")[2].split()[0] for image in images(path, Kind.PTX)]
+    assert targets == [b"sm_80", b"sm_90a"]

@@ -65,7 +65,9 @@ def test_budgets_and_waivers_and_sarif(check, tmp_path):
     assert schema["id"] == log["$schema"]
     jsonschema.validate(log, schema, format_checker=jsonschema.FormatChecker())
     (run,) = log["runs"]
-    spills, budget = run["results"]
+    (budget,), (spills,) = run["results"], run["properties"]["waived"]
+    assert re.fullmatch(r"[0-9a-f]{16}:1", budget["partialFingerprints"]["primaryLocationLineHash"])
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
     assert (done.returncode, budget["level"], budget["suppressions"]) == (1, "error", [])
     assert spills["suppressions"][0]["justification"] == "Two blocks an SM are worth these spills."
     assert run["tool"]["driver"]["rules"][spills["ruleIndex"]]["id"] == spills["ruleId"] == "spill-in-loop"

@@ -8,7 +8,7 @@ from pathlib import Path
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.names.display import demangle_all
 from ikp_wb.workbench.analysis.diff.names import stable_name
-from ikp_wb.workbench.analysis.diff.selection import unread_parts, with_callees
+from ikp_wb.workbench.analysis.diff.selection import with_callees
 from ikp_wb.workbench.check.baseline import Record
 from ikp_wb.workbench.check.config import Config, Scope, Waiver
 from ikp_wb.workbench.check.matching import match_records
@@ -82,14 +82,12 @@ def split_records(
     return [r for r in known if r.name not in elsewhere], [r for r in known if r.name in elsewhere]
 
 
-def require_readable(programs: Sequence[Program], functions: Sequence[Surveyed], known: Sequence[Record]) -> None:
-    """A known function that is missing while part of a target cannot be read may be in that part, and worse."""
-    if unread := [part for program in programs for part in unread_parts(program.warnings)]:
-        wanted = [Arch.parse(program.options.arch) for program in programs if program.options.arch]
-        for record in match_records([function.survey.record for function in functions], known)[1]:
-            if all(arch.includes(Arch.parse(record.arch)) for arch in wanted):
-                problem = f"{record.name} ({record.arch}) is missing, and part of the input is unreadable: {unread[0]}"
-                raise WorkbenchError(problem, "If the function is meant to be gone, take it out of the baseline.")
+def require_readable(unread: Sequence[str]) -> None:
+    """Code that could not be read may hold anything, so no verdict is given without it."""
+    if unread:
+        more = f" (and {len(unread) - 1:,} more)" if len(unread) > 1 else ""
+        problem = f"part of the input is unreadable, so it cannot be checked: {unread[0]}{more}"
+        raise WorkbenchError(problem, "Rebuild it, or name only the files to check.")
 
 
 def judge(

@@ -6,7 +6,8 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -76,11 +77,18 @@ def _members(recording: Recording) -> Iterator[tuple[str, bytes]]:
         yield f"sources/{digest}", recording.sources[path]
 
 
-def read_archive(path: Path) -> Recording:
-    with path.open("rb") as file:
+def is_unpacked_recording(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def read_archive(path: Path, payloads: Container[str] | None = None) -> Recording:
+    """Read the zip file, or the folder that it was unzipped to.
+
+    `payloads` names the kinds of attachment whose bytes are wanted. The others come without theirs.
+    """
+    with nullcontext() if path.is_dir() else path.open("rb") as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _Reader(archive, path).recording()
+            return _Reader(zipfile.ZipFile(file) if file else None, path, payloads).recording()
         except (*_DAMAGE, OSError) as error:
             raise ProfileError(
                 f"{path} is a damaged recording: {_cause(error)}", "Copy it again, or record again"
@@ -94,8 +102,9 @@ def _cause(error: Exception) -> str:
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
-        self._archive = archive
+    def __init__(self, archive: zipfile.ZipFile | None, path: Path, payloads: Container[str] | None) -> None:
+        self._archive = archive  # None for a folder.
+        self._payloads = payloads
         self._path = path
 
     def recording(self) -> Recording:
@@ -121,14 +130,21 @@ class _Reader:
         process = decode(Process, facts | json.loads(self._bytes(f"processes/{number}.json")))
         attachments: list[Attachment] = [
             dataclasses.replace(attachment, payload=self._bytes(f"attachments/{number}/{index}"))
+            if self._payloads is None or attachment.kind in self._payloads
+            else attachment
             for index, attachment in enumerate(process.attachments)
         ]
         return dataclasses.replace(process, attachments=tuple(attachments))
 
     def _bytes(self, name: str) -> bytes:
-        if self._archive.getinfo(name).file_size > _LARGEST_MEMBER:
+        file = self._path / name
+        # A digest comes from the manifest, and is a part of the name.
+        if ".." in name or not (self._archive or file.is_file()):
+            raise ValueError(f"it lacks {name}")
+        size = self._archive.getinfo(name).file_size if self._archive else file.stat().st_size
+        if size > _LARGEST_MEMBER:
             raise ValueError(f"{name} claims to be larger than 2 GiB")
-        return self._archive.read(name)
+        return self._archive.read(name) if self._archive else file.read_bytes()
 
     def _verified(self, name: str, digest: str) -> bytes:
         data = self._bytes(name)

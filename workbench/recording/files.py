@@ -1,11 +1,12 @@
-"""The forms that a recording takes on disk: a zip, a spool, a killed run's folder, or a zip for each rank."""
+"""A recording's forms on disk: a zip, unzipped or not, a spool, a killed run's folder, or a zip for each rank."""
 
 import re
 import zipfile
+from collections.abc import Container
 from pathlib import Path
 
 from ikp_wb.workbench.errors import ProfileError
-from ikp_wb.workbench.recording.archive import MANIFEST, read_archive, starts_archive
+from ikp_wb.workbench.recording.archive import MANIFEST, is_unpacked_recording, read_archive, starts_archive
 from ikp_wb.workbench.recording.gather import RUN_FILE, gather_folder, gather_spools
 from ikp_wb.workbench.recording.model import Recording
 from ikp_wb.workbench.recording.spool import MAGIC, SUFFIX
@@ -16,21 +17,22 @@ RANK_MARK = "%r"
 def is_recording(path: Path) -> bool:
     """Tell by content whether `read_recording` takes the path. One with %r in it stands for a file for each rank."""
     if path.is_dir():
-        return _is_spool_folder(path) or len(_rank_files(path)) > 1
+        return _is_spool_folder(path) or is_unpacked_recording(path) or len(_rank_files(path)) > 1
     if not path.exists():
         return bool(_rank_files(path))
     return _head(path).startswith(MAGIC) or _is_archive(path)
 
 
-def open_recording(path: Path) -> Recording:
+def open_recording(path: Path, payloads: Container[str] | None = None) -> Recording:
+    """`payloads` names the kinds of attachment whose bytes are needed, if not all are."""
     if _is_spool_folder(path):
         return gather_folder(path)
-    if path.is_file():
-        return gather_spools([path]) if _head(path).startswith(MAGIC) else read_archive(path)
+    if path.is_file() or is_unpacked_recording(path):
+        return gather_spools([path]) if _head(path).startswith(MAGIC) else read_archive(path, payloads)
     files = _rank_files(path)
     if not files:
         raise ProfileError(f"{path} names no recording")
-    return _joined(path, [gather_folder(file) if file.is_dir() else read_archive(file) for file in files])
+    return _joined(path, [gather_folder(file) if file.is_dir() else read_archive(file, payloads) for file in files])
 
 
 def _head(path: Path) -> bytes:

@@ -18,10 +18,12 @@ from ikp_wb.workbench.recording.model import COUNTED, Launches, Process, Recorde
 from ikp_wb.workbench.recording.sums import add_functions
 from ikp_wb.workbench.recording.timelines import timelines_from
 
+_PAYLOADS_READ = frozenset({"timing", "pm"})  # The bytes of any other kind of attachment stay in the file.
+
 
 def read_recording(path: Path, rank: int | None = None) -> Profile:
     """Return what was measured, summed over all processes or over those of one rank."""
-    recording = open_recording(path)
+    recording = open_recording(path, _PAYLOADS_READ)
     if rank is not None:
         recording = replace(recording, processes=_of_rank(recording.processes, rank, path))
     functions = add_functions(function for process in recording.processes for function in process.functions)

@@ -80,7 +80,7 @@ def _key(batch: Sequence[Image]) -> tuple[str, ...]:
     """Hash the bytes as they are stored, a tenth of what they decompress to."""
     digest = hashlib.sha256()
     for image in batch:
-        digest.update(ascii((image.codec.name, image.size, image.stored.size)).encode())
+        digest.update(ascii((image.codec.name, image.size, image.stored.size, image.within)).encode())
         digest.update(image.stored.read())
     return "functions", digest.hexdigest(), *_FIELDS
 

@@ -46,6 +46,7 @@ class Workspace:
     wanted: str | None = None  # Likewise.
     scratch: Scratch = field(default_factory=Scratch)
     warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # Why each part that may hold functions could not be read.
     load: _Shelf = field(default_factory=_Shelf)
 
     def wants(self, arch: Arch | None) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.image import Image, Kind, Unit
-from ikp_wb.disasm.containers.kinds import FileKind
+from ikp_wb.disasm.containers.kinds import WAYS_FORWARD, FileKind, kind_of_text
 from ikp_wb.disasm.containers.scan import CODE_KINDS, scan_file, scan_folder, sniff
+from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError, DisasmError
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.targets.folder import with_metadata, without_copies
@@ -19,26 +19,38 @@ from ikp_wb.workbench.targets.module import Module, Workspace
 
 _SOURCE_SUFFIXES = (".cu", ".cuh")
 _KERNEL = re.compile(r"\b__global__\s+[\w\s(),]{0,200}\bvoid\b|\bvoid\s+__global__\b")
+_PYTHON_KERNEL = re.compile(r"^(?:import|from) (?:triton|torch|cupy|numba|jax|cutlass|warp)\b", re.MULTILINE)
 _MAX_SOURCE_BYTES = 64 << 20
 _MAX_WARNINGS = 20
 _TARGETS = "A target is a cubin, fatbin, executable, library, wheel, PTX or .cu file, a folder or a recording."
 
 
 class NoCodeError(BadInputError):
-    """A target can be read, but holds no function for the architecture asked for."""
+    """A target holds no function for the architecture asked for, in the parts that can be read."""
+
+    unread: tuple[str, ...] = ()  # Why the others cannot.
 
 
-def open_target(path: Path, workspace: Workspace) -> list[Module]:
+def open_target(staged: Staged, workspace: Workspace) -> list[Module]:
     """Return the cubins with code for the architecture asked for. Finding none is an error."""
+    path = staged.path
     if path.is_dir():
-        contents = scan_folder(path, workspace.scratch)
+        contents = scan_folder(staged, workspace.scratch)
     else:
-        contents = scan_file(_binary(path, workspace), workspace.scratch)
-    _warn(contents.warnings, workspace)
-    modules = _modules(contents.units, str(path), workspace)
+        contents = scan_file(_binary(staged, workspace), workspace.scratch)
+    skip(contents.unread, workspace)
+    modules = _modules(contents.units, staged.origin, workspace)
     if path.is_dir():
         return list(without_copies(with_metadata(modules, path)))
     return with_metadata(modules, path.parent) if len(modules) == 1 else modules
+
+
+def skip(faults: Sequence[str], workspace: Workspace) -> None:
+    """Note code that could not be read, and warn of it."""
+    workspace.unread.extend(faults)
+    workspace.warnings.extend(f"skipped: {fault}" for fault in faults[:_MAX_WARNINGS])
+    if len(faults) > _MAX_WARNINGS:
+        workspace.warnings.append(f"and {len(faults) - _MAX_WARNINGS:,} more were skipped")
 
 
 def open_cubins(cubins: Iterable[bytes], origin: str, workspace: Workspace) -> list[Module]:
@@ -49,47 +61,43 @@ def open_cubins(cubins: Iterable[bytes], origin: str, workspace: Workspace) -> l
     return _modules(units, origin, workspace)
 
 
-def _binary(path: Path, workspace: Workspace) -> Extent:
+def _binary(staged: Staged, workspace: Workspace) -> Extent:
     """Return the file itself, or what it compiles to."""
-    extent = Extent.of_file(path if path.is_file() else _spooled(path, workspace), str(path))
+    origin = staged.origin
+    if not staged.path.is_file():
+        raise BadInputError(
+            f"{origin} {'is not a file, a pipe or a folder' if staged.path.exists() else 'does not exist'}"
+        )
+    extent = Extent.of_file(staged.path, origin)
     kind = sniff(extent)
-    if kind is FileKind.TEXT and _is_source(extent):
-        from ikp_wb.workbench.targets.build import build_source
-
-        return build_source(extent.path, extent.origin, workspace)
     if kind is FileKind.TEXT:
-        raise BadInputError(f"{path} is text, but neither PTX nor CUDA source", _TARGETS)
+        return _from_text(extent, workspace)
     if kind not in CODE_KINDS:
-        raise BadInputError(f"{path} is {kind.value}", _TARGETS)
+        raise BadInputError(f"{origin} is {kind.value}", WAYS_FORWARD.get(kind, _TARGETS))
     if workspace.compiler_flags and kind is FileKind.CUBIN:
-        workspace.warnings.append(f"{path} is already compiled, so the flags after -- were not used")
+        workspace.warnings.append(f"{origin} is already compiled, so the flags after -- were not used")
     return extent
 
 
-def _spooled(path: Path, workspace: Workspace) -> Path:
-    """Copy a pipe to a file, which can be read out of order."""
-    if not path.exists():
-        raise BadInputError(f"{path} does not exist")
-    if not path.is_fifo():
-        raise BadInputError(f"{path} is not a file, a pipe or a folder")
-    copy = workspace.scratch.new_path()
-    with path.open("rb") as pipe, copy.open("wb") as file:
-        while chunk := pipe.read(1 << 20):
-            file.write(chunk)
-            limits.require_within(file.tell(), limits.MAX_MEMBER_BYTES, str(path), "bytes")
-    return copy
+def _from_text(extent: Extent, workspace: Workspace) -> Extent:
+    from ikp_wb.workbench.targets.build import build_source
 
-
-def _is_source(extent: Extent) -> bool:
+    text = decode_text(extent.part(0, min(extent.size, _MAX_SOURCE_BYTES)).read())
     if extent.path.suffix in _SOURCE_SUFFIXES:
-        return True
-    return extent.size <= _MAX_SOURCE_BYTES and _KERNEL.search(decode_text(extent.read())) is not None
+        return build_source(extent.path, extent.origin, workspace)
+    if (kind := kind_of_text(text)) is not FileKind.TEXT:
+        raise BadInputError(f"{extent.origin} is {kind.value}", WAYS_FORWARD[kind])
+    if _PYTHON_KERNEL.search(text):
+        hint = "Run it under `ikp-wb record`, or run it and open the JIT's cache, such as ~/.triton/cache."
+        raise BadInputError(f"{extent.origin} is Python, whose kernels are compiled as it runs", hint)
+    if _KERNEL.search(text):
+        return build_source(extent.path, extent.origin, workspace)
+    raise BadInputError(f"{extent.origin} is text, but neither PTX nor CUDA source", _TARGETS)
 
 
 def _modules(units: Sequence[Unit], origin: str, workspace: Workspace) -> list[Module]:
-    # An entry's header is trusted for the number; the suffix is checked once the cubin is read.
     unit_of = {image: unit for unit in units for image in unit if image.kind is Kind.CUBIN}
-    images = [image for image in unit_of if not (workspace.arch and image.arch and image.arch.sm != workspace.arch.sm)]
+    images = [image for image in unit_of if _may_be_wanted(image, workspace)]
     read, unread = index_cubins(images, workspace)
     faults: list[DisasmError] = [*unread]
     modules = [_with_ptx(m, unit_of[m.image]) for m in read if m.functions and workspace.wants(m.arch)]
@@ -102,22 +110,33 @@ def _modules(units: Sequence[Unit], origin: str, workspace: Workspace) -> list[M
         built, failed = assemble_units(affordable(unbuilt, origin, workspace, has_cubins=bool(modules)), workspace)
         modules += [module for module in built if module.functions]
         faults += failed
+    if faults and not modules:
+        raise faults[0]
+    unknown = (image for unit in units for image in unit if image.kind is Kind.OTHER)
+    skip([*map(str, faults), *(_unknown(image) for image in unknown if _may_be_wanted(image, workspace))], workspace)
     if not modules:
-        raise faults[0] if faults else _nothing_to_analyse(units, read, origin, workspace)
-    _warn([f"skipped: {fault}" for fault in faults], workspace)
+        error = _nothing_to_analyse(units, read, origin, workspace)
+        error.unread = tuple(workspace.unread)
+        raise error
+    if only_lto := [unit[0].origin for unit in units if all(image.kind is Kind.LTO for image in unit)]:
+        others = f" and {len(only_lto) - 1:,} more" if len(only_lto) > 1 else ""
+        workspace.warnings.append(f"left out, as LTO IR that is not yet machine code: {only_lto[0]}{others}")
     return modules
+
+
+def _may_be_wanted(image: Image, workspace: Workspace) -> bool:
+    """An entry's header is trusted for the number. The suffix is checked once the cubin is read."""
+    return not (workspace.arch and image.arch and image.arch.sm != workspace.arch.sm)
+
+
+def _unknown(image: Image) -> str:
+    return f"{image.origin} is a fatbin entry of an unknown kind: it is damaged, or from a newer toolkit"
 
 
 def _with_ptx(module: Module, unit: Unit) -> Module:
     """Attach the PTX stored beside a cubin, if it is for the same architecture: PTX for another may differ by #if."""
     beside = (image for image in unit if image.kind is Kind.PTX and image.arch in (module.arch, None))
     return replace(module, ptx=ptx) if (ptx := next(beside, None)) else module
-
-
-def _warn(warnings: Sequence[str], workspace: Workspace) -> None:
-    workspace.warnings.extend(warnings[:_MAX_WARNINGS])
-    if len(warnings) > _MAX_WARNINGS:
-        workspace.warnings.append(f"and {len(warnings) - _MAX_WARNINGS:,} more were skipped")
 
 
 def _nothing_to_analyse(
@@ -129,7 +148,7 @@ def _nothing_to_analyse(
     images = [image for unit in units for image in unit]
     kinds = Counter(image.kind for image in images)
     if not images:
-        damaged = f" that can be read ({workspace.warnings[0]})" if workspace.warnings else ""
+        damaged = f" that can be read ({workspace.unread[0]})" if workspace.unread else ""
         return NoCodeError(f"{origin} holds no cubin, fatbin or PTX{damaged}", _cache_hint(Path(origin)))
     holdings = []
     for kind, count in kinds.items():
@@ -138,10 +157,9 @@ def _nothing_to_analyse(
         holdings.append(f"{noun} for {', '.join(map(str, known))}" if (known := sorted(filter(None, archs))) else noun)
     held = " and ".join(holdings)
     if Kind.LTO in kinds and not any(module.functions for module in read):
-        return NoCodeError(
-            f"{origin} holds {held}, and no machine code to analyse",
-            "LTO IR becomes SASS at the device link (nvcc -dlto): open the linked executable or library.",
-        )
+        return NoCodeError(f"{origin} holds {held}, and no machine code to analyse", WAYS_FORWARD[FileKind.LTO])
+    if Kind.OTHER in kinds and not read:
+        return NoCodeError(f"{origin} holds {held}", "If it is not damaged, `cuobjdump -xelf all` may extract it.")
     if workspace.arch and not any(workspace.wants(module.arch) for module in read):
         return NoCodeError(f"{origin} has no code for {workspace.arch}: it holds {held}")
     return NoCodeError(

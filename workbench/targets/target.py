@@ -10,13 +10,14 @@ from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.kinds import FileKind
 from ikp_wb.disasm.containers.scan import CODE_KINDS, sniff
+from ikp_wb.disasm.containers.staging import Staged, stage
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.workbench.errors import USER_ERRORS, UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.support.cache_dir import cache_dir
 from ikp_wb.workbench.targets.entries import entries_of
 from ikp_wb.workbench.targets.module import Module, Workspace
-from ikp_wb.workbench.targets.open import NoCodeError, open_target
+from ikp_wb.workbench.targets.open import NoCodeError, open_target, skip
 from ikp_wb.workbench.targets.options import Options
 from ikp_wb.workbench.targets.recorded import open_recorded
 from ikp_wb.workbench.version import __version__
@@ -32,6 +33,19 @@ class Target:
     warnings: tuple[str, ...]
     profile: "Profile | None"  # The measurements that the target itself holds.
     cache: Cache
+    folder: Path  # Where it lies, or was unpacked: its source may be there too.
+    is_folder: bool  # An archive of several files is one.
+    unread: tuple[str, ...]  # Why each part that may hold functions could not be read.
+
+
+class ProfileOnlyError(UsageError):
+    """The target is a profile that carries no code. What it measured may be worth showing all the same."""
+
+    def __init__(self, profile: "Profile") -> None:
+        reason = "".join(f" ({warning})" for warning in profile.warnings[:1])
+        hint = f"Open the binary that ran, with --profile {profile.origin}"
+        super().__init__(f"{profile.origin} is a profile with no code in it{reason}", hint)
+        self.profile = profile
 
 
 def read_target(path: str | os.PathLike[str], options: Options) -> Target:
@@ -41,9 +55,16 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
     only = None if options.profiles else options.only  # A profile is checked against every function.
     wanted = options.wanted or options.only
     workspace = Workspace(arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only, wanted)
-    modules, profile = (open_target(path, workspace), None) if _is_only_code(path) else _open(path, options, workspace)
+    staged = stage(path, workspace.scratch)
+    skip(staged.unread, workspace)
+    with staged.rewording():
+        is_code = _is_only_code(staged.path)
+        modules, profile = (open_target(staged, workspace), None) if is_code else _open(staged, options, workspace)
     entries = entries_of(modules, str(path), cache)
-    return Target(path, entries, tuple(dict.fromkeys(workspace.warnings)), profile, cache)
+    warnings = tuple(dict.fromkeys(map(staged.reworded, workspace.warnings)))
+    is_folder = staged.path.is_dir()
+    folder = staged.path if is_folder else staged.path.parent
+    return Target(path, entries, warnings, profile, cache, folder, is_folder, tuple(workspace.unread))
 
 
 def read_targets(paths: Iterable[Path], options: Options) -> tuple[list[Entry], list[str]]:
@@ -67,31 +88,30 @@ def read_targets(paths: Iterable[Path], options: Options) -> tuple[list[Entry], 
 
 def _is_only_code(path: Path) -> bool:
     """Whether the profile readers can be left unimported. A zip file may be a wheel or a recording."""
-    return path.is_fifo() or (path.is_file() and sniff(Extent.of_file(path, str(path))) in CODE_KINDS - {FileKind.ZIP})
+    return path.is_file() and sniff(Extent.of_file(path, str(path))) in CODE_KINDS - {FileKind.ZIP}
 
 
-def _open(path: Path, options: Options, workspace: Workspace) -> tuple[list[Module], "Profile | None"]:
-    from ikp_wb.workbench.importers.load import is_profile, load_profile
+def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[Module], "Profile | None"]:
+    from ikp_wb.workbench.importers.load import is_profile, read_staged
     from ikp_wb.workbench.recording import is_recording
 
+    path = staged.path
     if not is_profile(path):
-        return open_target(path, workspace), None
+        return open_target(staged, workspace), None
     workspace = replace(workspace, only=None)
     if is_recording(path) or not path.is_dir():
-        profile = load_profile(path, options.rank)
+        profile = read_staged(staged, options.rank)
         if not profile.cubins:
-            reason = "".join(f" ({warning})" for warning in profile.warnings[:1])
-            hint = f"Open the binary that ran, with --profile {path}"
-            raise UsageError(f"{path} is a profile with no code in it{reason}", hint)
-        return open_recorded(profile, str(path), workspace), profile
+            raise ProfileOnlyError(profile)
+        return open_recorded(profile, staged.origin, workspace), profile
     try:
-        profile = load_profile(path, options.rank)
+        profile = read_staged(staged, options.rank)
     except USER_ERRORS as error:
         workspace.warnings.append(f"the profiles in {path} are left out: {error}")
-        return open_target(path, workspace), None
+        return open_target(staged, workspace), None
     try:
-        return open_target(path, workspace), profile
+        return open_target(staged, workspace), profile
     except NoCodeError:
         if not profile.cubins:
             raise
-        return open_recorded(profile, str(path), workspace), profile
+        return open_recorded(profile, staged.origin, workspace), profile

@@ -9,6 +9,16 @@ TOOL = "Nsight Compute"
 INSTRUCTION_BYTES = 16
 _HEX = re.compile(r"\b0x[0-9a-f]{9,}\b")
 _CALL = re.compile(r"\bCALL\.ABS\S*\s+(0x[0-9a-f]+)")
+_BRANCH = re.compile(r"\b(?:BRA|BSSY|CALL\.REL)\b.*\b(0x[0-9a-f]+)")
+_LAST = re.compile(r"(?:BRA(?! *!?U?P)|EXIT|RET|BPT|BRX|JMP|JMX|CALL)\b")  # With no guard.
+_LONGEST_FUNCTION = 1 << 26
+
+
+def stops_early(text: Mapping[Offset, str], base: int) -> bool:
+    """Return whether a function's text lacks its end: it runs off its last instruction, or branches past it."""
+    lines = [line.strip() for line in text.values() if not line.strip().startswith("NOP")]
+    targets = (int(branch[1], 16) - base for line in lines if (branch := _BRANCH.search(line)))
+    return not lines or not _LAST.match(lines[-1]) or any(max(text) < at < _LONGEST_FUNCTION for at in targets)
 
 
 def relative_text(text: Mapping[Offset, str], base: int) -> dict[Offset, str]:

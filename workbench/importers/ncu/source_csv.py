@@ -4,14 +4,14 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.importers.documents import read_text
-from ikp_wb.workbench.importers.ncu.listing import INSTRUCTION_BYTES, TOOL, relative_text
+from ikp_wb.workbench.importers.ncu.listing import INSTRUCTION_BYTES, TOOL, relative_text, stops_early
 from ikp_wb.workbench.importers.ncu.sheet_numbers import SheetNumbers
 from ikp_wb.workbench.join.sass_text import is_lost
 from ikp_wb.workbench.model import metrics
@@ -34,6 +34,7 @@ _COLUMNS = {
 }
 _SAMPLE_COLUMNS = ("samples", "warp_stall_sampling_all_samples")
 _ADDRESS_HEADING = re.compile(r"^.*address.*", re.IGNORECASE | re.MULTILINE)
+_KERNEL_LABEL = re.compile(r"^.*kernel.?name", re.IGNORECASE | re.MULTILINE)
 _ADDRESS = re.compile(r"(?:0x)?[0-9a-f]{8,16}|0x[0-9a-f]+", re.IGNORECASE)
 
 
@@ -66,6 +67,8 @@ def read_ncu_csv(path: Path) -> Profile:
         distinct.setdefault((table.kernel, min(table.rows), _figures(function.measurements)), function)
     functions = tuple(distinct.values())
     warnings = []
+    if "kernel_name" in _heading(" ".join(text.rstrip().rsplit("\n", 2)[-2:])):
+        warnings.append(f"{path} is cut short: its last kernel has a name and no rows")
     if lost := sum(is_lost(line) for function in functions for line in (function.sass or {}).values()):
         warnings.append(f"{path}: a spreadsheet took {lost:,} instructions for formulas; only the others were checked")
     if numbers.rounded:
@@ -80,16 +83,27 @@ def _figures(measured: Measurements) -> Hashable:
 
 def delimiter_of(text: str) -> str | None:
     """Return the separator of the source page's heading row, or None if the text has no such row."""
-    for line in _ADDRESS_HEADING.findall(text):
-        for delimiter in ",;\t|":
-            names = set(map(_heading, line.split(delimiter)))
+    return next((delimiter for _, delimiter in _headings(text)), None)
+
+
+def _headings(text: str) -> Iterator[tuple[int, str]]:
+    """Yield where each heading row starts, and its separator."""
+    for line in _ADDRESS_HEADING.finditer(text):
+        for delimiter in ",;\t|" if "source" in line[0].lower() else "":
+            names = set(map(_heading, line[0].split(delimiter)))
             if {"address", "source"} <= names and not names.isdisjoint([*_COLUMNS, *_SAMPLE_COLUMNS]):
-                return delimiter
-    return None
+                yield line.start(), delimiter
+
+
+def _without_log(text: str) -> str:
+    """Blank what the program printed before the first kernel's name, since a stray quote there would swallow rows."""
+    heading = next(_headings(text), (0, ""))[0]
+    start = max((label.start() for label in _KERNEL_LABEL.finditer(text, 0, heading)), default=heading)
+    return "\n" * text.count("\n", 0, start) + text[start:]
 
 
 def _tables(text: str, path: Path) -> list[_Table]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter_of(text) or ",", skipinitialspace=True)
+    reader = csv.reader(io.StringIO(_without_log(text)), delimiter=delimiter_of(text) or ",", skipinitialspace=True)
     kernel, table = "", None
     tables = []
     for raw in reader:
@@ -143,6 +157,11 @@ def _read_table(table: _Table, numbers: SheetNumbers, path: Path) -> ProfiledFun
                 tally.make_up_samples(offset, numbers.count(row.cells[index]))
         except ValueError as error:
             raise ProfileError(f"{path}, line {row.line}: {error}", EXPORT_HINT) from error
+    if stops_early(text, base):
+        last = max(row.line for row in table.rows.values())
+        raise ProfileError(
+            f"{path} is cut short: the code of {table.kernel or 'a kernel'} stops at line {last}", EXPORT_HINT
+        )
     provenance = Provenance(TOOL, launches=1)
     if numbers.rounded > rounded_before:
         provenance = with_caveat(provenance, "rounded by a spreadsheet")
