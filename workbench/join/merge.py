@@ -39,7 +39,8 @@ def merge_runs(runs: Mapping[str, Measurements]) -> Merged:
         durations_ns=next((run.durations_ns for run in (samples, *by_trust) if run.durations_ns), ()),
         groups=next((run.groups for run in (samples, *by_trust) if run.groups), ()),
         gpu=next((run.gpu for run in (samples, *by_trust) if run.gpu), None),
-        counters=next((run.counters for run in by_trust if run.counters), {}),
+        counters=next((run.counters for run in by_trust if run.counters), None),
+        by_shape=next((run.by_shape for run in by_trust if run.by_shape), {}),
     )
     return Merged(measurements, frozenset(counted[:1] + sampled[:1]), frozenset(counted) - frozenset(agreeing))
 

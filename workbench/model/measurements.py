@@ -2,12 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.gpu import Gpu
-from ikp_wb.workbench.model.launches import Durations, LaunchGroup, LaunchShape
+from ikp_wb.workbench.model.launches import LaunchGroup, LaunchShape
 from ikp_wb.workbench.model.metrics import Kind, Metric
 from ikp_wb.workbench.model.timeline.model import Timeline
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.model.counters import Counters
 
 __all__ = ["NOT_MEASURED", "LaunchShape", "Measurements", "Provenance"]
 
@@ -41,14 +46,17 @@ class Measurements:
     durations_ns: tuple[int, ...] = ()  # Of launches that ran without instrumentation.
     groups: tuple[LaunchGroup, ...] = ()  # Where the profile times launches by shape. See `launch_groups`.
     gpu: Gpu | None = None
-    counters: Mapping[str, float] = field(default_factory=dict)  # The hardware's totals for one launch, by name.
+    counters: "Counters | None" = None  # The hardware's own, of one launch of the shape that the counts describe.
+    # Where launches of several shapes were measured apart: each shape's own figures, by its `key`.
+    by_shape: Mapping[LaunchShape, "Measurements"] = field(default_factory=dict)
+    run_share: float | None = None  # The function's part of the whole run's GPU time, where that is known.
 
     @property
     def launch_groups(self) -> tuple[LaunchGroup, ...]:
         """A group for each shape, with whatever times are known to be that shape's."""
         if self.groups:
             return self.groups
-        durations = Durations.of(self.durations_ns) if self.durations_ns and len(self.shapes) == 1 else None
+        durations = Durations.of(self.durations_ns if len(self.shapes) == 1 else ())
         counted = {shape.key: shape.launches for shape in self.counts.shapes} if self.counts else {}
         return tuple(LaunchGroup(shape, durations, counted.get(shape.key, 0)) for shape in self.shapes)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.model.measurements import Measurements
+from ikp_wb.workbench.model.run import Run
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,3 +40,4 @@ class Profile:
     cubins: Mapping[str, bytes]  # The code that ran, by SHA-256 in hex. With it, the file is a target too.
     warnings: tuple[str, ...] = ()
     sources: Mapping[str, bytes] | None = None  # Embedded source files, by the path in the line tables.
+    run: Run | None = None  # Where the file covers a whole run, and not only chosen launches.

@@ -3,10 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from math import fsum
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.model.launches import LaunchShape, add_groups, add_shapes
+from ikp_wb.workbench.model.launches import LaunchShape, add_shapes
 from ikp_wb.workbench.model.measurements import Measurements, Provenance
 from ikp_wb.workbench.model.metrics import SAMPLES, Kind, Metric
 from ikp_wb.workbench.model.stalls import UNLISTED
@@ -58,6 +57,19 @@ def add_launches(launches: Sequence[Measurements]) -> Measurements:
     """Return the sum of one run's launches. A metric that only some counted launches have is left out."""
     if len(launches) == 1:
         return launches[0]
+    alike: defaultdict[LaunchShape | None, list[Measurements]] = defaultdict(list)
+    for launch in launches:
+        alike[launch.shapes[0].key if len(launch.shapes) == 1 else None].append(launch)
+    total = _add(launches)
+    if len(alike) == 1 or None in alike:
+        return total
+    by_shape = {shape: _add(parts) for shape, parts in alike.items() if shape}
+    groups = tuple(group for part in by_shape.values() for group in part.launch_groups)
+    longest = max(by_shape.values(), key=lambda part: sum(part.durations_ns))
+    return replace(total, groups=groups, by_shape=by_shape, counters=longest.counters)
+
+
+def _add(launches: Sequence[Measurements]) -> Measurements:
     counted = [launch for launch in launches if launch.counts]
     tally = Tally()
     for launch in launches:
@@ -80,18 +92,9 @@ def add_launches(launches: Sequence[Measurements]) -> Measurements:
         samples=_add_provenance([launch.samples for launch in launches if launch.samples]),
         timelines=tuple(timeline for launch in launches for timeline in launch.timelines),
         durations_ns=tuple(duration for launch in launches for duration in launch.durations_ns),
-        groups=add_groups(group for launch in launches for group in launch.launch_groups),
         gpu=launches[0].gpu,
-        counters=_mean_counters(launches),
+        counters=next((launch.counters for launch in reversed(launches) if launch.counters), None),  # The warmest.
     )
-
-
-def _mean_counters(launches: Sequence[Measurements]) -> dict[str, float]:
-    """Return each counter's mean over the launches, if they are of one shape; a mean of unlike ones says nothing."""
-    if len({shape.key for launch in launches for shape in launch.shapes}) > 1:
-        return {}
-    shared = [name for name in launches[0].counters if all(name in launch.counters for launch in launches)]
-    return {name: fsum(launch.counters[name] for launch in launches) / len(launches) for name in shared}
 
 
 def with_caveat(provenance: Provenance, caveat: str) -> Provenance:

@@ -1,12 +1,14 @@
 """JSON values to the model's types, checked against their annotations."""
 
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import msgspec
 
+from ikp_wb.workbench.model.times import Count
+
 T = TypeVar("T")
 
-Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+__all__ = ["Count", "decode"]
 
 
 def decode(kind: type[T], value: object) -> T:

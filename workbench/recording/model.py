@@ -4,17 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ikp_wb.workbench.model.durations import Durations
+from ikp_wb.workbench.model.times import DeviceTime, HostRange, Observation, RangeTime, SiteTime, Stretch, Transfers
 from ikp_wb.workbench.recording.decode import Count
-from ikp_wb.workbench.recording.times import (
-    DeviceTime,
-    Durations,
-    HostRange,
-    Observation,
-    RangeTime,
-    SiteTime,
-    Stretch,
-    Transfers,
-)
 
 FORMAT = 1
 

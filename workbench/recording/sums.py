@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from ikp_wb.workbench.model.times import RangeTime, Site, SiteTime
 from ikp_wb.workbench.recording.model import Launches, LaunchGroup, RecordedFunction
-from ikp_wb.workbench.recording.times import RangeTime, Site, SiteTime
 
 Row = TypeVar("Row")
 Column = TypeVar("Column")

@@ -6,7 +6,8 @@ from enum import StrEnum
 
 from ikp_wb.disasm.elf.cubin import FunctionInfo
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
-from ikp_wb.workbench.model.launches import Durations, LaunchGroup, LaunchShape
+from ikp_wb.workbench.model.durations import Durations
+from ikp_wb.workbench.model.launches import LaunchGroup, LaunchShape
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
@@ -23,10 +24,11 @@ class GroupTime:
     """The launches of one shape."""
 
     shape: LaunchShape
-    launch_ns: float | None  # The mean. None if all of them were instrumented, or too short to be sampled.
-    durations: Durations | None  # Where they were measured.
+    launch_ns: float | None  # The mean. None if all of them were instrumented. An estimate from no samples is 0.
+    durations: Durations  # Empty unless they were measured.
     counted: int
     fill: GridFill | None
+    mixed: bool = False  # These are launches of many rare shapes, and `shape` is one of them.
 
     @property
     def total_ns(self) -> float | None:
@@ -39,6 +41,7 @@ class KernelTime:
     source: TimeSource | None  # None if no launch has a time.
     groups: tuple[GroupTime, ...]  # The most time first. `--group N` counts from 1 in this order.
     main: GroupTime  # The group that the counts describe; with no counts, the first.
+    described: frozenset[LaunchShape]  # The keys of all that they describe. Nsight Compute may count several.
 
     @property
     def launches(self) -> int:
@@ -48,6 +51,15 @@ class KernelTime:
     def total_ns(self) -> float | None:
         return sum(group.total_ns or 0 for group in self.groups) if self.source else None
 
+    @property
+    def counted_launch_ns(self) -> float | None:
+        """What a counted launch would have taken, on average: the time to set beside the counts of one launch."""
+        counted = [group for group in self.groups if group.shape.key in self.described]
+        if not counted or any(group.launch_ns is None for group in counted):
+            return None
+        weights = [max(group.counted, 1) for group in counted]
+        return sum((group.launch_ns or 0) * n for group, n in zip(counted, weights, strict=True)) / sum(weights)
+
 
 def kernel_time(info: FunctionInfo | None, measured: Measurements) -> KernelTime | None:
     """Return None if the profile names no launch. `info` is None for a kernel whose code is not at hand."""
@@ -56,17 +68,17 @@ def kernel_time(info: FunctionInfo | None, measured: Measurements) -> KernelTime
         return None
     fills = [grid_fill(info, group.shape, measured.gpu) if info else None for group in launched]
     source = TimeSource.MEASURED
-    means = [group.durations.mean_ns if group.durations else None for group in launched]
+    means = [group.durations.mean_ns for group in launched]
     if not any(group.durations for group in launched):
         source, means = TimeSource.SAMPLES, _means_from_samples(measured, launched, fills)
     groups = [
-        GroupTime(group.shape, mean, group.durations, group.counted, fill)
+        GroupTime(group.shape, mean, group.durations, group.counted, fill, group.mixed)
         for group, mean, fill in zip(launched, means, fills, strict=True)
     ]
     groups.sort(key=lambda group: (group.total_ns or 0, group.shape.grid_threads * group.shape.launches), reverse=True)
-    described = {shape.key for shape in measured.counts.shapes} if measured.counts else set()
+    described = frozenset(shape.key for shape in (measured.counts.shapes if measured.counts else ()))
     main = next((group for group in groups if group.shape.key in described), groups[0])
-    return KernelTime(source if any(mean is not None for mean in means) else None, tuple(groups), main)
+    return KernelTime(source if any(mean is not None for mean in means) else None, tuple(groups), main, described)
 
 
 def achieved_warps(time: KernelTime, measured: Measurements) -> float | None:
@@ -99,7 +111,7 @@ def _means_from_samples(
     microsecond or two that a launch takes to start, and stores or atomics that finish after their warps have.
     """
     gpu, sampling, samples = measured.gpu, measured.samples, measured.total(SAMPLES)
-    if not (samples and sampling and sampling.period_cycles and gpu and gpu.clock_khz and gpu.sm_count):
+    if samples is None or not (sampling and sampling.period_cycles and gpu and gpu.clock_khz and gpu.sm_count):
         return [None] * len(groups)
     sm_ns = samples * sampling.period_cycles / gpu.clock_khz * 1e6
     sampled = {shape.key: shape.grid_threads * shape.launches for shape in sampling.shapes}

@@ -38,7 +38,7 @@ def unlike_launches(measured: Measurements) -> UnlikeLaunches | None:
 
 def _like_share(counted: Sequence[LaunchShape], sampled: Sequence[LaunchShape], measured: Measurements) -> float:
     """Weigh the shapes by their time where all have one, and otherwise by their threads."""
-    times = {group.shape.key: group.durations.mean_ns for group in measured.launch_groups if group.durations}
+    times = {group.shape.key: mean for group in measured.launch_groups if (mean := group.durations.mean_ns)}
     timed = all(shape.key in times for shape in sampled)
     weights = {shape: times[shape.key] * shape.launches if timed else _work(shape) for shape in sampled}
     like = sum(weight for shape, weight in weights.items() if any(map(shape.resembles, counted)))

@@ -1,42 +1,16 @@
-"""The GPU's time in a recording: sums over the whole run, and a bounded stretch of single events."""
+"""Where a run's time went: sums over all of it, and a bounded stretch of single events.
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+A recording stores these as they are, so their field names are keys of the file and must stay.
+"""
 
-from ikp_wb.workbench.recording.decode import Count
+from dataclasses import dataclass
+from typing import Annotated
 
+import msgspec
 
-@dataclass(frozen=True, slots=True)
-class Durations:
-    """How long some launches, copies or gaps took. The sum, least and most are exact."""
+from ikp_wb.workbench.model.durations import Durations
 
-    count: Count = 0
-    total_ns: Count = 0
-    min_ns: Count = 0
-    max_ns: Count = 0
-    histogram: Mapping[Count, Count] = field(default_factory=dict)  # How many took each time, rounded to within 1%.
-
-    def __add__(self, other: "Durations") -> "Durations":
-        if not (self.count and other.count):
-            return self if self.count else other
-        histogram = Counter(self.histogram) + Counter(other.histogram)
-        return Durations(
-            self.count + other.count,
-            self.total_ns + other.total_ns,
-            min(self.min_ns, other.min_ns),
-            max(self.max_ns, other.max_ns),
-            dict(sorted(histogram.items())),
-        )
-
-    def quantile_ns(self, share: float) -> int | None:
-        """Return the time that this share of them took at most, so the median for 0.5; None if there are none."""
-        seen = 0
-        for time_ns, count in sorted(self.histogram.items()):
-            seen += count
-            if seen >= share * self.count:
-                return min(max(time_ns, self.min_ns), self.max_ns)
-        return None
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]  # Checked when a file is read.
 
 
 @dataclass(frozen=True, slots=True)
