@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Where PYTHONDONTWRITEBYTECODE is set, an editable install would otherwise compile itself at every start.
 COMPILE := $(BIN)/python -m compileall -q ikp_wb tui workbench disasm native
 
-.PHONY: demo test lint test-gpu bench corpus fuzz
+.PHONY: demo test lint test-gpu bench corpus fuzz schema
 
 demo: .venv/.installed
 	@$(BIN)/ikp-wb demo
@@ -37,6 +37,9 @@ corpus: .venv/.dev
 fuzz: .venv/.dev .venv/.nvcc
 	$(PIP) atheris
 	$(BIN)/python -m tests.fuzz
+
+schema: .venv/.installed
+	$(BIN)/python -m ikp_wb.workbench.reports.json.schema > docs/analyze.schema.json
 
 $(BIN)/python:
 	@$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from benchmarks import synthetic
 from benchmarks.harness import IKP_WB, Bench, Row
 from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.program import Options, open_program
-from ikp_wb.workbench.reports.json.report import function_json
+from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.text.diff import diff_json
 
 _INSTRUCTIONS = 20_000

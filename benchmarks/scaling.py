@@ -15,7 +15,8 @@ from pathlib import Path
 from benchmarks import synthetic
 from benchmarks.harness import ROOT, Bench, Row
 from ikp_wb.workbench.program import Options, open_program
-from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.report import encode
 
 _ZOO = ROOT / "tests/data/recordings/zoo"
 _STEPS = 200

@@ -11,7 +11,8 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.reports.csv_report import function_table
-from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.text.report import function_text, report_lines
 from ikp_wb.workbench.reports.topics.topic import Detail

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from ikp_wb.workbench.reports.topics.spills import TOPIC
+from ikp_wb.workbench.reports.json.function import function_json
 
 
 def reported(log):
@@ -17,7 +17,7 @@ def reported(log):
 
 def counted(analyses):
     """Return the same from the JSON, by the sum that the manual gives."""
-    spills = {name: TOPIC.json(analysis, False)["spills"] for name, analysis in analyses.items()}
+    spills = {name: function_json(analysis)["spills"] for name, analysis in analyses.items()}
     return {
         name: tuple(each[f"{op}_bytes"] + each[f"callee_saved_{op}_bytes"] for op in ("store", "load"))
         for name, each in spills.items()

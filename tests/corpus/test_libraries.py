@@ -18,7 +18,8 @@ from ikp_wb.disasm.sass.listing import split_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.disasm.toolchain.scratch import Scratch
 from ikp_wb.workbench.program import Options, open_program
-from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.text.report import function_text
 from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.oracles import bbcfg_successors, our_successors

@@ -32,7 +32,8 @@ from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.importers.ncu import container as ncu_container
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Options, Program, open_program
-from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.text.report import function_text
 from ikp_wb.workbench.reports.topics.topic import Detail
 from ikp_wb.workbench.targets.target import read_target

@@ -6,22 +6,29 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import ikp_wb
+from ikp_wb.workbench.reports.json.schema import schema
 from tests.code import compiled
 from tests.support import CUBINS, KERNELS, RECORDINGS, ROOT
 
 SCHEMA = json.loads((ROOT / "docs/analyze.schema.json").read_text())
 
 
-def closed(schema):
+def closed(part):
     """The published schema allows keys that a later release adds. This release must have none that it leaves out."""
-    if not isinstance(schema, dict):
-        return schema
-    inner = {key: closed(value) for key, value in schema.items()}
-    return {"additionalProperties": False, **inner} if "required" in schema else inner
+    if isinstance(part, list):
+        return list(map(closed, part))
+    if not isinstance(part, dict):
+        return part
+    inner = {key: closed(value) for key, value in part.items()}
+    return {"additionalProperties": False, **inner} if "required" in part else inner
 
 
 def problems(report):
     return [f"{error.json_path}: {error.message}" for error in Draft202012Validator(closed(SCHEMA)).iter_errors(report)]
+
+
+def test_the_published_schema_is_the_one_that_the_types_give():
+    assert json.loads(json.dumps(schema())) == SCHEMA, "run `make schema`"
 
 
 def test_the_schema_is_one_and_can_fail():

@@ -42,6 +42,20 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
 
+def table_of(columns: Sequence[Column], records: Iterable[object]) -> Table:
+    return Table(columns, [row_of(columns, record) for record in records])
+
+
+def row_of(columns: Sequence[Column], record: object) -> list[Cell]:
+    """Return the attributes that the columns' keys name."""
+    return [_cell(getattr(record, column.key)) for column in columns]
+
+
+def _cell(value: Cell | tuple[str, ...]) -> Cell:
+    """A tuple is a path, as of nested regions."""
+    return "/".join(value) if isinstance(value, tuple) else str(value) if isinstance(value, Enum) else value
+
+
 _FORMATS: dict[Kind, Callable[[float], str]] = {
     Kind.TEXT: str,
     Kind.COUNT: format_count,

@@ -2,6 +2,7 @@ import pytest
 
 from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.reports.json.function import function_json
 from tests.code import instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses, cupti_figures
 
@@ -70,7 +71,7 @@ def test_lines_add_up_to_the_function(zoo):
 
 
 def test_what_is_not_measured_is_none():
-    figures = analyses(MATMUL_CUBIN)["mm"].measure().as_json()
+    figures = function_json(analyses(MATMUL_CUBIN)["mm"])["metrics"]
     assert {key for key, value in figures.items() if value is not None} == {"mix", "mix_is_counted"}
     assert figures["mix"]["tensor"] == 16
     assert {each.ran for each in analyses(MATMUL_CUBIN)["mm"].notable()} == {None}

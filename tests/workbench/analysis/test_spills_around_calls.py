@@ -11,7 +11,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.analysis.findings.spill_rules import local_array_in_loop, spill_in_loop
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.spills import register_peak
-from ikp_wb.workbench.reports.topics.spills import TOPIC
+from ikp_wb.workbench.reports.json.function import function_json
 from tests.profiled import analyses
 from tests.spill_oracle import counted, kinds, reported
 from tests.support import KERNELS, gencode, nvcc
@@ -36,7 +36,7 @@ def test_bytes_equal_ptxas_v_and_what_it_leaves_out_is_told_apart(target):
     kernels, expected = build(*target)
     assert counted(kernels) == expected
     for name in ("divide", "divide64"):
-        spills = TOPIC.json(kernels[name], False)["spills"]
+        spills = function_json(kernels[name])["spills"]
         assert [site["offset"] for site in spills["sites"]] == list(kernels[name].code.info.spill_offsets)
         for op in ("store", "load"):
             sizes = [(site["builtin"], site["bytes"]) for site in spills["sites"] if site["op"] == op]

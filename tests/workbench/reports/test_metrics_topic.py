@@ -1,6 +1,7 @@
 import pytest
 
-from ikp_wb.workbench.reports.json.report import encode, function_json
+from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.topics.metrics import TOPIC
 from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import PHASES, PHASES_CUBIN, ZOO, ZOO_CUBIN, analyses, built

@@ -1,5 +1,6 @@
 import json
 
+from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.topics.reconvergence import TOPIC, census_by_arch
 from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import ZOO, analyses
@@ -9,7 +10,7 @@ LATE_JOIN = RECORDINGS / "late_join"
 
 
 def as_json(analysis):
-    return json.loads(json.dumps(TOPIC.json(analysis, False)))
+    return json.loads(json.dumps(function_json(analysis)))
 
 
 def test_json_of_a_late_branch_has_nulls_for_what_was_not_measured():

@@ -3,6 +3,7 @@
 import json
 
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
+from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.topics.spills import TOPIC
 from ikp_wb.workbench.reports.topics.topic import Detail
 from tests.profiled import ZOO, ZOO_CUBIN, analyses
@@ -15,7 +16,7 @@ def text(analysis, detail=Detail.NORMAL):
 
 
 def test_json_has_the_contracts_keys_and_null_for_what_was_not_measured():
-    document = json.loads(json.dumps(TOPIC.json(analyses(ZOO_CUBIN)["spill_hot"], False)))
+    document = json.loads(json.dumps(function_json(analyses(ZOO_CUBIN)["spill_hot"])))
     spills = document["spills"]
     assert (spills["evidence"], spills["store_bytes"], spills["load_bytes"]) == ("compiler", 348, 372)
     assert (spills["callee_saved_store_bytes"], spills["callee_saved_load_bytes"], spills["other_sites"]) == (0, 0, [])

@@ -12,6 +12,7 @@ from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.importers.ikp.trace import is_trace
 from ikp_wb.workbench.reports.csv_report import function_csv
+from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.perfetto import write_launches, write_perfetto
 from ikp_wb.workbench.reports.topics.timing import TOPIC
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -100,7 +101,7 @@ def test_other_launches_wait_for_full():
 
 def test_an_untimed_kernel_has_no_section_and_a_null():
     analysis = analyses_of(PLAIN_PIPELINE)["serial"]
-    assert (TOPIC.text(analysis, Detail.FULL), TOPIC.json(analysis, True)) == ([], {"timing": None})
+    assert (TOPIC.text(analysis, Detail.FULL), function_json(analysis, full=True)["timing"]) == ([], None)
 
 
 def test_a_timing_build_that_was_not_timed_says_so():

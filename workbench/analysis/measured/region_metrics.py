@@ -66,11 +66,6 @@ class RegionMetrics:
         moved, flops = self.bytes_in(Space.GLOBAL), self.flops
         return flops / moved if moved and flops is not None and self.bytes_in(Space.GENERIC) == 0 else None
 
-    def as_json(self) -> dict[str, object]:
-        names = "sample_share blamed_share issue_share mix mix_is_counted lanes coalescing bank_conflicts"
-        names += " bytes bytes_read bytes_written operations flops tensor_flops flops_per_byte"
-        return {name: getattr(self, name) for name in names.split()}
-
 
 def measure(
     code: Function, measured: Measurements, sum_up: Summer, offsets: Collection[Offset] | None

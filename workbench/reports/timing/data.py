@@ -1,64 +1,12 @@
-"""Timed launches as JSON and as tables. Every time is in nanoseconds."""
+"""Timed launches as tables. Every time is in nanoseconds."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
 
-from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming, RegionTime
-from ikp_wb.workbench.analysis.measured.timing.rates import DEFINITION, Peak
-from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
+from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
+from ikp_wb.workbench.reports.json.timing import timed_region
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, row_of
 
-_PERCENTILES = (*range(5, 100, 5), 99)
-_HISTOGRAM_BINS = 128
-
-Json = dict[str, object]
 Row = Sequence[Cell]
-
-
-def launch_json(launch: LaunchTiming, full: bool) -> Json:
-    timeline = launch.timeline
-    keys: Json = {
-        "tool": timeline.tool,
-        "process": timeline.process,
-        "launch": timeline.launch,
-        "grid": timeline.grid,
-        "block": timeline.block,
-        "timed_blocks": launch.blocks,
-        "length_ns": launch.length_ns,
-        "wall_ns": timeline.wall_ns,
-        "resolution_ns": timeline.resolution_ns,
-        "resolution_measured": timeline.resolution_measured,
-        "dropped_events": timeline.dropped,
-        "unmatched_markers": timeline.unmatched,
-        "device": timeline.device and timeline.device.name,
-        "peak": launch.peak and asdict(launch.peak),
-        "dram": launch.dram and asdict(launch.dram),
-        "rate_definition": DEFINITION,
-        "regions": [_region_json(region, launch.peak) for region in launch.regions],
-        "overlaps": [asdict(pair) for pair in launch.overlaps],
-        "notes": launch.notes,
-    }
-    if full:
-        keys["warps"] = [
-            {"block": track.block, "warp": track.warp, "sm": track.sm, "dropped": track.dropped, "spans": track.spans}
-            for track in timeline.warps
-        ]
-        keys["counters"] = [
-            {"name": each.name, "unit": each.unit, "samples": each.samples} for each in timeline.counters
-        ]
-    return keys
-
-
-def _region_json(region: RegionTime, peak: Peak | None) -> Json:
-    times = region.durations
-    return {
-        "name": region.name,
-        **_figures(region, peak),
-        "percentiles_ns": {f"p{percent}": times.percentile(percent) for percent in _PERCENTILES},
-        "histogram": times.histogram(_HISTOGRAM_BINS),
-        "over_warps": asdict(region.over_warps),
-        "over_sms": region.over_sms and asdict(region.over_sms),
-    }
-
 
 _FIGURES = (
     *map(Column, ("count", "partial_count", "min_ns", "max_ns")),
@@ -71,23 +19,10 @@ _FIGURES = (
 )
 
 
-def _figures(region: RegionTime, peak: Peak | None) -> dict[str, Cell]:
-    times, rates = region.durations, region.rates
-    scopes = (rates.device, rates.launch, rates.block) if rates else (None, None, None)
-    values = (
-        *(times.count, region.partial_visits, times.minimum, times.maximum),
-        *(times.mean, times.deviation, region.launch_ns, region.share),
-        *((rates.work.global_bytes, rates.work.flops) if rates else (None, None)),
-        *(speed for scope in scopes for speed in scope or (None, None)),
-        *(rates.of_peak(peak) if rates else (None, None)),
-    )
-    return {column.key: value for column, value in zip(_FIGURES, values, strict=True)}
-
-
 def _region_rows(launch: LaunchTiming) -> Iterator[Row]:
     for region in launch.regions:
         percentiles = map(region.durations.percentile, (50, 90, 99))
-        yield (region.name, *_figures(region, launch.peak).values(), *percentiles)
+        yield (region.name, *row_of(_FIGURES, timed_region(region, launch.peak)), *percentiles)
 
 
 def _overlap_rows(launch: LaunchTiming) -> Iterator[Row]:

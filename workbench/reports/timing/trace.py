@@ -3,12 +3,15 @@
 import io
 from collections.abc import Iterable, Sequence
 
+from msgspec import to_builtins
+
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.reports.csv_report import csv_text
+from ikp_wb.workbench.reports.json import timing as json_timing
 from ikp_wb.workbench.reports.json.perfetto import write_launches
 from ikp_wb.workbench.reports.json.report import SCHEMA, encode
-from ikp_wb.workbench.reports.timing.data import TABLES, launch_json
+from ikp_wb.workbench.reports.timing.data import TABLES
 from ikp_wb.workbench.reports.timing.text import launch_text
 from ikp_wb.workbench.support.text import printable
 
@@ -22,7 +25,7 @@ def render_trace(
         case "text":
             return [printable(line) + "\n" for line in launch_text(launch, full)]
         case "json":
-            timing = [launch_json(launch, full)]
+            timing = [to_builtins(json_timing.launch(launch, full))]
             return [encode({"schema": SCHEMA, "functions": [], "timing": timing, "warnings": warnings}) + "\n"]
         case "csv":
             if table not in TABLES:

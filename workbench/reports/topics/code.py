@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.names.display import demangle
-from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import EXECUTED, METRICS, SAMPLES
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
-from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import format_count
 
 _METRIC_COLUMNS = tuple(Column(metric.key) for metric in METRICS)
@@ -93,53 +93,6 @@ def _block_heading(analysis: FunctionAnalysis, block: Block) -> str:
     return "  ".join(parts)
 
 
-def _json(analysis: FunctionAnalysis, full: bool) -> Json:
-    code = analysis.code
-    keys: Json = {
-        "subroutines": [
-            {"name": routine.name, "start": routine.start, "end": routine.end} for routine in code.routines[1:]
-        ],
-        "calls": [{"offset": call.offset, "caller": call.caller.name, "callee": call.callee} for call in code.calls],
-    }
-    if full:
-        keys["blocks"] = [_block_json(analysis, block) for block in code.cfg.blocks]
-    return keys
-
-
-def _block_json(analysis: FunctionAnalysis, block: Block) -> Json:
-    return {
-        "start": block.start,
-        "end": block.end,
-        "successors": block.successors,
-        "dominator": analysis.code.dominators.immediate(block.start),
-        "post_dominator": analysis.code.post_dominators.immediate(block.start),
-        "totals": analysis.totals(block.offsets).as_json(),
-    }
-
-
-def _instruction_json(analysis: FunctionAnalysis, offset: Offset) -> Json:
-    code = analysis.code
-    instruction = code.at(offset)
-    control = instruction.control
-    return {
-        "offset": offset,
-        "text": instruction.text,
-        "source": [{"file": frame.file, "line": frame.line} for frame in code.source(offset)],
-        "ptx_line": code.ptx_line(offset),
-        "regions": analysis.regions.at(offset),
-        "possible_regions": analysis.regions.possible_at(offset),
-        "metrics": analysis.totals((offset,)).as_json(),
-        "control": {
-            "stall": control.stall,
-            "yield": control.yield_bit,
-            "write_scoreboard": control.write_scoreboard,
-            "read_scoreboard": control.read_scoreboard,
-            "waits_on": control.waits_on,
-            "reuse": control.reuse,
-        },
-    }
-
-
 def _instructions(analysis: FunctionAnalysis) -> Table:
     return Table(_INSTRUCTION_COLUMNS, [_instruction_row(analysis, each) for each in analysis.code.instructions])
 
@@ -180,4 +133,4 @@ def _blocks(analysis: FunctionAnalysis) -> Table:
     return Table(_BLOCK_COLUMNS, rows)
 
 
-TOPIC = Topic(_text, _json, _instruction_json, {"instructions": _instructions, "blocks": _blocks})
+TOPIC = Topic(_text, {"instructions": _instructions, "blocks": _blocks})

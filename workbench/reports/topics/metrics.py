@@ -1,10 +1,8 @@
 """Measurements rolled up by region, loop and source line, with warp roles and notable instructions."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
-from ikp_wb.workbench.analysis.code.notable import Notable
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -13,13 +11,12 @@ from ikp_wb.workbench.queries.group import describe_mix, describe_notable
 from ikp_wb.workbench.queries.hot import heaviest, share_basis, share_of
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics import rollup, stalls
-from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import format_share, plural
 
 _LOOPS_SHOWN = 8
 _LINES_SHOWN = 5
 _REASONS_SHOWN = 4
-_WAITS_SHOWN = 20
 _BRIEF_REGIONS = 12
 _COST_COLUMNS = (
     Column("region", Kind.TEXT),
@@ -150,79 +147,8 @@ def _role_lines(roles: Sequence[Role]) -> Iterator[str]:
     yield from format_table(Table(columns, rows))
 
 
-def _json(analysis: FunctionAnalysis, full: bool) -> Json:
-    loops = [
-        {
-            "header": loop.header,
-            "depth": loop.depth,
-            "blocks": loop.blocks,
-            "name": region.name,
-            "irreducible": len(loop.entries) > 1,
-            **_figures_json(analysis, region.offsets),
-        }
-        for loop, region in zip(analysis.code.loops, analysis.regions.loops, strict=True)
-    ]
-    keys: Json = {
-        "metrics": analysis.measure().as_json(),
-        "loops": loops,
-        "regions": [_region_json(analysis, region) for region in analysis.regions],
-        "roles": list(map(_role_json, analysis.roles)),
-        "notable": list(map(_notable_json, analysis.notable())),
-        **stalls.stalls_json(analysis, None if full else _WAITS_SHOWN),
-    }
-    if full or analysis.measured.values:
-        keys["lines"] = [
-            {"file": file, "line": line, "instruction_count": len(offsets), **_figures_json(analysis, offsets)}
-            for (file, line), offsets in analysis.by_line.items()
-        ]
-    return keys
-
-
-def _figures_json(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> Json:
-    return {"totals": analysis.totals(offsets).as_json(), "metrics": analysis.measure(offsets).as_json()}
-
-
-def _region_json(analysis: FunctionAnalysis, region: Region) -> Json:
-    return {
-        "name": region.name,
-        "origin": region.origin.value,
-        "parent": region.parent,
-        "instruction_count": len(region.offsets),
-        **_figures_json(analysis, region.offsets),
-        "own": {"instruction_count": len(region.own), "totals": analysis.totals(region.own).as_json()},
-        "uncertain": {
-            "instruction_count": len(region.possible),
-            "totals": analysis.totals(region.possible).as_json(),
-            "settled_executed": region.settled_executed,
-        },
-    }
-
-
-def _role_json(role: Role) -> Json:
-    return {
-        "name": role.name,
-        "start": min(role.offsets),
-        "instruction_count": len(role.offsets),
-        "budget": role.budget,
-        "peak_registers": role.peak_registers,
-        "spill_sites": role.spill_sites,
-    }
-
-
-def _notable_json(notable: Notable) -> Json:
-    return {
-        "feature": notable.feature.value,
-        "opcode": notable.opcode,
-        "count": len(notable.offsets),
-        "offset": notable.offsets[0],
-        "executed": notable.executed,
-        "ran": notable.ran,
-    }
-
-
 TOPIC = Topic(
     text=_text,
-    json=_json,
     tables={
         "regions": rollup.regions_table,
         "loops": rollup.loops_table,

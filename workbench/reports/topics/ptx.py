@@ -1,11 +1,9 @@
 """What the PTX asks for, before ptxas has had its say."""
 
-from dataclasses import asdict
-
 from ikp_wb.disasm.ptx.summary import PtxFunction
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.table import Column, Kind, Table
-from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import plural
 
 _MIX_SHOWN = {Detail.BRIEF: 4, Detail.NORMAL: 8, Detail.FULL: None}
@@ -40,27 +38,9 @@ def _requests(function: PtxFunction) -> list[str]:
     return lines
 
 
-def _json(analysis: FunctionAnalysis, _full: bool) -> Json:
-    module, function = analysis.ptx_module, analysis.ptx_function
-    if module is None or function is None:
-        return {"ptx": None}
-    summary = {
-        "version": module.version,
-        "target": module.target and str(module.target),
-        "instruction_count": function.instruction_count,
-        "mix": function.mix,
-        "virtual_registers": function.virtual_registers,
-        "local_bytes": function.local_bytes,
-        "shared_bytes": function.shared_bytes,
-        "setmaxnreg": [asdict(request) for request in function.setmaxnreg],
-        "directives": function.directives,
-    }
-    return {"ptx": summary}
-
-
 def _mix(analysis: FunctionAnalysis) -> Table:
     function = analysis.ptx_function
     return Table(_COLUMNS, list(function.mix.items()) if function else [])
 
 
-TOPIC = Topic(text=_text, json=_json, tables={"ptx": _mix})
+TOPIC = Topic(text=_text, tables={"ptx": _mix})

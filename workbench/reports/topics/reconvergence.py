@@ -1,16 +1,15 @@
 """Branches with their verdicts, convergence regions, and the census."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import astuple, fields
 
-from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.analysis.code.reconvergence import Branch, ConvergenceRegion, Lanes, Level, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Level, Verdict
 from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, add_up
 from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches
-from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
-from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.reports.json import branches as records
+from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table, row_of, table_of
+from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.text import printable
 
 _BRANCHES_SHOWN = 5
@@ -86,88 +85,27 @@ def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool)
         first, *rest = reconvergence.explain(branch)
         yield from (f"{branch.offset:#x}: {first}", *("  " + sentence for sentence in rest))
     if full and reconvergence.regions:
-        rows = [(*_extent_cells(each), *_lane_cells(analysis, each)[:-1]) for each in reconvergence.regions]
-        yield from ("convergence regions", *format_table(Table((*_EXTENT_COLUMNS, *_LANE_COLUMNS[:-1]), rows)))
+        regions = table_of((*_EXTENT_COLUMNS, *_LANE_COLUMNS[:-1]), records.convergence_regions(analysis))
+        yield from ("convergence regions", *format_table(regions))
 
 
 def _text_row(analysis: FunctionAnalysis, branch: Branch) -> tuple[Cell, ...]:
     cause, line = analysis.uniformity.cause(branch.offset), analysis.user_line(branch.offset)
     source = f"{cause.source}{' (likely uniform)' if branch.level is Level.LIKELY else ''}" if cause else ""
-    return *_verdict_cells(branch), str(line) if line else None, *_lane_cells(analysis, branch)[:-1], source
-
-
-def _json(analysis: FunctionAnalysis, _full: bool) -> Json:
-    reconvergence = analysis.reconvergence
-    return {
-        "branches": [_branch_json(analysis, branch) for branch in reconvergence.branches],
-        "convergence_regions": [
-            _keyed(_REGION_COLUMNS, _region_row(analysis, region)) | {"breaks": region.breaks}
-            for region in reconvergence.regions
-        ],
-        "census": dict(reconvergence.census),
-    }
-
-
-def _branch_json(analysis: FunctionAnalysis, branch: Branch) -> Json:
-    gap = branch.gap
-    return _keyed(_BRANCH_COLUMNS, _branch_row(analysis, branch)) | {
-        "fragments": gap and [{"first": first, "last": last} for first, last in gap.runs.ends],
-        "forced_by": dict(zip(("from", "to"), gap.forced_by, strict=True)) if gap and gap.forced_by else None,
-    }
-
-
-def _keyed(columns: Sequence[Column], row: Sequence[Cell]) -> Json:
-    return {column.key: cell for column, cell in zip(columns, row, strict=True)}
-
-
-def _branch_row(analysis: FunctionAnalysis, branch: Branch) -> tuple[Cell, ...]:
-    cause = analysis.uniformity.cause(branch.offset)
-    return (
-        *_verdict_cells(branch),
-        branch.level.value,
-        str(cause) if cause else None,
-        *_place_cells(analysis, branch.offset),
-        branch.gap.count if branch.gap else None,
-        *_lane_cells(analysis, branch),
-    )
-
-
-def _region_row(analysis: FunctionAnalysis, region: ConvergenceRegion) -> tuple[Cell, ...]:
-    parent = region.parent.start if region.parent else None
-    return *_extent_cells(region), parent, *_place_cells(analysis, region.start), *_lane_cells(analysis, region)[:-1]
-
-
-def _verdict_cells(branch: Branch) -> tuple[Cell, ...]:
-    return branch.offset, branch.verdict.value, branch.post_dominator, branch.joins_at
-
-
-def _extent_cells(region: ConvergenceRegion) -> tuple[Cell, ...]:
-    return region.start, region.join, region.kind, region.barrier, region.depth, region.size
-
-
-def _place_cells(analysis: FunctionAnalysis, offset: Offset) -> tuple[Cell, ...]:
-    return line[:2] if (line := analysis.user_line(offset)) else (None, None)
-
-
-def _lane_cells(analysis: FunctionAnalysis, of: Branch | ConvergenceRegion) -> tuple[Cell, ...]:
-    lanes = analysis.reconvergence.lanes(of)
-    return _NOT_COUNTED if lanes is None else astuple(lanes)
-
-
-def _branches_table(analysis: FunctionAnalysis) -> Table:
-    return Table(_BRANCH_COLUMNS, [_branch_row(analysis, branch) for branch in analysis.reconvergence.branches])
-
-
-def _regions_table(analysis: FunctionAnalysis) -> Table:
-    return Table(_REGION_COLUMNS, [_region_row(analysis, region) for region in analysis.reconvergence.regions])
+    record = records.branch(analysis, branch)
+    verdict, lanes = row_of(_VERDICT_COLUMNS, record), row_of(_LANE_COLUMNS[:-1], record)
+    return *verdict, str(line) if line else None, *lanes, source
 
 
 def _census_table(analysis: FunctionAnalysis) -> Table:
     return Table([Column(key) for key in CENSUS], [tuple(analysis.reconvergence.census.values())])
 
 
-_NOT_COUNTED = (None,) * len(fields(Lanes))
-
 TOPIC = Topic(
-    _text, _json, tables={"branches": _branches_table, "convergence": _regions_table, "census": _census_table}
+    _text,
+    {
+        "branches": lambda analysis: table_of(_BRANCH_COLUMNS, records.branches(analysis)),
+        "convergence": lambda analysis: table_of(_REGION_COLUMNS, records.convergence_regions(analysis)),
+        "census": _census_table,
+    },
 )

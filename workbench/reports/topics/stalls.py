@@ -1,7 +1,6 @@
 """Where warps waited and what for: by reason, by source line, and as a table of every blamed wait."""
 
 from collections import Counter
-from dataclasses import asdict
 from posixpath import basename
 from textwrap import shorten
 
@@ -11,7 +10,6 @@ from ikp_wb.workbench.model.stalls import ISSUED, stall_meaning
 from ikp_wb.workbench.queries.hot import HotLine, hot_lines
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics.rollup import source_text
-from ikp_wb.workbench.reports.topics.topic import Json
 from ikp_wb.workbench.support.figures import format_share
 
 _SMALL_SHARE = 0.03
@@ -92,14 +90,3 @@ def waits_table(analysis: FunctionAnalysis) -> Table:
         pair = wait.waiter, text(wait.waiter), wait.cause, text(wait.cause)
         rows.append((*pair, *place, wait.reason, wait.samples, stall_meaning(wait.reason)))
     return Table(_WAIT_COLUMNS, rows)
-
-
-def stalls_json(analysis: FunctionAnalysis, limit: int | None) -> Json:
-    """Return the meaning of each reason that occurs, and the largest waits for another instruction."""
-    if analysis.blame is None:
-        return {"stall_meanings": None, "waits": None}
-    waits = [wait for wait in analysis.blame.waits if wait.cause != wait.waiter]
-    return {
-        "stall_meanings": {reason: stall_meaning(reason) for reason in analysis.totals().stalls or ()},
-        "waits": list(map(asdict, waits[:limit])),
-    }

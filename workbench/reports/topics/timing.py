@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.reports.table import Table
-from ikp_wb.workbench.reports.timing.data import TABLES, launch_json
+from ikp_wb.workbench.reports.timing.data import TABLES
 from ikp_wb.workbench.reports.timing.text import launch_brief, launch_text
-from ikp_wb.workbench.reports.topics.topic import Detail, Json, Topic
+from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import plural
 
 _WHY_UNTIMED = "`ikp-wb record` times the kernels that -k selects, but not in a CUDA graph or with --counts nvbit."
@@ -32,12 +32,8 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     return lines
 
 
-def _json(analysis: FunctionAnalysis, full: bool) -> Json:
-    return {"timing": [launch_json(launch, full) for launch in _launches(analysis)] or None}
-
-
 def _of_function(build: Callable[[Sequence[LaunchTiming]], Table]) -> Callable[[FunctionAnalysis], Table]:
     return lambda analysis: build(_launches(analysis))
 
 
-TOPIC = Topic(text=_text, json=_json, tables={name: _of_function(build) for name, build in TABLES.items()})
+TOPIC = Topic(text=_text, tables={name: _of_function(build) for name, build in TABLES.items()})

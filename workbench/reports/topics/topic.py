@@ -1,10 +1,9 @@
-"""What one analysis adds to the reports."""
+"""What one analysis adds to the text report and to the tables."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.table import Table
 
@@ -21,9 +20,5 @@ class Detail(IntEnum):
 class Topic:
     # Its section of the text report: a heading, then lines indented by two. No lines where there is nothing to say.
     text: Callable[[FunctionAnalysis, Detail], list[str]] = lambda _analysis, _detail: []
-    # Its keys in a function's JSON. The flag is --full.
-    json: Callable[[FunctionAnalysis, bool], Json] = lambda _analysis, _full: {}
-    # Its keys in an instruction's JSON.
-    instruction_json: Callable[[FunctionAnalysis, Offset], Json] | None = None
     # Its tables by name, for `--format csv --table NAME` and the API's frames.
     tables: Mapping[str, Callable[[FunctionAnalysis], Table]] = field(default_factory=dict)

@@ -1,0 +1,72 @@
+"""A function in the JSON report. Each key is worked out only if it is asked for."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct, to_builtins
+
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.blame import Wait
+from ikp_wb.workbench.model.launches import LaunchShape
+from ikp_wb.workbench.model.measurements import Provenance
+from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, spills, timing
+
+
+class Provenances(Struct):
+    counts: Provenance | None
+    samples: Provenance | None
+
+
+class Key(NamedTuple):
+    type: object  # For the schema.
+    value: Callable[[FunctionAnalysis], object]
+    full_value: Callable[[FunctionAnalysis], object] | None = None  # Where --full adds to it.
+
+
+KEYS = {
+    "name": Key(str, lambda each: each.entry.name),
+    "display_name": Key(str, lambda each: each.entry.display_name),
+    "kind": Key(Literal["kernel", "device"], lambda each: each.code.info.kind),
+    "arch": Key(str, lambda each: each.entry.arch),
+    "origin": Key(str, lambda each: each.entry.origin),
+    "registers": Key(int | None, lambda each: each.code.info.registers),
+    "stack_bytes": Key(int, lambda each: each.code.info.stack_bytes),
+    "shared_bytes": Key(int, lambda each: each.code.info.shared_bytes),
+    "instruction_count": Key(int, lambda each: len(each.code.instructions)),
+    "totals": Key(figures.Totals, figures.totals),
+    "provenance": Key(Provenances, lambda each: Provenances(each.measured.counts, each.measured.samples)),
+    "launches": Key(list[LaunchShape], lambda each: each.measured.shapes),
+    "findings": Key(list[findings.Finding], findings.findings),
+    "metrics": Key(figures.Metrics, figures.metrics),
+    "loops": Key(list[regions.Loop], regions.loops),
+    "regions": Key(list[regions.Region], regions.regions),
+    "roles": Key(list[regions.Role], regions.roles),
+    "notable": Key(list[regions.Notable], regions.notable),
+    "stall_meanings": Key(dict[str, str] | None, regions.stall_meanings),
+    "waits": Key(list[Wait] | None, regions.largest_waits, regions.waits),
+    "lines": Key(list[regions.Line], regions.lines),
+    "spills": Key(spills.Spills, spills.spills),
+    "pressure": Key(spills.Pressure, spills.pressure),
+    "occupancy": Key(spills.Occupancy | None, spills.occupancy),
+    "branches": Key(list[branches.Branch], branches.branches),
+    "convergence_regions": Key(list[branches.ConvergenceRegion], branches.convergence_regions),
+    "census": Key(dict[str, int], branches.census),
+    "timing": Key(list[timing.Launch] | None, timing.launches, lambda each: timing.launches(each, full=True)),
+    "ptx": Key(code.Ptx | None, code.ptx),
+    "subroutines": Key(list[code.Subroutine], code.subroutines),
+    "calls": Key(list[code.Call], code.calls),
+    "blocks": Key(list[code.Block], code.blocks),
+    "instructions": Key(list[code.Instruction], code.instructions),
+}
+ONLY_IN_FULL = ("lines", "blocks", "instructions")  # A function that was measured has `lines` in any case.
+
+
+def function_json(analysis: FunctionAnalysis, *, full: bool = False) -> dict[str, Any]:
+    chosen = [
+        name for name in KEYS if full or name not in ONLY_IN_FULL or (name == "lines" and analysis.measured.values)
+    ]
+    return {name: _value(analysis, KEYS[name], full) for name in chosen}
+
+
+def _value(analysis: FunctionAnalysis, key: Key, full: bool) -> Any:
+    return to_builtins(key.full_value(analysis) if full and key.full_value else key.value(analysis))
