@@ -8,7 +8,7 @@ from ikp_wb.workbench.model.profile import Profile
 
 def show_trace(trace: Profile, form: str, table: str | None, full: bool, output: Path | None, ascii_only: bool) -> None:
     from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
-    from ikp_wb.workbench.reports.timing.trace import render_trace
+    from ikp_wb.workbench.reports.trace import render_trace
 
     warnings = trace.warnings
     launch = time_launch(trace.functions[0].measurements.timelines[0])

@@ -2,8 +2,8 @@
 
 import re
 
-from ikp_wb.tui.runtime.export import write_lines
 from ikp_wb.tui.screens.commands import COMMANDS
+from ikp_wb.tui.screens.export import write_lines
 from ikp_wb.tui.state.session import View
 from tests.support import CUBINS, RECORDINGS, ROOT
 from tests.timed import PIPELINE

@@ -108,11 +108,11 @@ def test_a_big_kernel_opens_folded_and_a_jump_unfolds_its_goal(many_loops):
 
 
 def test_unfolding_zooming_and_folding_a_big_kernel_lay_nothing_out_afresh(many_loops, monkeypatch):
-    monkeypatch.setattr("ikp_wb.tui.graph.scenes._FITTED_NODES", 20)
+    monkeypatch.setattr("ikp_wb.tui.drawing.scenes._FITTED_NODES", 20)
 
     async def script(user):
         await user.press("5")
-        monkeypatch.setattr("ikp_wb.tui.graph.scenes.lay_out", None)
+        monkeypatch.setattr("ikp_wb.tui.drawing.scenes.lay_out", None)
         monkeypatch.setattr("ikp_wb.tui.state.session.heat_of", None)
         assert "zoom: full" in await user.press("a", "m", "minus", "plus", "plus")
         assert len(user.app.screen.panes[View.GRAPH].scene.boxes) == len(user.session.analysis.code.cfg.blocks)

@@ -198,7 +198,7 @@ def test_the_only_function_failing_is_the_commands_error(program, monkeypatch):
 
 
 def test_a_fault_in_a_view_is_left_to_the_command_and_prints_no_traceback(program, monkeypatch, capfd):
-    monkeypatch.setattr("ikp_wb.tui.graph.scenes.build_flow", lambda *_: 1 / 0)
+    monkeypatch.setattr("ikp_wb.tui.drawing.scenes.build_flow", lambda *_: 1 / 0)
     app = WorkbenchApp(program, program.select("chase"))
     monkeypatch.setattr(app, "run", partial(app.run, headless=True, size=LARGE))
     with pytest.raises(ZeroDivisionError):

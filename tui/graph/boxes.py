@@ -8,9 +8,9 @@ from heapq import nlargest
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
-from ikp_wb.tui.graph.scene import Scene
-from ikp_wb.tui.graph.scenes import Zoom
-from ikp_wb.tui.graph.wires import WAY_INKS
+from ikp_wb.tui.drawing.scene import Scene
+from ikp_wb.tui.drawing.scenes import Zoom
+from ikp_wb.tui.drawing.wires import WAY_INKS
 from ikp_wb.tui.look import marks
 from ikp_wb.tui.look.brackets import Brackets
 from ikp_wb.tui.look.ink import Ink, Line, Span, clip, fit, heat_ink, under, width_of

@@ -7,7 +7,7 @@ from math import ceil
 from textual.geometry import Region
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.graph.scene import Scene
+from ikp_wb.tui.drawing.scene import Scene
 from ikp_wb.tui.look.ink import Ink, Line, heat_ink
 
 WIDTH = 9  # With the rule at its left.

@@ -10,12 +10,12 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Region, clamp
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.tui.drawing.scenes import Zoom
 from ikp_wb.tui.explain import Explanation, entry
 from ikp_wb.tui.explain.code import explain_group
 from ikp_wb.tui.graph import minimap
 from ikp_wb.tui.graph.boxes import Face
 from ikp_wb.tui.graph.minimap import Minimap
-from ikp_wb.tui.graph.scenes import Zoom
 from ikp_wb.tui.look.brackets import Brackets, convergence_brackets
 from ikp_wb.tui.look.ink import Ink, Line, text_of
 from ikp_wb.tui.panes.pane import Pane

@@ -12,7 +12,6 @@ from textual.screen import Screen
 
 from ikp_wb.tui.catalog import Catalog, OpenFunction
 from ikp_wb.tui.graph.pane import GraphPane
-from ikp_wb.tui.look.headline import headline, heat_caption
 from ikp_wb.tui.look.ink import Ink, Line, width_of
 from ikp_wb.tui.navigation import NowhereError
 from ikp_wb.tui.navigation.destinations import DESTINATIONS, Destinations
@@ -28,9 +27,10 @@ from ikp_wb.tui.panes.source import SourcePane
 from ikp_wb.tui.panes.spills import SpillsPane
 from ikp_wb.tui.runtime import garbage
 from ikp_wb.tui.runtime.background import in_background
-from ikp_wb.tui.runtime.export import default_name, write_lines
 from ikp_wb.tui.screens.choice import Choice
 from ikp_wb.tui.screens.commands import COMMANDS, bindings
+from ikp_wb.tui.screens.export import default_name, write_lines
+from ikp_wb.tui.screens.headline import headline, heat_caption
 from ikp_wb.tui.screens.help import HelpScreen, function_help
 from ikp_wb.tui.screens.prompt import Prompt
 from ikp_wb.tui.screens.workspace import Workspace

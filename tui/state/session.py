@@ -7,8 +7,8 @@ from functools import cache
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.graph.folding import Folding
-from ikp_wb.tui.graph.scenes import Scenes
+from ikp_wb.tui.drawing.folding import Folding
+from ikp_wb.tui.drawing.scenes import Scenes
 from ikp_wb.tui.state.heatmap import Heatmap
 from ikp_wb.tui.state.index import Index
 from ikp_wb.workbench.analysis.code.spills import SpilledValue

@@ -10,7 +10,7 @@ from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.tui.timeline.view import ZOOM_KEYS, TimelineView
 from ikp_wb.workbench.analysis.measured.timing import Timing
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming, RegionTime
-from ikp_wb.workbench.reports.timing.text import headline, sparkline, spread_text
+from ikp_wb.workbench.reports.topics.timing_text import headline, sparkline, spread_text
 from ikp_wb.workbench.support.figures import format_duration, format_rate, format_share
 
 

@@ -9,7 +9,7 @@ from textual.content import Content
 from ikp_wb.tui.runtime.base_app import BaseApp
 from ikp_wb.tui.timeline.view import ZOOM_KEYS, TimelineView
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
-from ikp_wb.workbench.reports.timing.text import headline
+from ikp_wb.workbench.reports.topics.timing_text import headline
 
 
 class TraceApp(BaseApp):

@@ -9,7 +9,7 @@ from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
 from ikp_wb.workbench.model.timeline.model import CounterSample, CounterTrack, WarpTrack
 from ikp_wb.workbench.reports.html.tables import SERIES, Key, ShownTable, shown_table
-from ikp_wb.workbench.reports.timing.text import headline, launch_remarks, launch_tables
+from ikp_wb.workbench.reports.topics.timing_text import headline, launch_remarks, launch_tables
 from ikp_wb.workbench.support.figures import format_duration, format_rate, plural
 
 _LAUNCHES = 3

@@ -9,6 +9,7 @@ from ikp_wb.workbench.reports.json.function import function_json
 
 SCHEMA = 1
 
+Json = dict[str, object]
 Encoded = tuple[str, tuple[str, Mapping[str, int]]]  # A function as JSON, with its architecture and census.
 
 

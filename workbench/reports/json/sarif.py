@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from ikp_wb.workbench.check.gate import Outcome, Violation
 from ikp_wb.workbench.check.rules import RULES
-from ikp_wb.workbench.reports.topics.topic import Json
+from ikp_wb.workbench.reports.json.report import Json
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 

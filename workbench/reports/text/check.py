@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ikp_wb.workbench.check.gate import Outcome, Violation
-from ikp_wb.workbench.reports.json.report import SCHEMA
-from ikp_wb.workbench.reports.text.wrapping import wrapped
-from ikp_wb.workbench.reports.topics.topic import Json
+from ikp_wb.workbench.reports.json.report import SCHEMA, Json
+from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 

@@ -8,9 +8,8 @@ from itertools import groupby
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.workbench.analysis.diff import Basis, Change, FunctionDiff, InstructionEdit, Status, Trend
 from ikp_wb.workbench.build_diff import BuildDiff
-from ikp_wb.workbench.reports.json.report import SCHEMA
-from ikp_wb.workbench.reports.text.wrapping import wrapped
-from ikp_wb.workbench.reports.topics.topic import Json
+from ikp_wb.workbench.reports.json.report import SCHEMA, Json
+from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 

@@ -6,8 +6,8 @@ from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.queries.findings import finding_facts
 from ikp_wb.workbench.reports.json.findings import findings
 from ikp_wb.workbench.reports.table import Column, Kind, table_of
-from ikp_wb.workbench.reports.text.wrapping import wrapped
 from ikp_wb.workbench.reports.topics.topic import Topic
+from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.text import printable
 
 _COLUMNS = (

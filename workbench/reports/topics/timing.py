@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.reports.table import Table
-from ikp_wb.workbench.reports.timing.data import TABLES
-from ikp_wb.workbench.reports.timing.text import launch_brief, launch_text
+from ikp_wb.workbench.reports.topics.timing_tables import TABLES
+from ikp_wb.workbench.reports.topics.timing_text import launch_brief, launch_text
 from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import plural
 

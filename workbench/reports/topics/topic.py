@@ -7,8 +7,6 @@ from enum import IntEnum
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.table import Table
 
-Json = dict[str, object]
-
 
 class Detail(IntEnum):
     BRIEF = 0  # One of several functions: a line or two, and only what is out of the ordinary.

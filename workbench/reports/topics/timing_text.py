@@ -8,7 +8,7 @@ from ikp_wb.workbench.analysis.measured.timing.overlap import Overlap
 from ikp_wb.workbench.analysis.measured.timing.rates import DEFINITION, Peak, Rates
 from ikp_wb.workbench.analysis.measured.timing.statistics import Distribution, Spread
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
-from ikp_wb.workbench.reports.text.wrapping import wrapped
+from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_rate, format_share, plural
 
 _ROWS_SHOWN = 10

@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 from textual.geometry import clamp
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.graph.scene import Scene
+from ikp_wb.tui.drawing.scene import Scene
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.layout import Size, lay_out
 from ikp_wb.workbench.reports.layout.flow import Flow, Fold, Node, build_flow, fold_flow

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from typing import cast
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.tui.graph.wires import Wires, wire_cells
+from ikp_wb.tui.drawing.wires import Wires, wire_cells
 from ikp_wb.tui.look.ink import Ink, Line, crop
 from ikp_wb.workbench.reports.layout import Box, Layout, Route
 from ikp_wb.workbench.reports.layout.flow import Flow, Way

@@ -11,8 +11,8 @@ from ikp_wb.workbench.reports.csv_report import csv_text
 from ikp_wb.workbench.reports.json import timing as json_timing
 from ikp_wb.workbench.reports.json.perfetto import write_launches
 from ikp_wb.workbench.reports.json.report import SCHEMA, encode
-from ikp_wb.workbench.reports.timing.data import TABLES
-from ikp_wb.workbench.reports.timing.text import launch_text
+from ikp_wb.workbench.reports.topics.timing_tables import TABLES
+from ikp_wb.workbench.reports.topics.timing_text import launch_text
 from ikp_wb.workbench.support.text import printable
 
 _NEEDS_CODE = "Open the kernel's binary, and pass the trace as --profile."
