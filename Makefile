@@ -5,15 +5,25 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Where PYTHONDONTWRITEBYTECODE is set, an editable install would otherwise compile itself at every start.
 COMPILE := $(BIN)/python -m compileall -q ikp_wb tui workbench disasm native
 
-.PHONY: demo test lint test-gpu bench corpus fuzz schema
+.PHONY: demo test test-lowest lint test-gpu bench corpus fuzz schema
 
 demo: .venv/.installed
 	@$(BIN)/ikp-wb demo
 
-test: .venv/.dev .venv/.nvcc
+test: .venv/.dev .venv/.nvcc .venv/.cupti
 	@scripts/install_test_tools.sh
 	@$(COMPILE)
 	$(BIN)/pytest -n auto
+
+# The tests again, in an environment that has each dependency at the lowest version that pyproject.toml allows.
+test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
+	$(PIP) uv
+	$(BIN)/uv pip compile --quiet --no-deps --resolution lowest-direct --extra gpu --extra compile pyproject.toml \
+		> .venv/lowest.txt
+	$(PYTHON) -m venv --clear .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --override .venv/lowest.txt --editable '.[dev]'
+	ln -s ../cupti .venv/lowest/cupti
+	.venv/lowest/bin/pytest -n auto
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -21,7 +31,8 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# NVBIT_PATH names an unpacked NVBit release.
+# NVBIT_PATH names an unpacked NVBit release, and FRAMEWORKS_PYTHON a Python with PyTorch, Transformers, JAX and CuPy.
+test-gpu: export FRAMEWORKS_PYTHON ?= $(shell command -v $(PYTHON))
 test-gpu: .venv/.dev
 	$(BIN)/pytest tests/gpu
 	$(BIN)/python -m benchmarks timing
@@ -59,4 +70,10 @@ $(BIN)/python:
 .venv/.nvcc: tests/nvcc-requirements.txt | $(BIN)/python
 	command -v nvcc >/dev/null || \
 		{ $(PIP) --upgrade --target .venv/nvcc --requirement $< && ln -sfn lib .venv/nvcc/nvidia/cu13/lib64; }
+	@touch $@
+
+# The older CUPTI releases that programs bring with them, for tests/native.
+.venv/.cupti: | $(BIN)/python
+	$(PIP) --upgrade --target .venv/cupti/12.5 $(foreach part,cupti runtime nvcc,nvidia-cuda-$(part)-cu12==12.5.82)
+	$(PIP) --upgrade --target .venv/cupti/13.0 nvidia-cuda-cupti==13.0.85
 	@touch $@

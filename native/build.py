@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ikp_wb.native.errors import NativeError
-from ikp_wb.native.toolkit import Cupti
+from ikp_wb.native.toolkit import OLDEST_NVBIT, Cupti
 
 SOURCES = Path(__file__).parent
 _SHOWN_LINES = 12
@@ -31,6 +31,7 @@ class Recipe:
     compile: tuple[Command, ...]  # These run side by side.
     link: tuple[Command, ...]  # The first of these that works is enough.
     depends_on: tuple[Path, ...]  # Files from elsewhere: when one changes, the library is built again.
+    needs: str = "a C++17 compiler and CUDA 12.5 or later"
 
 
 def cupti_recipe(compiler: Command, cupti: Cupti, flags: Sequence[str] = ()) -> Recipe:
@@ -68,6 +69,7 @@ def nvbit_recipe(nvcc: Path, nvbit: Path, driver: Path, sms: Iterable[int]) -> R
         ),
         link=((*base, "-shared", "-o", name, *objects, *libraries),),
         depends_on=(nvcc, nvbit / "libnvbit.a"),
+        needs=f"NVBit {OLDEST_NVBIT} or later, a C++17 compiler and CUDA 12.5 or later",
     )
 
 
@@ -110,7 +112,7 @@ def _make(recipe: Recipe, scratch: Path) -> Path:
             return scratch / recipe.name
     raise NativeError(
         f"{recipe.name} did not compile:\n{complaint}\n",
-        "It needs a C++17 compiler and CUDA 12.5 or later; `ikp-wb doctor` shows which were found",
+        f"It needs {recipe.needs}; `ikp-wb doctor` shows which were found",
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import sys
@@ -12,8 +13,10 @@ from pathlib import Path
 from ikp_wb.native.errors import NativeError
 
 _INSTALL = "In ikp-wb's folder, run: pip install '.[gpu]'; or set CUDA_HOME to a CUDA toolkit"
+OLDEST_NVBIT = "1.7.6"  # The first that hands over a kernel's cubin.
 _GET_NVBIT = (
-    "Download a release from https://github.com/NVlabs/NVBit/releases, unpack it, and set NVBIT_PATH to that folder"
+    f"Download release {OLDEST_NVBIT} or later from https://github.com/NVlabs/NVBit/releases, unpack it, and set "
+    "NVBIT_PATH to that folder"
 )
 
 
@@ -67,8 +70,19 @@ def find_nvbit() -> Path:
     root = Path(chosen).expanduser().absolute()
     for folder in (root / "core", root):
         if all(os.access(folder / name, os.R_OK) for name in ("nvbit.h", "libnvbit.a")):
+            if (version := nvbit_version(folder)) and _numbers(version) < _numbers(OLDEST_NVBIT):
+                raise NativeError(f"NVBit must be {OLDEST_NVBIT} or later, and {chosen} holds {version}", _GET_NVBIT)
             return folder
     raise NativeError(f"NVBIT_PATH names {chosen}, which holds no core/nvbit.h and core/libnvbit.a", _GET_NVBIT)
+
+
+def nvbit_version(folder: Path) -> str | None:
+    found = re.search(r'NVBIT_VERSION\s+"(\d.*)"', (folder / "nvbit.h").read_text(errors="replace"))
+    return found[1] if found else None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def find_toolkit_program(name: str) -> Path:

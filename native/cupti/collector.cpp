@@ -109,7 +109,7 @@ void Collector::context_created() {
   std::lock_guard lock(profiler_mutex());
   if (ticker_) return;
   auto initialize = [] {
-    auto params = IKP_PARAMS(CUpti_Profiler_Initialize_Params, _STRUCT_SIZE);
+    auto params = sized<CUpti_Profiler_Initialize_Params>();
     IKP_CUPTI(cuptiProfilerInitialize, &params);
   };
   // Any earlier, this fails with CUPTI_ERROR_UNKNOWN.

@@ -7,12 +7,10 @@
 #include <mutex>
 
 #include "common/failure.h"
+#include "cupti/params.h"
 
 #define IKP_CUPTI_FUNCTION(function) IKP_FUNCTION(::ikp::cupti_library(), function)
 #define IKP_CUPTI(function, ...) ::ikp::check_cupti(IKP_CUPTI_FUNCTION(function)(__VA_ARGS__), #function)
-
-// A zeroed parameter block whose first field holds its size, as CUPTI's calls take them.
-#define IKP_PARAMS(Type, size_suffix) ::ikp::sized<Type>(Type##size_suffix)
 
 namespace ikp {
 
@@ -24,12 +22,5 @@ inline std::atomic<bool> cupti_shut_down{false};
 
 // CUPTI does not say that the sampler may be read while code is being patched, so the two take turns.
 std::recursive_mutex& profiler_mutex();
-
-template <typename Params>
-Params sized(size_t size) {
-  Params params{};
-  *reinterpret_cast<size_t*>(&params) = size;
-  return params;
-}
 
 }  // namespace ikp

@@ -32,7 +32,7 @@ uint32_t lossless_period(CUdevice device) {
 // Starting to sample on counters that another tool holds leaves CUPTI in a state where its next call crashes. This
 // query fails for the same causes, and does no harm.
 void require_free_counters(CUcontext context) {
-  auto params = IKP_PARAMS(CUpti_Profiler_GetCounterAvailability_Params, _STRUCT_SIZE);
+  auto params = sized<CUpti_Profiler_GetCounterAvailability_Params>();
   params.ctx = context;
   IKP_CUPTI(cuptiProfilerGetCounterAvailability, &params);
   std::vector<uint8_t> image(params.counterAvailabilityImageSize);
@@ -62,7 +62,7 @@ Sampler::Sampler(Spool& spool, CUcontext context, uint64_t id) : spool_(spool), 
   IKP_CUDA(cuCtxGetDevice, &device_);
   claim_ = std::make_unique<SamplerClaim>(device_);
   require_free_counters(context);
-  auto params = IKP_PARAMS(CUpti_PCSamplingEnableParams, Size);
+  auto params = sized<CUpti_PCSamplingEnableParams>();
   params.ctx = context;
   IKP_CUPTI(cuptiPCSamplingEnable, &params);
   enabled_ = true;
@@ -84,14 +84,14 @@ Sampler::~Sampler() {
 CUptiResult Sampler::disable() {
   enabled_ = false;
   if (cupti_shut_down) return CUPTI_ERROR_NOT_INITIALIZED;
-  auto params = IKP_PARAMS(CUpti_PCSamplingDisableParams, Size);
+  auto params = sized<CUpti_PCSamplingDisableParams>();
   params.ctx = context_;
   return IKP_CUPTI_FUNCTION(cuptiPCSamplingDisable)(&params);
 }
 
 void Sampler::pause() {
   if (std::exchange(paused_, true)) return;
-  auto params = IKP_PARAMS(CUpti_PCSamplingStopParams, Size);
+  auto params = sized<CUpti_PCSamplingStopParams>();
   params.ctx = context_;
   IKP_CUPTI(cuptiPCSamplingStop, &params);
   drain();
@@ -99,7 +99,7 @@ void Sampler::pause() {
 
 void Sampler::resume() {
   if (!std::exchange(paused_, false)) return;
-  auto params = IKP_PARAMS(CUpti_PCSamplingStartParams, Size);
+  auto params = sized<CUpti_PCSamplingStartParams>();
   params.ctx = context_;
   CUptiResult result = IKP_CUPTI_FUNCTION(cuptiPCSamplingStart)(&params);
   if (result == CUPTI_ERROR_HARDWARE_BUSY) cupti_shut_down = true;  // The counters were taken after we asked.
@@ -108,7 +108,7 @@ void Sampler::resume() {
 
 void Sampler::read_reasons() {
   size_t count = 0;
-  auto how_many = IKP_PARAMS(CUpti_PCSamplingGetNumStallReasonsParams, Size);
+  auto how_many = sized<CUpti_PCSamplingGetNumStallReasonsParams>();
   how_many.ctx = context_;
   how_many.numStallReasons = &count;
   IKP_CUPTI(cuptiPCSamplingGetNumStallReasons, &how_many);
@@ -117,7 +117,7 @@ void Sampler::read_reasons() {
   std::vector<std::array<char, CUPTI_STALL_REASON_STRING_SIZE>> names(count);
   std::vector<char*> pointers;
   for (auto& name : names) pointers.push_back(name.data());
-  auto which = IKP_PARAMS(CUpti_PCSamplingGetStallReasonsParams, Size);
+  auto which = sized<CUpti_PCSamplingGetStallReasonsParams>();
   which.ctx = context_;
   which.numStallReasons = count;
   which.stallReasonIndex = ids.data();
@@ -153,7 +153,7 @@ void Sampler::configure() {
       kDecodeEveryMs};
   set(CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_ENABLE_START_STOP_CONTROL).enableStartStopControlData = {1};
 
-  auto params = IKP_PARAMS(CUpti_PCSamplingConfigurationInfoParams, Size);
+  auto params = sized<CUpti_PCSamplingConfigurationInfoParams>();
   params.ctx = context_;
   params.numAttributes = settings.size();
   params.pPCSamplingConfigurationInfo = settings.data();
@@ -190,7 +190,7 @@ void Sampler::drain() {
   do {
     data.totalSamples = data.droppedSamples = data.nonUsrKernelsTotalSamples = 0;
     data.totalNumPcs = data.remainingNumPcs = data.hardwareBufferFull = 0;
-    auto params = IKP_PARAMS(CUpti_PCSamplingGetDataParams, Size);
+    auto params = sized<CUpti_PCSamplingGetDataParams>();
     params.ctx = context_;
     params.pcSamplingData = &data;
     CUptiResult result = IKP_CUPTI_FUNCTION(cuptiPCSamplingGetData)(&params);

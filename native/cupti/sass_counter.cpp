@@ -12,7 +12,7 @@ namespace ikp {
 namespace {
 
 const char* chip_of(CUdevice device) {
-  auto params = IKP_PARAMS(CUpti_Device_GetChipName_Params, _STRUCT_SIZE);
+  auto params = sized<CUpti_Device_GetChipName_Params>();
   params.deviceIndex = device;
   IKP_CUPTI(cuptiDeviceGetChipName, &params);
   return params.pChipName;
@@ -20,11 +20,11 @@ const char* chip_of(CUdevice device) {
 
 // The metrics that this chip has, by name. Those that it lacks stay unmeasured.
 std::map<std::string, uint64_t> offered_metrics(const char* chip) {
-  auto count = IKP_PARAMS(CUpti_SassMetrics_GetNumOfMetrics_Params, _STRUCT_SIZE);
+  auto count = sized<CUpti_SassMetrics_GetNumOfMetrics_Params>();
   count.pChipName = chip;
   IKP_CUPTI(cuptiSassMetricsGetNumOfMetrics, &count);
   std::vector<CUpti_SassMetrics_MetricDetails> details(count.numOfMetrics);
-  auto list = IKP_PARAMS(CUpti_SassMetrics_GetMetrics_Params, _STRUCT_SIZE);
+  auto list = sized<CUpti_SassMetrics_GetMetrics_Params>();
   list.pChipName = chip;
   list.numOfMetrics = details.size();
   list.pMetricsList = details.data();
@@ -37,7 +37,7 @@ std::map<std::string, uint64_t> offered_metrics(const char* chip) {
 void configure(CUdevice device, const std::vector<uint64_t>& metrics) {
   std::vector<CUpti_SassMetrics_Config> configs;
   for (uint64_t id : metrics) configs.push_back({id, CUPTI_SASS_METRICS_OUTPUT_GRANULARITY_GPU});
-  auto params = IKP_PARAMS(CUpti_SassMetricsSetConfig_Params, _STRUCT_SIZE);
+  auto params = sized<CUpti_SassMetricsSetConfig_Params>();
   params.numOfMetricConfig = configs.size();
   params.pConfigs = configs.data();
   params.deviceIndex = device;
@@ -48,7 +48,7 @@ void configure(CUdevice device, const std::vector<uint64_t>& metrics) {
 class Flushed {
  public:
   explicit Flushed(CUcontext context) {
-    auto size = IKP_PARAMS(CUpti_SassMetricsGetDataProperties_Params, _STRUCT_SIZE);
+    auto size = sized<CUpti_SassMetricsGetDataProperties_Params>();
     size.ctx = context;
     IKP_CUPTI(cuptiSassMetricsGetDataProperties, &size);
     instances = size.numOfInstances;
@@ -59,7 +59,7 @@ class Flushed {
       rows[i].structSize = sizeof rows[i];
       rows[i].pInstanceValues = &values_[i * instances];
     }
-    auto flush = IKP_PARAMS(CUpti_SassMetricsFlushData_Params, _STRUCT_SIZE);
+    auto flush = sized<CUpti_SassMetricsFlushData_Params>();
     flush.ctx = context;
     flush.numOfPatchedInstructionRecords = rows.size();
     flush.numOfInstances = instances;
@@ -107,7 +107,7 @@ void SassCounter::context_ending(CUcontext context) {
   std::lock_guard lock(profiler_mutex());
   for (auto& [device, metrics] : metrics_) {
     if (!metrics.contexts.count(context) || std::exchange(metrics.unset, true) || cupti_shut_down) continue;
-    auto params = IKP_PARAMS(CUpti_SassMetricsUnsetConfig_Params, _STRUCT_SIZE);
+    auto params = sized<CUpti_SassMetricsUnsetConfig_Params>();
     params.deviceIndex = device;
     IKP_CUPTI(cuptiSassMetricsUnsetConfig, &params);
   }
@@ -116,7 +116,7 @@ void SassCounter::context_ending(CUcontext context) {
 void SassCounter::begin(const Launch& launch) {
   std::lock_guard lock(profiler_mutex());
   configured(launch.kernel.device).contexts.insert(launch.kernel.context);
-  auto params = IKP_PARAMS(CUpti_SassMetricsEnable_Params, _STRUCT_SIZE);
+  auto params = sized<CUpti_SassMetricsEnable_Params>();
   params.ctx = launch.kernel.context;
   params.enableLazyPatching = true;
   samplers_.set_paused(params.ctx, true);
@@ -148,7 +148,7 @@ void SassCounter::write_counts(const Kernel& kernel) {
 }
 
 CUptiResult SassCounter::restore(const Kernel& kernel) {
-  auto disable = IKP_PARAMS(CUpti_SassMetricsDisable_Params, _STRUCT_SIZE);
+  auto disable = sized<CUpti_SassMetricsDisable_Params>();
   disable.ctx = kernel.context;
   CUptiResult disabled = IKP_CUPTI_FUNCTION(cuptiSassMetricsDisable)(&disable);
   samplers_.set_paused(kernel.context, false);

@@ -1,5 +1,6 @@
 """Building the sample programs for the GPU at hand, and recording them with the real command."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -12,7 +13,8 @@ from ikp_wb.workbench.recording.sums import add_functions
 from tests.support import RECORDINGS, ikp_wb, nvcc
 
 PROGRAMS = Path(__file__).parent / "programs"
-STEP = (sys.executable, PROGRAMS / "step.py")
+FRAMEWORKS_PYTHON = os.environ.get("FRAMEWORKS_PYTHON", sys.executable)  # It has PyTorch, Transformers, JAX and CuPy.
+STEP = (FRAMEWORKS_PYTHON, PROGRAMS / "step.py")
 SECONDS = 300  # After which a run is taken to hang.
 
 _SOURCES = {

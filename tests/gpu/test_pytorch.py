@@ -1,14 +1,20 @@
 """A PyTorch step with a Triton kernel, cuBLAS, cuDNN attention and a CUDA graph."""
 
 import json
-import sys
 
 import pytest
 
-from tests.gpu.support import PROGRAMS, STEP, output_of
+from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, STEP, output_of
 from tests.support import ikp_wb
 
-TORCHRUN = (sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2", PROGRAMS / "step.py")
+TORCHRUN = (
+    FRAMEWORKS_PYTHON,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--nproc-per-node=2",
+    PROGRAMS / "step.py",
+)
 
 
 @pytest.fixture(scope="module")

@@ -115,3 +115,16 @@ def test_nvbit_path_may_name_the_release_or_its_core(tmp_path, monkeypatch):
     assert toolkit.find_nvbit() == core
     monkeypatch.setenv("NVBIT_PATH", str(core))
     assert toolkit.find_nvbit() == core
+
+
+def test_an_old_nvbit_is_refused_and_a_failed_build_names_the_oldest(tmp_path, monkeypatch):
+    monkeypatch.setenv("NVBIT_PATH", str(tmp_path))
+    (tmp_path / "libnvbit.a").touch()
+    (tmp_path / "nvbit.h").write_text('#define NVBIT_VERSION "1.7.10"')
+    assert toolkit.find_nvbit() == tmp_path
+    with pytest.raises(NativeError) as raised:
+        build.built(build.nvbit_recipe(Path("/bin/false"), tmp_path, Path("libcuda.so.1"), [90]), tmp_path / "cache")
+    assert "NVBit 1.7.6 or later" in raised.value.hint
+    (tmp_path / "nvbit.h").write_text('#define NVBIT_VERSION "1.7.5"')
+    with pytest.raises(NativeError, match=r"must be 1\.7\.6 or later, and .* holds 1\.7\.5"):
+        toolkit.find_nvbit()

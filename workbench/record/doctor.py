@@ -11,8 +11,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ikp_wb.disasm.toolchain import nvdisasm
-from ikp_wb.native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program
-from ikp_wb.workbench.errors import USER_ERRORS, MissingExtraError, WorkbenchError
+from ikp_wb.native.toolkit import find_compiler, find_cupti, find_nvbit, find_toolkit_program, nvbit_version
+from ikp_wb.workbench.errors import USER_ERRORS, WorkbenchError
 from ikp_wb.workbench.record.gpu import Driver, NoGpuError, driver_release, driver_version, find_driver
 from ikp_wb.workbench.recording.advice import PERMISSION, next_step
 
@@ -67,8 +67,8 @@ def _check(name: str, look: Callable[[], str]) -> Check:
     try:
         return Check(name, State.OK, look())
     except USER_ERRORS as error:
-        unknown = isinstance(error, _CannotTellError | MissingExtraError)
-        return Check(name, State.UNKNOWN if unknown else State.MISSING, str(error), error.hint)
+        state = State.UNKNOWN if isinstance(error, _CannotTellError) else State.MISSING
+        return Check(name, state, str(error), error.hint)
     except OSError as error:
         return Check(name, State.MISSING, f"{error.filename}: {error.strerror}", "Check that file's permissions")
 
@@ -101,10 +101,10 @@ def _cupti(driver: Driver | None) -> str:
     library = find_cupti(driver.cuda // 1000 if driver else None).library
     if driver is None:
         return str(library)
-    try:
-        from cupti import cupti
-    except ImportError as error:
-        raise MissingExtraError(f"{library} was found, but asking whether it supports the GPU", "gpu") from error
+    if find_spec("cupti") is None:
+        return f"{library}; with the 'pm' extra, this also checks that it supports the GPU"
+    from cupti import cupti
+
     try:
         refused = [str(number) for number in range(len(driver.sms)) if not cupti.device_supported(number)]
     except cupti.cuptiError as error:
@@ -149,5 +149,4 @@ def _compiler() -> str:
 def _nvbit() -> str:
     folder, nvcc = find_nvbit(), find_toolkit_program("nvcc")
     find_toolkit_program("cuobjdump")
-    version = re.search(r'NVBIT_VERSION\s+"(.*)"', (folder / "nvbit.h").read_text(errors="replace"))
-    return f"{version[1] if version else 'an unknown version'} in {folder}, built with {nvcc}"
+    return f"{nvbit_version(folder) or 'an unknown version'} in {folder}, built with {nvcc}"

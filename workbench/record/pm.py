@@ -43,7 +43,7 @@ def pm_companion(folder: Path, interval_ns: int) -> Iterator[dict[str, str]]:
 def _load_cupti() -> None:
     """cupti-python takes the CUPTI that is already loaded; by itself it may find PyTorch's older one."""
     if importlib.util.find_spec("cupti") is None:
-        raise MissingExtraError("--pm", "gpu")
+        raise MissingExtraError("--pm", "pm")
     from cuda.bindings import driver
 
     driver.cuInit(0)
@@ -57,7 +57,7 @@ def _load_cupti() -> None:
     if 0 < version.value < _OLDEST_CUPTI:
         raise WorkbenchError(
             f"--pm needs CUPTI 13.4 or later, and {library} is version {version.value}",
-            "Install ikp-wb with its 'gpu' extra in an environment of its own",
+            "Install ikp-wb with its 'pm' extra in an environment of its own",
         )
 
 

@@ -50,10 +50,20 @@ def seconds(steps, inputs, height):
     return time.perf_counter() - start
 
 
+def train(steps=5):
+    network = torch.nn.Sequential(torch.nn.Linear(SIZE, SIZE), torch.nn.GELU(), torch.nn.Linear(SIZE, 1)).cuda()
+    optimizer, batch = torch.optim.SGD(network.parameters(), 1e-4), torch.randn(SIZE, SIZE, device="cuda")
+    for _ in range(steps):
+        optimizer.zero_grad()
+        network(batch).square().mean().backward()
+        optimizer.step()
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--time", type=int, nargs="*", default=(), metavar="N")
     parser.add_argument("--profile", action="store_true", help="run a step under torch.profiler too")
+    parser.add_argument("--train", action="store_true", help="train a small network too")
     options = parser.parse_args()
     torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
     torch.manual_seed(0)
@@ -65,6 +75,8 @@ def main():
         print(json.dumps(batches))
         return
     seconds(3, inputs, HEIGHTS["tuned"])
+    if options.train:
+        train()
 
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
