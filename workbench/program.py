@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -11,9 +12,10 @@ from ikp_wb.disasm.function import Function, parse_function
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.analysis.code.regions import RegionRequest
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError
+from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError, UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import NOT_MEASURED
+from ikp_wb.workbench.model.warning import AboutFunctions, narrowed
 from ikp_wb.workbench.results import Failure, Outcome, Results
 from ikp_wb.workbench.support.parallel import map_in_order
 from ikp_wb.workbench.targets.batches import Batch, disassemble, plan_batches
@@ -50,6 +52,7 @@ class Program:
         profiles = _load_profiles(options)
         self._overlay = self._lay_over(target.profile, profiles)
         self.warnings += self._overlay.warnings if self._overlay else ()
+        self.warnings = self._warnings_about(options.only or options.wanted)
         every = [*filter(None, [target.profile]), *profiles]
         embedded = {name: text for profile in every for name, text in (profile.sources or {}).items()}
         near = [target.folder, Path()]
@@ -96,6 +99,12 @@ class Program:
 
         batches = self._plan(entries)
         return Results(batches, map_in_order(work, batches, self.options.jobs), self.options.progress, self.warnings)
+
+    def _warnings_about(self, pattern: str | None) -> tuple[str, ...]:
+        if pattern and any(isinstance(warning, AboutFunctions) for warning in self.warnings):
+            with suppress(UsageError):  # Whoever selects by the pattern reports that it matches nothing.
+                return narrowed(self.warnings, {entry.name for entry in self.select(pattern)})
+        return self.warnings
 
     def _plan(self, entries: Iterable[Entry] | None) -> list[Batch]:
         self._tool.require()

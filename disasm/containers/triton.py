@@ -4,20 +4,22 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ikp_wb.disasm.containers.triton_ir import read_specialisation
 from ikp_wb.disasm.textfile import decode_text
 
 Metadata = Mapping[str, str | int | bool]
 
 _MAX_METADATA_BYTES = 1 << 20
 _NOT_SETTINGS = frozenset({"hash", "name", "configs_hash", "time_taken_ms", "found_by_coordesc", "triton_cache_hash"})
-_FIRST = ("num_warps", "num_stages", "num_ctas", "maxnreg")
+_FIRST = ("tile", "num_warps", "num_stages", "num_ctas", "maxnreg", "types")
+_DERIVED = ("aligned", "shared", "tmem_size")  # Shown only where nothing that the user chose tells variants apart.
 _MAX_SHOWN = 5
 
 
 def read_metadata(cubin: Path) -> Metadata:
     """Return the scalar settings of a kernel in a Triton cache; nothing for any other file."""
     metadata = _scalars(cubin.with_suffix(".json"))
-    return _settings(metadata) if "num_warps" in metadata else {}
+    return {**_settings(metadata), **read_specialisation(cubin.with_suffix(".ttir"))} if "num_warps" in metadata else {}
 
 
 def read_autotune_choices(folder: Path) -> dict[str, Metadata]:
@@ -30,10 +32,15 @@ def variant_labels(variants: Sequence[Metadata]) -> list[str]:
     """Describe each of several same-named kernels by the settings in which they differ."""
     keys = sorted({key for variant in variants for key in variant}, key=_rank)
     differing = [key for key in keys if len({variant.get(key) for variant in variants}) > 1]
-    return [
-        ", ".join([_setting(key, variant[key]) for key in differing if key in variant][:_MAX_SHOWN])
-        for variant in variants
-    ]
+    shown = [key for key in differing if key not in _DERIVED][:_MAX_SHOWN]
+    for key in _DERIVED:
+        if _distinct(variants, [*shown, key]) > _distinct(variants, shown):
+            shown.append(key)
+    return [", ".join(_setting(key, variant[key]) for key in shown if key in variant) for variant in variants]
+
+
+def _distinct(variants: Sequence[Metadata], keys: Sequence[str]) -> int:
+    return len({tuple(map(variant.get, keys)) for variant in variants})
 
 
 def _setting(key: str, value: str | int | bool) -> str:

@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from ikp_wb.disasm.names.display import WIDTH, demangle, short_names
 
+TILE = "AVeryLongDescriptionOfTheTileThatEveryInstanceOfThisKernelShares"
+
 
 def gemm(*numbers):
     """Mangle `void gemm<Tile, numbers...>(float*)`, with a tile whose name leaves no room for the rest."""
-    tile = "AVeryLongDescriptionOfTheTileThatEveryInstanceOfThisKernelShares"
-    return f"_Z4gemmI{len(tile)}{tile}{''.join(f'Li{number}E' for number in numbers)}EvPf"
+    return f"_Z4gemmI{len(TILE)}{TILE}{''.join(f'Li{number}E' for number in numbers)}EvPf"
 
 
 @pytest.mark.parametrize(
@@ -27,6 +28,7 @@ def gemm(*numbers):
         ("__nv_static_21__9f1c03a0_4_k_cu_main__Z6helperi", "helper(int)", "helper"),
         ("__nv_static_25__422303a0_4_s_cu__Z3pubPf__Z4statPf", "stat(float*)", "stat"),
         ("_Z5outerPi$1", "outer(int*) [clone 1]", "outer"),
+        ("_ZN4main3addB2v1B6cw51cXEi", "main::add[abi:v1][abi:cw51cX](int)", "main::add"),
         ("_Znonsense", "_Znonsense", "_Znonsense"),
     ],
 )
@@ -41,7 +43,7 @@ def test_overloads_keep_their_parameters():
 
 def test_long_instances_keep_the_arguments_that_tell_them_apart():
     names = [gemm(1, 64, 64, 2), gemm(1, 128, 128, 2), gemm(1, 128, 128, 3)]
-    assert list(short_names(names).values()) == ["gemm<…64,2…>", "gemm<…128,2…>", "gemm<…128,3…>"]
+    assert list(short_names(names).values()) == [f"gemm<{TILE},1,{each},…>" for each in ("64,2", "128,2", "128,3")]
 
 
 @given(
@@ -50,7 +52,7 @@ def test_long_instances_keep_the_arguments_that_tell_them_apart():
 def test_short_names_are_short_and_distinct(names):
     short = short_names(names).values()
     assert len(set(short)) == len(names)
-    assert all(len(name) <= WIDTH + len("#12345") for name in short)
+    assert all(len(name) <= WIDTH for name in short)
 
 
 def test_a_symbol_that_would_spell_terabytes_stays_mangled():
@@ -58,3 +60,11 @@ def test_a_symbol_that_would_spell_terabytes_stays_mangled():
     honest = "_Z1f1AIiiE" + "S0_" * 20
     short = short_names([doubling, honest])
     assert short == {doubling: doubling, honest: "f"}
+
+
+def test_overloads_with_long_parameters_are_told_apart_by_their_words():
+    array = "5ArrayI{}Li1E1C7mutable7alignedE"
+    names = [f"_ZN8__main__3addB2v{n}E" + array.format(kind) * 3 for n, kind in enumerate("fd")]
+    assert list(short_names(names).values()) == [
+        f"__main__::add(Array,C,mutable,aligned,{kind},1,1,1,…)" for kind in ("float", "double")
+    ]

@@ -14,7 +14,7 @@ from ikp_wb.workbench.support.parallel import map_in_order
 from tests.code import cubin_at
 from tests.containers import SPILL_80, ZOO, ZOO_KERNELS, archive, written
 from tests.fake_nvdisasm import runs, wrapped_nvdisasm
-from tests.support import RECORDINGS
+from tests.support import DATA, RECORDINGS
 
 
 @pytest.fixture
@@ -137,3 +137,11 @@ def test_missing_line_info_is_laid_to_the_functions_that_lack_it(tmp_path):
     total = len(list(results))
     (warning,) = (warning for warning in results.warnings() if "no line info" in warning)
     assert warning.startswith(f"in {total - len(ZOO_KERNELS)} of {total} functions, such as ")
+
+
+@pytest.mark.parametrize(("pattern", "named"), [(None, 2), ("graph_only", 1), ("first", 0)])
+def test_with_a_pattern_warnings_are_about_the_chosen_kernels_only(pattern, named):
+    program = open_program(DATA / "collected/graphs.spool", Options(only=pattern))
+    uncounted = [warning for warning in program.warnings if warning.startswith("no counts for")]
+    assert len(uncounted) == named
+    assert all(pattern in warning for warning in uncounted if pattern)

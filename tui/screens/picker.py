@@ -68,7 +68,7 @@ class EntryList(RowView, can_focus=False):
             Column("regs", 4, lambda entry: format_count(entry.info.registers), right=True),
             Column("spills", 6, spills, right=True),
             Column("stack B", 8, lambda entry: format_count(entry.info.stack_bytes), right=True, spare=3),
-            Column("shared B", 9, lambda entry: format_count(entry.info.shared_bytes), right=True, spare=4),
+            Column("shared B", 9, lambda entry: format_count(entry.shared_bytes), right=True, spare=4),
         ]
         if self._program.is_measured(self.entries[0]):
             columns.append(Column(" profile", 9, lambda entry: [(" ", Ink.TEXT), *profile(entry)], spare=2))

@@ -18,6 +18,7 @@ from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, TAKEN
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
 from ikp_wb.workbench.model.tally import add_launches
+from ikp_wb.workbench.model.warning import AboutFunctions
 
 _HINT = "Profile this build again, or open the build that was profiled."
 _IKP_MARKER = "ikp_nvbit_region_"
@@ -107,22 +108,23 @@ class Overlay:
         measured = [match for match in matches if _has_figures(match.function)]
         crowded = _crowded(measured)
         found = {match.function.name for match in measured if match.entries}
-        ambiguous, absent = [], []
+        ambiguous: dict[str, str | None] = {}
+        absent: dict[str, str | None] = {}
         for match in measured:
-            name = demangle(match.function.name) or "a function with no name"
+            symbol, name = match.function.name, demangle(match.function.name) or "a function with no name"
             if match.ambiguous or any((match.function.run, entry) in crowded for entry in match.entries):
-                ambiguous.append(name)
+                fitting = self._matcher.names.named(symbol) or match.entries
+                ambiguous[fitting[0].name if fitting else symbol] = name
             elif match.entries:
                 self._attach(match.function.run or build, match)
-            elif match.function.name not in found or not match.function.name:
-                absent.append(name)
+            elif symbol not in found or not symbol:
+                absent[symbol] = name
         if ambiguous:
-            self._warnings.append(
-                f"{build} does not say which of several builds was measured, so its figures for {_listed(ambiguous)} "
-                "are left out; open the one cubin that ran, or pass --arch"
-            )
+            unsaid = f"{build} does not say which of several builds was measured, so its figures for "
+            advice = " are left out; open the one cubin that ran, or pass --arch"
+            self._warnings.append(AboutFunctions(unsaid, ambiguous, advice))
         if absent:
-            self._warnings.append(f"{build} also measured {_listed(absent)}, which the target does not hold")
+            self._warnings.append(AboutFunctions(f"{build} also measured ", absent, ", which the target does not hold"))
 
     def _attach(self, run: str, match: Match) -> None:
         function, first = match.function, match.entries[0]
@@ -135,7 +137,10 @@ class Overlay:
             cause = f"were cut off at IKP's cap ({RAISE_THE_CAP})" + (
                 "" if match.verified else ", or are another build's"
             )
-            self._warnings.append(f"{run}: the counts of {first.display_name} {cause}, and are left out: {flaw}")
+            names = {first.name: first.display_name}
+            self._warnings.append(
+                AboutFunctions(f"{run}: the counts of ", names, f" {cause}, and are left out: {flaw}")
+            )
             measured = Measurements(region_hits=measured.region_hits)
         counts, samples = (
             known and replace(known, verified=match.verified) for known in (measured.counts, measured.samples)
@@ -148,7 +153,7 @@ class Overlay:
     def _merge(self) -> dict[Entry, Measurements]:
         measured = {}
         unverified: dict[str, None] = {}
-        passed_over: defaultdict[str, list[str]] = defaultdict(list)
+        passed_over: defaultdict[str, dict[str, str | None]] = defaultdict(dict)
         for entry, launches in self._runs.items():
             runs = {run: add_launches(each) for run, each in launches.items()}
             merged = merge_runs(runs)
@@ -157,13 +162,15 @@ class Overlay:
                 if not all(known.verified for known in (runs[run].counts, runs[run].samples) if known):
                     unverified[run] = None
             for run in sorted(merged.passed_over):
-                passed_over[run].append(entry.display_name)
+                passed_over[run][entry.name] = entry.display_name
         self._warnings += [
             f"{run} carries no code, so it is unverified: only its names, offsets and metrics fit this build"
             for run in unverified
         ]
         self._warnings += [
-            f"the counts of {_listed(names)} in {run} are not shown: another run's differ, and runs are never added"
+            AboutFunctions(
+                "the counts of ", names, f" in {run} are not shown: another run's differ, and runs are never added"
+            )
             for run, names in passed_over.items()
         ]
         return measured

@@ -25,6 +25,12 @@ class Entry:
         return self.info.name
 
     @property
+    def shared_bytes(self) -> int:
+        """Its static shared memory, and the dynamic that a Triton kernel is always launched with."""
+        dynamic = self.metadata.get("shared")
+        return self.info.shared_bytes + (dynamic if isinstance(dynamic, int) else 0)
+
+    @property
     def spill_sites(self) -> int | None:
         """How many spill stores and reloads the compiler marked; None if it marks none."""
         return len(self.info.spill_offsets) if self.marks_spills else None

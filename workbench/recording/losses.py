@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from ikp_wb.disasm.names.display import short_names
+from ikp_wb.workbench.model.warning import AboutFunctions, about
 from ikp_wb.workbench.recording.advice import explain
 from ikp_wb.workbench.recording.model import COUNTED, GRAPH, Process, RecordedFunction, Recording
 from ikp_wb.workbench.support.figures import plural
 
-_NAMED = 3
 _NEVER_SAMPLED = (
     "no samples for {}: every launch was counted, and sampling pauses for those; launch it again, or use --counts none"
 )
@@ -60,7 +59,8 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
     launched = [function for function in functions if function.launches]
     counting = run.counts != "none" if run else any(function.launch_count(COUNTED) for function in launched)
     if counting and run and run.kernel and launched and not any(function.selected for function in launched):
-        yield f"-k {run.kernel} selected none of the kernels that ran: {_listed(launched)}"
+        names = dict.fromkeys(function.name for function in launched)
+        yield AboutFunctions(f"-k {run.kernel} selected none of the kernels that ran: ", names)
     # A counter that stopped has said why already.
     counting &= not any(problem.part == "counts" for process in processes for problem in process.problems)
     sampling = any(process.sampling for process in processes)
@@ -76,7 +76,7 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
             gaps[_NEVER_SAMPLED].append(function)
         if counting and function.selected and not function.counts:
             gaps[f"no counts for {{}}: {_why_uncounted(function, timed, unsampled)}"].append(function)
-    yield from (text.format(_listed(affected)) for text, affected in gaps.items())
+    yield from (about(text, (function.name for function in affected)) for text, affected in gaps.items())
 
 
 def _why_uncounted(kernel: RecordedFunction, timed: Container[str | None], unsampled: bool) -> str:
@@ -91,9 +91,3 @@ def _why_uncounted(kernel: RecordedFunction, timed: Container[str | None], unsam
     if kernel.name in timed:
         return "its launch was timed instead; launch it twice"
     return "it ran only while a stream was capturing, or after a kernel had faulted"
-
-
-def _listed(functions: Sequence[RecordedFunction]) -> str:
-    distinct = list(dict.fromkeys(function.name for function in functions))
-    shown = ", ".join(short_names(distinct[:_NAMED]).values())
-    return f"{shown} and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else shown

@@ -1,6 +1,7 @@
 """Targets that have to be compiled first: CUDA source, PTX, and fatbins with no cubin for the GPU asked for."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +15,14 @@ from ikp_wb.disasm.errors import BadInputError, DisasmError
 from ikp_wb.disasm.ptx.summary import ptx_target
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.toolchain.compile import Compiled, assemble_ptx, compile_source, flags_name_arch
+from ikp_wb.workbench.model.warning import AboutFunctions
 from ikp_wb.workbench.support.parallel import map_in_order
 from ikp_wb.workbench.targets.index import index_cubins
 from ikp_wb.workbench.targets.module import Module, Workspace
 
 DEFAULT_ARCH = Arch(90)
 _OLDEST_FOR_CUDA_13 = Arch(75)
+_NAMED_FUNCTION = re.compile(r"(?<=function ')[\w$]+(?=')")  # As ptxas names it.
 _MAX_NOTES = 20
 _AFFORDABLE_PTX_BYTES = 8_000_000  # About a minute of one core. Beside its cubins, cuFFT has 400 MB.
 _ALL_PTX = "IKP_WB_ALL_PTX"
@@ -113,7 +116,12 @@ def _assemble(ptx: Image, arch: Arch, workspace: Workspace) -> Compiled | Disasm
 
 def _keep(compiled: Compiled, origin: str, workspace: Workspace) -> Extent:
     notes = [" ".join(line.split()) for line in compiled.log.split("\n") if line.strip()]
-    workspace.warnings.extend(f"{origin}: {note}" for note in notes[:_MAX_NOTES])
+    workspace.warnings.extend(_about_its_function(f"{origin}: {note}") for note in notes[:_MAX_NOTES])
     if len(notes) > _MAX_NOTES:
         workspace.warnings.append(f"{origin}: and {len(notes) - _MAX_NOTES} more lines from the compiler")
     return Extent.of_file(workspace.scratch.write(compiled.data), origin)
+
+
+def _about_its_function(note: str) -> str:
+    named = _NAMED_FUNCTION.search(note)
+    return AboutFunctions(note[: named.start()], {named[0]: named[0]}, note[named.end() :]) if named else note

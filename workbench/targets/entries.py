@@ -4,15 +4,18 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from math import prod
 
-from ikp_wb.disasm.containers.triton import variant_labels
-from ikp_wb.disasm.names.display import demangle_all, qualified_name, short_names
+from ikp_wb.disasm.containers.triton import Metadata, variant_labels
+from ikp_wb.disasm.names.display import demangle_all, short_names
+from ikp_wb.disasm.names.spelling import symbols_begun, symbols_named
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.targets.module import Module
 
 _CACHE_FROM_NAMES = 500
+_ONLY_IN_EXPRESSIONS = re.compile(r"[|\\^?+.…]|\$$|\[(?!lambda|abi:|\d*\])|\w\*$")  # Or in a short name.
 _NEAR_NAMES = 5
 _NEAR_CANDIDATES = 2000
 
@@ -29,7 +32,7 @@ def entries_of(modules: Sequence[Module], target: str, cache: Cache) -> tuple[En
         (name, module): f" [{label}]"
         for (name, _), sharing in holders.items()
         if len(sharing) > 1
-        for module, label in zip(sharing, _labels(sharing, target), strict=True)
+        for module, label in zip(sharing, _labels(sharing, name, target), strict=True)
     }
     entries: list[Entry] = []
     for module in modules:
@@ -48,15 +51,18 @@ def select(entries: Sequence[Entry], pattern: str | None) -> tuple[Entry, ...]:
         return tuple(entries)
     if exact := tuple(entry for entry in entries if entry.info.name == pattern):
         return exact
-    spelled = demangle_all({entry.info.name for entry in entries})
-    named = {name for name, text in spelled.items() if pattern in text and pattern in (text, qualified_name(text))}
+    symbols = {entry.info.name for entry in entries}
+    named = set(() if _ONLY_IN_EXPRESSIONS.search(pattern) else symbols_named(pattern, symbols))
     if exact := tuple(e for e in entries if e.info.name in named or f"{e.display_name} [".startswith(f"{pattern} [")):
         return exact
+    if named := set(symbols_begun(pattern, symbols)):
+        return tuple(entry for entry in entries if entry.info.name in named)
     try:
         search = re.compile(pattern).search
     except (re.error, RecursionError, OverflowError) as error:
         problem = f"no function is named '{pattern}', and it is not a regular expression ({error})"
         raise UsageError(problem, _near_names(entries, pattern)) from error
+    spelled = demangle_all(symbols)
     named = {name for name, text in spelled.items() if search(name) or search(text)}
     if matched := tuple(entry for entry in entries if entry.info.name in named or search(entry.display_name)):
         return matched
@@ -66,12 +72,12 @@ def select(entries: Sequence[Entry], pattern: str | None) -> tuple[Entry, ...]:
 def _short_names(names: list[str], cache: Cache) -> dict[str, str]:
     if len(names) < _CACHE_FROM_NAMES:
         return short_names(names)
-    stored = cache.fetch(lambda: json.dumps(list(map(short_names(names).get, names))).encode(), "names", *names)
+    stored = cache.fetch(lambda: json.dumps(list(map(short_names(names).get, names))).encode(), "short names", *names)
     return dict(zip(names, json.loads(stored), strict=True))
 
 
-def _labels(modules: Sequence[Module], target: str) -> list[str]:
-    settings = variant_labels([module.metadata for module in modules])
+def _labels(modules: Sequence[Module], symbol: str, target: str) -> list[str]:
+    settings = variant_labels([module.metadata or _block_size(module, symbol) for module in modules])
     seen = Counter(settings)
     places = [module.image.origin.removeprefix(target) for module in modules]
     # Triton names each folder by a hash, of which the start is enough.
@@ -84,6 +90,12 @@ def _labels(modules: Sequence[Module], target: str) -> list[str]:
         setting if setting and seen[setting] == 1 else ", ".join(filter(None, (setting, place)))
         for setting, place in zip(settings, places, strict=True)
     ]
+
+
+def _block_size(module: Module, symbol: str) -> Metadata:
+    """In a recording, all that is left of a Triton variant's settings is the block size that its cubin requires."""
+    required = next(info.required_threads for info in module.functions if info.name == symbol)
+    return {"threads": prod(required)} if required else {}
 
 
 def _near_names(entries: Sequence[Entry], pattern: str) -> str:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.names.arguments import ChangedArgument, changed_arguments
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.diff.change import Aspect, Change, Place, Trend
 from ikp_wb.workbench.analysis.diff.edits import CodeDiff, Edit, Row
@@ -23,6 +24,8 @@ from ikp_wb.workbench.analysis.diff.static_changes import (
 )
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
+
+_ARGUMENTS_NAMED = 4
 
 
 class Status(StrEnum):
@@ -164,7 +167,10 @@ def declared_changes(old: Entry, new: Entry) -> Iterator[Change]:
     """Yield what differs in the two functions' names and resources, which needs no disassembly."""
     if old.name != new.name and (was := stable_name(old.name)) != (now := stable_name(new.name)):
         names = (was, now) if old.display_name == new.display_name else (old.display_name, new.display_name)
-        yield Change(Aspect.FUNCTION, f"renamed from {names[0]} to {names[1]}", 33, Trend.NEUTRAL)
+        if arguments := changed_arguments(was, now):  # As a rule they are the cause of all else.
+            yield Change(Aspect.FUNCTION, _changed_arguments(arguments), 95, Trend.NEUTRAL)
+        else:
+            yield Change(Aspect.FUNCTION, f"renamed from {names[0]} to {names[1]}", 33, Trend.NEUTRAL)
     yield from resource_changes(old, new)
 
 
@@ -176,3 +182,9 @@ def _unmeasured(analysis: FunctionAnalysis) -> FunctionAnalysis:
     return (
         FunctionAnalysis(analysis.entry, analysis.code, request=analysis.request) if _measures(analysis) else analysis
     )
+
+
+def _changed_arguments(arguments: list[ChangedArgument]) -> str:
+    named = [f"{each.old} to {each.new} ({each.template}, argument {each.position})" for each in arguments]
+    more = f"; and {len(named) - _ARGUMENTS_NAMED} more" if len(named) > _ARGUMENTS_NAMED else ""
+    return f"template arguments changed: {'; '.join(named[:_ARGUMENTS_NAMED])}{more}"

@@ -5,18 +5,20 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 
 from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.names.arguments import changed_arguments
 from ikp_wb.disasm.names.display import demangle_all, qualified_name
 from ikp_wb.workbench.analysis.diff.align import best_matches
 from ikp_wb.workbench.analysis.diff.change import relative
 from ikp_wb.workbench.analysis.diff.data import fingerprint
 from ikp_wb.workbench.analysis.diff.names import stable_name
-from ikp_wb.workbench.analysis.diff.resources import CHOSEN_SETTINGS
+from ikp_wb.workbench.analysis.diff.resources import CHOSEN_SETTINGS, SPECIALISED
 from ikp_wb.workbench.model.entry import Entry
 
 EntryPair = tuple[Entry | None, Entry | None]
 
 _Key = Callable[[Entry], Hashable]
 _Choice = Callable[[Sequence[Entry], Sequence[Entry]], Iterable[tuple[Entry, Entry]]]  # Pairs, the old first.
+_MOST_INSTANCE_PAIRS = 400
 _LABEL = re.compile(r" \[.*\]$")
 
 
@@ -25,21 +27,27 @@ def match_entries(olds: Sequence[Entry], news: Sequence[Entry]) -> list[EntryPai
     demangle_all(entry.name for entry in (*olds, *news))  # At once, which is faster than one by one.
     name = cache(stable_name)
     code = cache(lambda entry: fingerprint(entry.cubin(), entry.name))
+
+    def variant(entry: Entry) -> tuple[object, ...]:
+        return name(entry.name), *_settings(entry), *_specialised(entry)
+
     pairs = _Pairs(olds, news)
     for arch in _arch_keys(olds, news):
         pairs.arch = arch
         pairs.by(lambda entry: name(entry.name))
         # One name can stand for several: Triton's variants, or a kernel in two translation units.
-        pairs.by(lambda entry: (name(entry.name), _label(entry)))
+        pairs.by(lambda entry: (*variant(entry), _label(entry)))
         pairs.by(lambda entry: (name(entry.name), entry.info.size), then=code, choose=_closest)
-        pairs.by(lambda entry: (name(entry.name), *_settings(entry), entry.metadata.get("shared")), choose=_if_even)
+        pairs.by(lambda entry: (*variant(entry), *map(entry.metadata.get, ("aligned", "shared"))), choose=_if_even)
+        pairs.by(variant, choose=_closest)
+        pairs.by(lambda entry: (name(entry.name), *_specialised(entry)), choose=_closest)
         pairs.by(lambda entry: (name(entry.name), *_settings(entry)), choose=_closest)
         pairs.by(lambda entry: name(entry.name), choose=_closest)
     for arch in _arch_keys(olds, news):
         pairs.arch = arch
         pairs.by(lambda entry: qualified_name(name(entry.name)))  # Its parameters changed.
         pairs.by(lambda entry: entry.info.size, then=code)  # Only its name did.
-        pairs.by(lambda entry: qualified_name(name(entry.name)).partition("<")[0])  # Its template arguments did.
+        pairs.by(lambda entry: qualified_name(name(entry.name)).partition("<")[0], choose=_nearest_instances)
     old_of = pairs.old_of if len(olds) > 1 or len(news) > 1 else dict(zip(news, olds, strict=False))
     paired = set(old_of.values())
     return [*((old_of.get(new), new) for new in news), *((old, None) for old in olds if old not in paired)]
@@ -60,6 +68,25 @@ def _settings(entry: Entry) -> list[object]:
     """What the user chose of a Triton variant. Inductor adds the block sizes, in capitals."""
     blocks = sorted((key, value) for key, value in entry.metadata.items() if key.isupper())
     return [*map(entry.metadata.get, CHOSEN_SETTINGS), *blocks]
+
+
+def _specialised(entry: Entry) -> list[object]:
+    return [*map(entry.metadata.get, SPECIALISED)]
+
+
+def _nearest_instances(olds: Sequence[Entry], news: Sequence[Entry]) -> Iterable[tuple[Entry, Entry]]:
+    """Pair instances of one template whose arguments changed, where each is nearer to the other than to any third."""
+    if len(olds) * len(news) > _MOST_INSTANCE_PAIRS:
+        return []
+    apart = {
+        (old, new): len(changed_arguments(stable_name(old.name), stable_name(new.name))) for old in olds for new in news
+    }
+
+    def is_nearest(old: Entry, new: Entry) -> bool:
+        rivals = [*((old, other) for other in news), *((other, new) for other in olds)]
+        return all(apart[rival] > apart[old, new] for rival in rivals if rival != (old, new))
+
+    return [pair for pair in apart if is_nearest(*pair)]
 
 
 def _if_alone(olds: Sequence[Entry], news: Sequence[Entry]) -> Iterable[tuple[Entry, Entry]]:

@@ -9,6 +9,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
 
 CHOSEN_SETTINGS = ("num_warps", "num_stages", "num_ctas", "maxnreg")  # Of a Triton kernel.
+SPECIALISED = ("tile", "types")  # Read from its IR, which a cache may lack.
 
 
 def resource_changes(old: Entry, new: Entry) -> Iterator[Change]:
@@ -31,7 +32,7 @@ def triton_changes(old: Entry, new: Entry) -> Iterator[Change]:
     """Yield the settings that a Triton kernel was compiled with. As a rule they are the cause of all else."""
     if old.metadata and new.metadata:
         # Only the variant that Inductor's autotuner chose has its block sizes.
-        blocks = [key for key in new.metadata if key.isupper() and key in old.metadata]
+        blocks = [key for key in new.metadata if (key.isupper() or key in SPECIALISED) and key in old.metadata]
         settings = ((key, old.metadata.get(key), new.metadata.get(key)) for key in (*blocks, *CHOSEN_SETTINGS))
         if parts := [f"{key} {was or 'none'} to {now or 'none'}" for key, was, now in settings if was != now]:
             yield Change(Aspect.LAUNCH, f"compiled differently: {', '.join(parts)}", 95, basis=Basis.COMPILER)

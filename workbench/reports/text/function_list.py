@@ -40,7 +40,7 @@ def text_lines(entries: Sequence[Entry], *, with_origin: bool = False) -> Iterat
         name = entry.display_name + (" (device)" if info.kind == "device" else "")
         if with_origin:
             name += f"  in {entry.origin}"
-        figures = info.registers, info.stack_bytes, info.shared_bytes, entry.spill_sites, entry.instruction_count
+        figures = info.registers, info.stack_bytes, entry.shared_bytes, entry.spill_sites, entry.instruction_count
         yield line(entry.arch, *[NOT_MEASURED if figure is None else figure for figure in figures], printable(name))
 
 
@@ -84,6 +84,6 @@ def render_ranked(entries: Sequence[Entry]) -> Iterator[str]:
 def _values(entry: Entry) -> tuple[str | int | None, ...]:
     info = entry.info
     return (
-        *(info.name, entry.display_name, info.kind, entry.arch, info.registers, info.stack_bytes, info.shared_bytes),
+        *(info.name, entry.display_name, info.kind, entry.arch, info.registers, info.stack_bytes, entry.shared_bytes),
         *(entry.instruction_count, entry.spill_sites, info.size, entry.origin),
     )

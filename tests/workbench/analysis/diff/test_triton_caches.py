@@ -13,6 +13,9 @@ KERNEL = """extern "C" __global__ void rms(float* x) {
   _Pragma("unroll") for (int i = 0; i < BLOCK; i++) x[threadIdx.x + 128 * i] += i ? 1 : EPSILON;
 }
 """
+IR = """tt.func public @rms(%x: !tt.ptr<f16> {tt.divisibility = 16 : i32} loc("x"(#loc)), %n: i32 loc("n"(#loc))) {
+  %c = tt.dot %a, %b, %c0, inputPrecision = tf32 : tensor<TILEx32xf16> * tensor<32x16xf16> -> tensor<TILEx16xf32>
+"""
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +24,7 @@ def cache(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("builds")
     (scratch / "rms.cu").write_text(KERNEL)
 
-    def build(*variants):
+    def build(*variants, tiles=None):
         root = tmp_path_factory.mktemp("cache")
         for hashed, block, epsilon, warps in variants:
             cubin = scratch / f"{block}-{epsilon}.cubin"
@@ -30,6 +33,8 @@ def cache(tmp_path_factory):
             (root / hashed).mkdir()
             (root / hashed / "rms.cubin").write_bytes(cubin.read_bytes())
             (root / hashed / "rms.json").write_text(json.dumps({"hash": hashed, "num_warps": warps, "num_stages": 3}))
+            if tiles:
+                (root / hashed / "rms.ttir").write_text(IR.replace("TILE", tiles[hashed]))
         return open_program(root)
 
     return build
@@ -52,3 +57,13 @@ def test_a_variant_with_other_settings_says_so_first_and_takes_no_other_s_partne
     assert changed.title == "rms [num_warps=2] (was rms [num_warps=8])"
     assert changed.changes[0].what == "compiled differently: num_warps 8 to 2"
     assert [function.status for function in rest] == ([] if pattern else [Status.SAME])
+
+
+def test_variants_are_labelled_and_paired_by_their_tiles_whatever_their_sizes(cache):
+    old = cache(("A", 1, 2, 4), ("B", 8, 2, 4), tiles={"A": "64", "B": "128"})
+    new = cache(("X", 1, 3, 8), ("Y", 8, 3, 8), tiles={"X": "128", "Y": "64"})
+    assert old.entries[0].metadata.items() >= {"tile": "64x16x32", "types": "f16", "aligned": "x"}.items()
+    assert {(each.old.display_name, each.new.display_name) for each in diff_programs(old, new).functions} == {
+        ("rms [tile=64x16x32]",) * 2,
+        ("rms [tile=128x16x32]",) * 2,
+    }
