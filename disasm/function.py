@@ -1,7 +1,7 @@
 """One disassembled function: a `.text.*` section with its subroutines. Each part is built when first asked for."""
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,9 @@ from ikp_wb.disasm.errors import ToolError
 from ikp_wb.disasm.flow.cfg import Cfg, build_cfg, is_call
 from ikp_wb.disasm.flow.dominators import DominatorTree, dominator_tree, post_dominator_tree
 from ikp_wb.disasm.flow.loops import Loop, LoopForest, find_loops
+from ikp_wb.disasm.flow.spin_waits import SpinWait, find_spin_waits
 from ikp_wb.disasm.flow.unnamed_routines import with_named_routines
+from ikp_wb.disasm.missing_lines import is_wgmma, wait_sources, wgmma_sources, wgmma_statements
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.listing import parse_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
@@ -27,13 +29,22 @@ class Call:
 
 
 class Function:
-    def __init__(self, cubin: Cubin, info: FunctionInfo, instructions: Sequence[Instruction], tool: Nvdisasm) -> None:
+    def __init__(
+        self,
+        cubin: Cubin,
+        info: FunctionInfo,
+        instructions: Sequence[Instruction],
+        tool: Nvdisasm,
+        original_ptx: Callable[[], str] = str,
+    ) -> None:
+        """`original_ptx` reads the PTX that the cubin was built from, and returns "" where there is none."""
         if not instructions:
             raise ToolError(f"nvdisasm listed no instruction of {info.name} in {cubin.origin}")
         self.cubin = cubin
         self.info = info
         self.instructions = tuple(instructions)
         self.tool = tool
+        self.original_ptx = original_ptx
 
     @cached_property
     def index_of(self) -> Mapping[Offset, int]:
@@ -99,6 +110,10 @@ class Function:
     def loops(self) -> LoopForest:
         return find_loops(self.cfg, self._entries)
 
+    @cached_property
+    def spin_waits(self) -> Mapping[Loop, SpinWait]:
+        return {wait.loop: wait for wait in find_spin_waits(self.cfg, self.loops, self.cubin.sm)}
+
     def loop_at(self, offset: int) -> Loop | None:
         """Return the innermost loop around an instruction, within its own routine."""
         return self.loops.innermost(self.cfg.block_at(offset).start)
@@ -111,7 +126,7 @@ class Function:
 
     def source(self, offset: int) -> Chain:
         """Return the inline chain, innermost first; it is empty without line info."""
-        return self._source_lines.at(offset)
+        return self._missing_sources.get(Offset(offset)) or self._source_lines.at(offset)
 
     def own_source(self, offset: int) -> Chain:
         """Return `source`, but nothing in ptxas's own subroutines, where the table only repeats the body's last row."""
@@ -119,6 +134,8 @@ class Function:
 
     def ptx_line(self, offset: int) -> int | None:
         """Return the line of `ptx`, from 1, that the instruction came from."""
+        if offset in self._wgmma_statements:
+            return self._wgmma_statements[Offset(offset)]
         return chain[0].line or None if (chain := self._ptx_lines.at(offset)) else None
 
     @cached_property
@@ -132,6 +149,20 @@ class Function:
         return frozenset(routine.start for routine in self.routines)
 
     @cached_property
+    def _wgmma_statements(self) -> Mapping[Offset, int]:
+        if self.cubin.sm != 90 or not any(map(is_wgmma, self.instructions)):
+            return {}
+        return wgmma_statements(self.instructions, self.ptx, self._ptx_lines)
+
+    @cached_property
+    def _missing_sources(self) -> Mapping[Offset, Chain]:
+        found = wait_sources(self.spin_waits.values(), self._source_lines)
+        if statements := self._wgmma_statements:
+            tables = self._source_lines, self._ptx_lines
+            found |= wgmma_sources(statements, self.instructions, self.ptx, tables, self.original_ptx)
+        return found
+
+    @cached_property
     def _source_lines(self) -> LineMap:
         return debug_info(self.cubin).source_lines(self.info.name)
 
@@ -140,9 +171,11 @@ class Function:
         return debug_info(self.cubin).ptx_lines(self.info.name)
 
 
-def parse_function(cubin: Cubin, name: str, listing: str, tool: Nvdisasm) -> Function:
+def parse_function(
+    cubin: Cubin, name: str, listing: str, tool: Nvdisasm, original_ptx: Callable[[], str] = str
+) -> Function:
     instructions = parse_listing(listing, cubin.code(name), cubin.instruction_bytes)
-    return Function(cubin, *with_named_routines(cubin.functions[name], instructions), tool)
+    return Function(cubin, *with_named_routines(cubin.functions[name], instructions), tool, original_ptx)
 
 
 def load_functions(cubin: Cubin, names: Sequence[str] | None = None, tool: Nvdisasm | None = None) -> list[Function]:

@@ -128,7 +128,7 @@ class Program:
             return Failure(f"internal error: {error!r}", "This is a bug in ikp-wb; IKP_WB_DEBUG=1 shows where."), ()
 
     def _analysis(self, entry: Entry, listing: str) -> FunctionAnalysis:
-        code = parse_function(entry.cubin(), entry.name, listing, self._tool)
+        code = parse_function(entry.cubin(), entry.name, listing, self._tool, entry.ptx_text)
         measured = self._overlay.measurements(entry, code) if self._overlay else NOT_MEASURED
         return FunctionAnalysis(entry, code, measured, self._finder, self._request)
 

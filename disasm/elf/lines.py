@@ -56,6 +56,10 @@ class LineMap:
     def at(self, offset: int) -> Chain:
         return self.chains[bisect_right(self._starts, offset)]
 
+    def has_row(self, first: int, last: int) -> bool:
+        """Return whether a row begins at either offset, or between them."""
+        return bisect_right(self._starts, first - 1) < bisect_right(self._starts, last)
+
 
 @dataclass(frozen=True, slots=True)
 class _Unit:

@@ -1,6 +1,6 @@
 """The loop forest: strongly connected blocks, nested. It needs no dominators, so it fits irreducible graphs too."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ikp_wb.disasm.flow.cfg import Cfg
@@ -24,7 +24,9 @@ class LoopForest(Sequence[Loop]):
     def __init__(self, loops: Sequence[Loop]) -> None:
         self._loops = tuple(loops)
         self._innermost = {block: loop for loop in loops for block in loop.blocks}
-        self._outer = {loop.parent for loop in loops}
+        self._children: dict[Loop | None, list[Loop]] = {}
+        for loop in loops:
+            self._children.setdefault(loop.parent, []).append(loop)
 
     def __getitem__(self, index: int) -> Loop:  # type: ignore[override]
         return self._loops[index]
@@ -35,8 +37,8 @@ class LoopForest(Sequence[Loop]):
     def innermost(self, block: Offset) -> Loop | None:
         return self._innermost.get(block)
 
-    def is_innermost(self, loop: Loop) -> bool:
-        return loop not in self._outer
+    def is_innermost(self, loop: Loop, ignoring: Container[Loop] = ()) -> bool:
+        return all(child in ignoring for child in self._children.get(loop, ()))
 
     def around(self, block: Offset) -> Iterator[Loop]:
         """Yield the loops that hold the block, innermost first."""

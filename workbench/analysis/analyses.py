@@ -2,14 +2,18 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Self
 
 from ikp_wb.disasm.elf.debug_info import debug_info
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.ptx.summary import PtxFunction, PtxSummary
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import UNLISTED, describe
-from ikp_wb.workbench.analysis.code.attribution import Attribution
+from ikp_wb.workbench.analysis.code.attribution import MOST_TELLING, Attribution, FrameChoice
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
+from ikp_wb.workbench.analysis.code.mainloop import find_mainloop
 from ikp_wb.workbench.analysis.code.notable import Notable, find_notable
 from ikp_wb.workbench.analysis.code.occupancy import Occupancy, analyze_occupancy
 from ikp_wb.workbench.analysis.code.pressure import Pressure
@@ -19,6 +23,7 @@ from ikp_wb.workbench.analysis.code.regions import RegionRequest, Regions, find_
 from ikp_wb.workbench.analysis.code.register_cap import register_cap
 from ikp_wb.workbench.analysis.code.roles import Role, find_roles, may_have_roles
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, Spills, analyze_spills
+from ikp_wb.workbench.analysis.code.tensor_cores import TensorMemory, find_tensor_memory
 from ikp_wb.workbench.analysis.code.timing_markers import marker_code
 from ikp_wb.workbench.analysis.code.uniformity import Uniformity
 from ikp_wb.workbench.analysis.code.weights import Weights
@@ -36,6 +41,7 @@ NO_LINE_INFO = (
     "no line info, so no source, PTX or marker regions. Build with nvcc -lineinfo (the code stays the same); "
     "in Triton, unset TRITON_DISABLE_LINE_INFO"
 )
+_NAME_NO_LINE = ("dataflow", "spills", "uniformity", "blame", "roles", "mainloop")
 
 
 class Analyses:
@@ -46,6 +52,7 @@ class Analyses:
         measured: Measurements = NOT_MEASURED,
         finder: SourceFinder | None = None,
         request: RegionRequest | None = None,
+        frames: FrameChoice = MOST_TELLING,
     ) -> None:
         self.entry = entry
         self.code = code
@@ -53,11 +60,17 @@ class Analyses:
         self.sources = Sources(finder or SourceFinder(), debug_info(code.cubin).files)
         self.request = request or RegionRequest()
         self.is_counted = measured.has(EXECUTED)  # Whether `weight` is measured, rather than estimated.
-        self.attribution = lines = Attribution(code)
+        self.attribution = lines = Attribution(code, frames)
         self.weights = weights = Weights(code, measured)
         # What nearly every reader asks.
         self.user_line, self.loop_line = lines.user_line, lines.loop_line
         self.weight, self.nesting, self.never_ran = weights.weight, weights.nesting, weights.never_ran
+
+    def with_frames(self, choice: FrameChoice) -> Self:
+        """Return the same function with its lines chosen another way, one of `attribution.choices`."""
+        other = type(self)(self.entry, self.code, self.measured, self.sources.finder, self.request, choice)
+        vars(other).update({name: vars(self)[name] for name in _NAME_NO_LINE if name in vars(self)})
+        return other
 
     def totals(self, offsets: Collection[Offset] | None = None) -> Totals:
         """Return the measurements over `offsets`, or over the whole function."""
@@ -72,7 +85,7 @@ class Analyses:
         return cost_of(self.code, self.measured, self.weights, self.totals, sites)
 
     def notable(self, offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
-        return find_notable(self.code, self.measured, offsets)
+        return find_notable(self.code, self.measured, self._constants, offsets)
 
     @property
     def by_line(self) -> Mapping[tuple[str, int], list[Offset]]:
@@ -162,6 +175,18 @@ class Analyses:
         if not may_have_roles(self.code):
             return ()
         return find_roles(self.code, self.pressure, self.spills, {region.name for region in self.regions.user})
+
+    @cached_property
+    def mainloop(self) -> Loop | None:
+        return find_mainloop(self.code, self.measured, self.weights)
+
+    @cached_property
+    def tensor_memory(self) -> TensorMemory | None:
+        return find_tensor_memory(self.code, self._constants) if self.code.cubin.sm >= 100 else None
+
+    @cached_property
+    def _constants(self) -> Constants:
+        return Constants(self.code, self.dataflow)
 
     @cached_property
     def timing(self) -> Timing | None:

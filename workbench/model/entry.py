@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from ikp_wb.disasm.containers.image import Image
 from ikp_wb.disasm.containers.triton import Metadata
 from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo
+from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.textfile import decode_text
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,6 +25,13 @@ class Entry:
     @property
     def name(self) -> str:
         return self.info.name
+
+    def ptx_text(self) -> str:
+        """Return the text of `ptx`, or "" if it is absent or damaged: the cubin is of use without it."""
+        try:
+            return decode_text(self.ptx.read()) if self.ptx else ""
+        except BadInputError:
+            return ""
 
     @property
     def shared_bytes(self) -> int:

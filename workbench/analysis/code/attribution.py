@@ -1,6 +1,8 @@
 """Which source line an instruction counts under, of all those in its chain of inlined calls."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from ikp_wb.disasm.elf.cubin import Routine
@@ -10,18 +12,40 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.targets.sources import Owner, is_library, owner_of
 
+# For choosing the most telling line of a kernel that is all library code.
+_LARGE_CALL = 0.1  # Of the function's instructions.
+_MOST_OF_A_LOOP = 2 / 3
+_NARROWER = 0.9  # A line with more of its caller's code than this only hands the call on.
+
+_DEEPEST_OFFERED = 5
+
+
+@dataclass(frozen=True, slots=True)
+class FrameChoice:
+    """A way to pick one frame from every chain."""
+
+    name: str
+    depth: int | None = None  # How many calls to go into from the kernel's own lines. None lets each chain decide.
+
+
+MOST_TELLING = FrameChoice("most telling")
+INNERMOST = FrameChoice("innermost", 1 << 20)
+OUTERMOST = FrameChoice("outermost", 0)
+
 
 class Attribution:
-    def __init__(self, code: Function) -> None:
+    def __init__(self, code: Function, choice: FrameChoice = MOST_TELLING) -> None:
         self.code = code
+        self.choice = choice
+        self._frames: dict[Chain, Frame | None] = {}
 
     def user_line(self, offset: Offset) -> Frame | None:
-        """Return the innermost line that is the user's; failing that a library's, and last the toolkit's.
+        """Return the chosen frame's line. By default that is the innermost line that is the user's, if there is one.
 
         A subroutine with no line of the user's, as ptxas's own are, has the line that calls it, where only one does.
         """
-        frame = _user_frame(self.code.own_source(offset))
-        if frame and not is_library(frame.file):
+        frame = self._frame(offset)
+        if frame and (self.choice is INNERMOST or not is_library(frame.file)):
             return frame
         calling = self._calling_lines.get(self.code.routine_of(offset))
         return calling if calling and not (frame and is_library(calling.file)) else frame
@@ -42,16 +66,82 @@ class Attribution:
         return dict(sorted(lines.items()))
 
     @cached_property
+    def choices(self) -> tuple[FrameChoice, ...]:
+        """The default, then the others from the innermost outward. With nothing inlined there is only the default."""
+        deepest = max((len(_with_lines(chain)) for chain in self._chains), default=1) - 1
+        depths = range(min(deepest - 1, _DEEPEST_OFFERED), 0, -1)
+        between = (FrameChoice(f"{depth} call{'s' if depth > 1 else ''} deep", depth) for depth in depths)
+        return (MOST_TELLING, INNERMOST, *between, OUTERMOST) if deepest > 0 else (MOST_TELLING,)
+
+    def size_of(self, call: Chain) -> int:
+        """Return how many instructions an inlined call comes to. A call is the outer part of a chain."""
+        return self._sizes[call]
+
+    def _frame(self, offset: Offset) -> Frame | None:
+        chain = self.code.own_source(offset)
+        if chain not in self._frames:
+            self._frames[chain] = self._choose(_with_lines(chain))
+        return self._frames[chain]
+
+    def _choose(self, chain: Chain) -> Frame | None:
+        if not chain:
+            return None
+        if self.choice.depth is not None:
+            return chain[max(len(chain) - 1 - self.choice.depth, 0)]
+        nearest = min(chain, key=lambda frame: owner_of(frame.file))
+        if owner_of(nearest.file) is Owner.USER:
+            return nearest
+        return chain[-1] if owner_of(nearest.file) is Owner.TOOLKIT else self._most_telling(chain)
+
+    def _most_telling(self, chain: Chain) -> Frame:
+        """Go into a library's calls for as long as they are large or hold a loop.
+
+        In a CUTLASS GEMM that passes the kernel's `collective_mainloop.mma(...)`, which holds the mainloop, and stops
+        at `pipeline.consumer_wait(...)` inside it. The innermost frame, inline assembly, is the same for every wait.
+        """
+        best = call = chain[-1:]
+        for depth in range(len(chain) - 2, -1, -1):
+            is_large = self._sizes[call] > _LARGE_CALL * len(self.code.instructions)
+            if not (is_large or call in self._holding_loops) or owner_of(chain[depth].file) is Owner.TOOLKIT:
+                break
+            call = chain[depth:]
+            if self._sizes[call] < _NARROWER * self._sizes[best]:
+                best = call
+        return best[0]
+
+    @cached_property
+    def _chains(self) -> Counter[Chain]:
+        return Counter(map(self.code.own_source, self.code.index_of))
+
+    @cached_property
+    def _sizes(self) -> Counter[Chain]:
+        return _by_call(self._chains)
+
+    @cached_property
+    def _holding_loops(self) -> set[Chain]:
+        calls: set[Chain] = set()
+        for loop in self.code.loops:
+            if loop not in self.code.spin_waits and self.code.loops.is_innermost(loop, ignoring=self.code.spin_waits):
+                sizes = _by_call(Counter(map(self.code.own_source, self.code.offsets_in(loop))))
+                calls.update(call for call, size in sizes.items() if size > _MOST_OF_A_LOOP * loop.size)
+        return calls
+
+    @cached_property
     def _calling_lines(self) -> dict[Routine, Frame | None]:
-        lines = {
-            routine: {_user_frame(self.code.own_source(call.offset)) for call in calls}
-            for routine, calls in self.code.calls_to.items()
-        }
+        lines = {routine: {self._frame(call.offset) for call in calls} for routine, calls in self.code.calls_to.items()}
         return {routine: frames.pop() for routine, frames in lines.items() if len(frames) == 1}
 
 
 @lru_cache(maxsize=4096)
-def _user_frame(chain: Chain) -> Frame | None:
-    frames = [frame for frame in chain if frame.line]
-    nearest = min(frames, key=lambda frame: owner_of(frame.file), default=None)
-    return frames[-1] if nearest and owner_of(nearest.file) is Owner.TOOLKIT else nearest
+def _with_lines(chain: Chain) -> Chain:
+    return tuple(frame for frame in chain if frame.line)
+
+
+def _by_call(chains: Mapping[Chain, int]) -> Counter[Chain]:
+    """Count the instructions under each call."""
+    sizes: Counter[Chain] = Counter()
+    for chain, count in chains.items():
+        frames = _with_lines(chain)
+        for depth in range(len(frames)):
+            sizes[frames[depth:]] += count
+    return sizes

@@ -9,6 +9,8 @@ from functools import cache
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
+from ikp_wb.workbench.analysis.code.tensor_cores import MmaForm, mma_form
 from ikp_wb.workbench.analysis.code.weights import lanes_run
 from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
 from ikp_wb.workbench.model.measurements import Measurements
@@ -46,6 +48,7 @@ class Notable:
     offsets: tuple[Offset, ...]
     executed: int | None  # Issues, those whose guard was false included.
     ran: bool | None  # None where the profile cannot tell.
+    forms: tuple[MmaForm, ...] = ()  # Of an MMA: each shape that it comes in.
 
 
 @cache
@@ -56,7 +59,7 @@ def feature_of(opcode: str) -> Feature | None:
 
 
 def find_notable(
-    code: Function, measured: Measurements, offsets: Collection[Offset] | None = None
+    code: Function, measured: Measurements, constants: Constants, offsets: Collection[Offset] | None = None
 ) -> tuple[Notable, ...]:
     """Return one entry for each notable opcode among some instructions, or in the whole function."""
     found: defaultdict[tuple[Feature, str], list[Offset]] = defaultdict(list)
@@ -64,10 +67,13 @@ def find_notable(
         if (feature := feature_of(instruction.opcode)) and work_of(instruction) is not NO_WORK:
             found[feature, instruction.opcode].append(instruction.offset)
     order = list(Feature)
-    return tuple(
-        Notable(feature, opcode, tuple(places), measured.total(EXECUTED, places), _ran(code, measured, places))
-        for (feature, opcode), places in sorted(found.items(), key=lambda item: order.index(item[0][0]))
-    )
+    notable = []
+    for (feature, opcode), places in sorted(found.items(), key=lambda item: order.index(item[0][0])):
+        multiplies = places if Trait.MMA in describe(opcode).traits else ()
+        forms = tuple(dict.fromkeys(mma_form(code.at(offset), constants) for offset in multiplies))
+        executed, ran = measured.total(EXECUTED, places), _ran(code, measured, places)
+        notable.append(Notable(feature, opcode, tuple(places), executed, ran, forms))
+    return tuple(notable)
 
 
 def _ran(code: Function, measured: Measurements, offsets: Collection[Offset]) -> bool | None:

@@ -3,10 +3,8 @@
 from weakref import WeakKeyDictionary
 
 from ikp_wb.disasm.elf.cubin import Cubin
-from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.ptx.summary import PtxFunction, PtxSummary, summarize_ptx
-from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.model.entry import Entry
 
 # Under -rdc a cubin carries one module for each translation unit; each is known by the identity of its lines.
@@ -18,19 +16,10 @@ def ptx_module(code: Function, entry: Entry) -> PtxSummary | None:
     known = _summaries.setdefault(code.cubin, {})
     key = id(code.ptx)
     if key not in known:
-        known[key] = summarize_ptx(text) if (text := _text(code, entry)) else None
+        known[key] = summarize_ptx(text) if (text := "\n".join(code.ptx) or entry.ptx_text()) else None
     return known[key]
 
 
 def ptx_function(code: Function, entry: Entry) -> PtxFunction | None:
     """Return what the function's own PTX holds. Functions that it calls are summarised apart, in its module."""
     return module.functions.get(entry.name) if (module := ptx_module(code, entry)) else None
-
-
-def _text(code: Function, entry: Entry) -> str:
-    if code.ptx or entry.ptx is None:
-        return "\n".join(code.ptx)
-    try:
-        return decode_text(entry.ptx.read())
-    except BadInputError:
-        return ""  # The cubin is whole, and is worth analysing without it.

@@ -1,18 +1,20 @@
 """Warp roles: the parts of a specialised kernel that different warps run, such as a producer and its consumers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
 from ikp_wb.workbench.analysis.code.pressure import Pressure
+from ikp_wb.workbench.analysis.code.register_cap import role_caps
 from ikp_wb.workbench.analysis.code.spills import Spills
 
 _MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
 _FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
 _PRODUCER, _CONSUMER = "producer", "consumer"
+_CLAIMS_TILE = "UGETNEXTWORKID"  # Cluster launch control: it takes over a block that has not started.
 _SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter stretches between two budgets.
 
 
@@ -34,11 +36,16 @@ def find_roles(code: Function, pressure: Pressure, spills: Spills, taken: Collec
 
     `taken` has the names of the user's regions, which are apt to be the very same.
     """
-    by_budget = any(map(sets_budget, code.instructions))
-    parts = _by_budget(code) if by_budget else [(offsets, None) for offsets in _by_structure(code)]
+    parts = _by_budget(code) if any(map(sets_budget, code.instructions)) else []
+    uses_tensor_memory = any(feature_of(each.opcode) is Feature.TCGEN05 for each in code.instructions)
+    # On Blackwell a single warp has a role, and the four of a warpgroup share one budget.
+    if (uses_tensor_memory or not parts) and len(arms := _by_structure(code)) > len(parts):
+        caps = role_caps(code)
+        parts = [(offsets, _budget_of(offsets, caps)) for offsets in arms]
     parts.sort(key=lambda part: min(part[0]))
+    kinds = [(_job if uses_tensor_memory else _kind)(code, offsets) for offsets, _ in parts]
     roles = []
-    for name, (offsets, budget) in zip(_numbered([_kind(code, offsets) for offsets, _ in parts]), parts, strict=True):
+    for name, (offsets, budget) in zip(_numbered(kinds), parts, strict=True):
         peak, sites = max(map(pressure.at, offsets)), sum(site.offset in offsets for site in spills.sites)
         roles.append(Role(f"{name} warps" if name in taken else name, offsets, budget, peak, sites))
     return tuple(roles)
@@ -51,6 +58,12 @@ def sets_budget(instruction: Instruction) -> bool:
 def _budget(instruction: Instruction) -> int | None:
     operand = instruction.operands[-1] if instruction.operands else ""
     return int(operand, 16) if operand.startswith("0x") else None
+
+
+def _budget_of(offsets: Iterable[Offset], caps: Mapping[Offset, int]) -> int | None:
+    """Return the budget that most of the blocks run under."""
+    budgets = Counter(caps[offset] for offset in offsets if offset in caps)
+    return next((budget for budget, _ in budgets.most_common(1)), None)
 
 
 def _by_budget(code: Function) -> list[tuple[frozenset[Offset], int | None]]:
@@ -105,7 +118,7 @@ def _by_structure(code: Function) -> list[frozenset[Offset]]:
 def _hands_over(loop: Iterable[Instruction]) -> bool:
     """Whether a loop uses an mbarrier and does more than spin on it."""
     opcodes = [instruction.opcode for instruction in loop]
-    return "SYNCS" in opcodes and any(feature_of(opcode) or opcode == "LDTM" for opcode in opcodes)
+    return "SYNCS" in opcodes and any(feature_of(opcode) or opcode in ("LDTM", _CLAIMS_TILE) for opcode in opcodes)
 
 
 def _arm_of(code: Function, header: Offset, working: Sequence[Offset]) -> Offset:
@@ -142,6 +155,23 @@ def _kind(code: Function, offsets: Iterable[Offset]) -> str:
     if features & _MULTIPLIES:
         return _CONSUMER
     return _PRODUCER if features & _FETCHES else "worker"
+
+
+def _job(code: Function, offsets: Collection[Offset]) -> str:
+    """With tensor memory, the warp that multiplies is not the one that reads the result, so "consumer" says little."""
+    opcodes = {code.at(offset).opcode for offset in offsets}
+    features = set(map(feature_of, opcodes))
+    writes_out = Feature.TMA_STORE in features or "STG" in opcodes
+    if features & _MULTIPLIES:
+        return "MMA"
+    if "LDTM" in opcodes:
+        return "epilogue" if writes_out else "worker"
+    if features & _FETCHES:
+        # The instructions are the same as the mainloop's loader's. Only their source says whom they load for.
+        loads = (offset for offset in offsets if feature_of(code.at(offset).opcode) in _FETCHES)
+        for_epilogue = all(any("epilogue" in str(frame) for frame in code.source(offset)) for offset in loads)
+        return "epilogue load" if for_epilogue else "load"
+    return "scheduler" if _CLAIMS_TILE in opcodes else "store" if writes_out else "worker"
 
 
 def _numbered(kinds: Sequence[str]) -> Iterator[str]:

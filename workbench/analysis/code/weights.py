@@ -35,8 +35,13 @@ class Weights:
         return not measured.total(SAMPLES, (offset for offset in offsets if offset not in starts))
 
     def nesting(self, offset: Offset) -> int:
-        """Return the number of loops around an instruction, counting those around the deepest call to its routine."""
-        return self.code.loop_depth(offset) + self._call_depths.get(self.code.routine_of(offset), 0)
+        """Return the number of loops around an instruction, counting those around the deepest call to its routine.
+
+        A spin-wait is not counted: it may well pass at the first try.
+        """
+        loop = self.code.loop_at(offset)
+        depth = 0 if loop is None else loop.depth - (loop in self.code.spin_waits)
+        return depth + self._call_depths.get(self.code.routine_of(offset), 0)
 
     @cached_property
     def _call_depths(self) -> dict[Routine, int]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from math import prod
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
@@ -85,12 +86,19 @@ def _lane_bytes(name: str, modifiers: tuple[str, ...]) -> int:
     return access_bytes(modifiers)
 
 
-def _mma_operations(name: str, modifiers: tuple[str, ...]) -> float | None:
-    shape = next(filter(None, map(_MMA_SHAPE.fullmatch, modifiers)), None)
-    if shape is None:
+def shape_in(modifiers: tuple[str, ...]) -> tuple[int, int, int] | None:
+    """Return the M, N and K that an MMA's modifiers spell, as in `16816` or `64x128x16`."""
+    spelled = next(filter(None, map(_MMA_SHAPE.fullmatch, modifiers)), None)
+    if spelled is None:
         return None
-    m, n, k = map(int, filter(None, shape.groups()))
-    operations = 2 * m * n * k
+    m, n, k = map(int, filter(None, spelled.groups()))
+    return m, n, k
+
+
+def _mma_operations(name: str, modifiers: tuple[str, ...]) -> float | None:
+    if (shape := shape_in(modifiers)) is None:
+        return None
+    operations = 2 * prod(shape)
     if any(modifier.startswith("STEP") for modifier in modifiers):
         # Volta does four 8x8x4 products a warp, in four steps for FP32 results or two for FP16.
         operations = operations * 4 // (4 if "F32" in modifiers else 2)

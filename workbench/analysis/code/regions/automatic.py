@@ -13,6 +13,7 @@ from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.regions.region import Origin, Paths, Region, nest
 from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.code.timing_markers import outside_markers
+from ikp_wb.workbench.analysis.code.waits import name_of_wait
 
 
 def role_regions(roles: Iterable[Role]) -> list[Region]:
@@ -20,24 +21,31 @@ def role_regions(roles: Iterable[Role]) -> list[Region]:
 
 
 def loop_regions(code: Function, attribution: Attribution) -> list[Region]:
-    lines = {loop: str(attribution.loop_line(loop) or "") for loop in code.loops}
-    # Unrolling leaves several loops on one line.
-    shared = Counter(lines.values())
-    names = {
-        loop: f"loop at {line or hex(loop.header)}" + (f" ({loop.header:#x})" if line and shared[line] > 1 else "")
-        for loop, line in lines.items()
+    waits = code.spin_waits
+    plain = {
+        loop: name_of_wait(attribution, waits[loop])
+        if loop in waits
+        else f"loop at {attribution.loop_line(loop) or hex(loop.header)}"
+        for loop in code.loops
     }
+    # Unrolling leaves several loops on one line.
+    shared = Counter(plain.values())
+    names = {loop: f"{name} ({loop.header:#x})" if shared[name] > 1 else name for loop, name in plain.items()}
+    waiting = {offset: loop for loop, wait in waits.items() for offset in wait.offsets}
     own: defaultdict[Loop | None, list[Offset]] = defaultdict(list)
     for block in code.cfg.blocks:
-        own[code.loops.innermost(block.start)] += block.offsets
+        innermost = code.loops.innermost(block.start)
+        for offset in block.offsets:
+            own[waiting.get(offset, innermost)].append(offset)
     return [
         Region(
             name,
             Origin.LOOP,
             names[loop.parent] if loop.parent else None,
             loop.depth - 1,
-            frozenset(code.offsets_in(loop)),
+            frozenset((*code.offsets_in(loop), *own[loop])),
             frozenset(own[loop]),
+            wait=waits.get(loop),
         )
         for loop, name in names.items()
     ]

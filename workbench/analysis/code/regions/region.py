@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from ikp_wb.disasm.flow.spin_waits import SpinWait
 from ikp_wb.disasm.sass.instruction import Offset
 
 Path = tuple[str, ...]  # Names of regions, outermost first.
@@ -36,6 +37,7 @@ class Region:
     # Of the issues of `possible`, how many an NVBit run saw inside the region.
     settled_executed: int | None = None
     number: int | None = None  # IKP's, whatever --labels calls it.
+    wait: SpinWait | None = field(default=None, repr=False)  # Of a loop that only waits.
 
     @property
     def start(self) -> Offset:

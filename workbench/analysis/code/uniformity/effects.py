@@ -17,10 +17,10 @@ from ikp_wb.disasm.sass.register_access import access_of, operand_registers, wri
 from ikp_wb.disasm.sass.registers import ALL_REGISTERS, STACK_POINTER, UNIFORM_GPRS, UNIFORM_PREDICATES, Access, mask_of
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.abi import CALLEE_SAVED
+from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import Source
-from ikp_wb.workbench.analysis.code.uniformity.constants import Constants
 from ikp_wb.workbench.analysis.code.uniformity.flags import FlagWords
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.registers import RegisterSet, mask_of, singles
+from ikp_wb.workbench.analysis.code.dataflow.terms import AND_TABLE, OR_TABLE, WORD, constant
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
-from ikp_wb.workbench.analysis.code.uniformity.terms import AND_TABLE, OR_TABLE, WORD, constant
 
 
 class FlagWords:

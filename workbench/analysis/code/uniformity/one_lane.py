@@ -3,7 +3,7 @@
 from ikp_wb.disasm.flow.steering import is_branch, is_unanimous
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
-from ikp_wb.workbench.analysis.code.uniformity.terms import and_mask, constant
+from ikp_wb.workbench.analysis.code.dataflow.terms import and_mask, constant
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 

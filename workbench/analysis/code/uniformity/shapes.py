@@ -14,11 +14,7 @@ from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.disasm.sass.register_access import operand_registers
 from ikp_wb.disasm.sass.registers import GPRS, RegisterSet, mask_of
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
-from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
-from ikp_wb.workbench.analysis.code.spills import Spills
-from ikp_wb.workbench.analysis.code.uniformity.causes import THREAD_INDEXES, Source
-from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE, Effects, Step
-from ikp_wb.workbench.analysis.code.uniformity.terms import (
+from ikp_wb.workbench.analysis.code.dataflow.terms import (
     Terms,
     and_mask,
     constant,
@@ -27,6 +23,10 @@ from ikp_wb.workbench.analysis.code.uniformity.terms import (
     shift_right_and_add,
     terms_of,
 )
+from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
+from ikp_wb.workbench.analysis.code.spills import Spills
+from ikp_wb.workbench.analysis.code.uniformity.causes import THREAD_INDEXES, Source
+from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE, Effects, Step
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 
 _LANE_BITS = 5

@@ -1,4 +1,4 @@
-"""ptxas often loads a constant again on one side of a branch. The lanes then still agree on it when they meet."""
+"""Which registers hold a constant, through copies and whichever path was taken."""
 
 import re
 
@@ -6,8 +6,8 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.registers import GPRS, RegisterSet, mask_of, names, singles
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
+from ikp_wb.workbench.analysis.code.dataflow.terms import constant, terms_of
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
-from ikp_wb.workbench.analysis.code.uniformity.terms import constant, terms_of
 
 _BANK = re.compile(r"c\[(0x\w+)\] ?\[(0x\w+|U?RZ)\]")
 _WIDE_LOADS = ("LDC.64", "ULDC.64", "LDCU.64", "LDCU.128")
@@ -23,8 +23,16 @@ class Constants:
         self._dataflow = dataflow
         self._crowded = 0  # Registers that are given up on, since asking about them at every meeting is quadratic.
 
+    def number(self, offset: Offset, operand: str) -> int | None:
+        """Return the number that an instruction finds in an operand, if it is always the same."""
+        value = self._held(offset, mask_of(operand), _MOST_COPIES) if mask_of(operand) else (None, constant(operand))
+        return value[1] if value and value[0] is None else None
+
     def among(self, offset: Offset, places: Places) -> RegisterSet:
-        """Return those of the registers that hold one and the same constant, whichever path led to `offset`."""
+        """Return those of the registers that hold one and the same constant, whichever path led to `offset`.
+
+        ptxas often loads a constant again on one side of a branch. The lanes then still agree on it when they meet.
+        """
         # Within a block, the definitions that a guarded instruction finds are only those for its own lanes.
         if self._code.at(offset).guard and offset not in self._code.cfg.by_start:
             return 0

@@ -1,0 +1,32 @@
+"""The source lines that PTX's `.loc` directives give its statements."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from ikp_wb.disasm.elf.source_paths import source_path
+
+_FILE = re.compile(r'\s*\.file\s+(\d+)\s+"((?:[^"\\]|\\.)*)"')
+_LOC = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*\binlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
+
+_Position = tuple[str, ...]  # The file's number, the line and the column, as written.
+
+
+def locations(ptx: Sequence[str], wanted: Collection[int]) -> dict[int, tuple[tuple[str, int], ...]]:
+    """Return the file and line of each wanted PTX line, and of the calls that it was inlined at, innermost first."""
+    files: dict[str, str] = {}
+    chains: dict[_Position, tuple[_Position, ...]] = {}
+    current: tuple[_Position, ...] = ()
+    found = {}
+    for number, text in enumerate(ptx, start=1):
+        if loc := _LOC.match(text):
+            position, call = loc.groups()[:3], loc.groups()[3:]
+            current = chains[position] = (position, *(chains.get(call, (call,)) if call[0] else ()))
+        elif file := _FILE.match(text):
+            files[file[1]] = source_path(b"", file[2].encode(errors="replace"))
+        elif number in wanted and current:
+            found[number] = current
+    return {
+        number: tuple((files[file], int(line)) for file, line, _ in chain)
+        for number, chain in found.items()
+        if all(file in files for file, _, _ in chain)
+    }

@@ -1,0 +1,111 @@
+"""Spin-waits, the mainloop, and which line of a chain of inlined calls an instruction counts under."""
+
+import pytest
+
+import ikp_wb
+from ikp_wb.workbench.analysis.code.attribution import INNERMOST, OUTERMOST
+from tests.code import compiled
+from tests.profiled import built
+from tests.support import nvcc
+
+LIBRARY = """\
+__device__ __forceinline__ void spin(unsigned barrier, int phase) {
+  asm volatile("{.reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra L;}"
+               ::"r"(barrier), "r"(phase)); }
+__device__ __forceinline__ void wait_until_full(unsigned barrier, int phase) { spin(barrier + 16, phase); }
+__device__ __forceinline__ void wait_until_empty(unsigned barrier, int phase) { spin(barrier + 8, phase); }
+__device__ __forceinline__ void mainloop(float* out, unsigned barrier, int trips) {
+#pragma unroll 1
+  for (int trip = 0; trip < trips; ++trip) {
+    wait_until_full(barrier, trip & 1);
+    out[trip * 32 + threadIdx.x] *= 3;
+    wait_until_empty(barrier, trip & 1);
+  }
+}
+__device__ __forceinline__ void run(float* out, unsigned barrier, int trips) {
+  mainloop(out, barrier, trips);
+#pragma unroll
+  for (int more = 0; more < 64; ++more) out[more * 999] += more;
+}
+extern "C" __global__ void kernel(float* out, unsigned barrier, int trips) { run(out, barrier, trips); }
+"""
+
+WGMMA = """\
+#define MULTIPLY(d) asm volatile("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0,%1,%2,%3}, %4, %4, " \\
+  "1, 1, 1, 0, 0;" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(tile))
+extern "C" __global__ void kernel(float* out, unsigned long long tile) {
+  float first[4] = {}, second[4] = {1}, sum = out[threadIdx.x];
+  asm volatile("wgmma.fence.sync.aligned;");
+  MULTIPLY(first);
+  sum = sum * sum + 1;
+  MULTIPLY(second);
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+  out[threadIdx.x] = first[0] + second[1] + sum;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def library_kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("library") / "include/cutlass"
+    folder.mkdir(parents=True)
+    (folder / "gemm.cu").write_text(LIBRARY)
+    return ikp_wb.open(compiled(folder / "gemm.cu", folder / "gemm.cubin", "-lineinfo"))["kernel"].analysis
+
+
+def awaited(kernel):
+    return [wait.awaited for wait in built("waits.cu")[kernel].code.spin_waits.values()]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "what"), [("global_flag", "flag"), ("shared_flag", "flag"), ("lock", "lock"), ("delay", "clock")]
+)
+def test_a_loop_that_only_asks_is_a_wait(kernel, what):
+    assert awaited(kernel) == [what]
+    assert built("waits.cu")[kernel].mainloop is None
+
+
+@pytest.mark.parametrize("kernel", ["update", "search", "add_up", "queue"])
+def test_a_loop_that_works_is_no_wait(kernel):
+    assert awaited(kernel) == []
+    assert built("waits.cu")[kernel].mainloop is not None
+
+
+def test_a_wait_is_estimated_to_run_as_often_as_the_code_around_it():
+    analysis = built("waits.cu")["two_barriers"]
+    store = next(each.offset for each in analysis.code.instructions if each.opcode == "STG")
+    weights = [{analysis.weight(offset) for offset in wait.offsets} for wait in analysis.code.spin_waits.values()]
+    assert sorted(map(tuple, weights)) == [(1,), (analysis.weight(store),)]
+    assert analysis.mainloop is analysis.code.loop_at(store)
+
+
+def test_a_wait_is_one_region_named_for_its_caller(library_kernel):
+    waits = [region for region in library_kernel.regions.loops if region.wait]
+    assert [region.name for region in waits] == [
+        "wait for an mbarrier in wait_until_full() at gemm.cu:9",
+        "wait for an mbarrier in wait_until_empty() at gemm.cu:11",
+    ]
+    for region, line in zip(waits, (9, 11), strict=True):
+        assert {library_kernel.user_line(offset).line for offset in region.offsets} == {line}
+        assert sum(library_kernel.code.at(offset).opcode == "SYNCS" for offset in region.offsets) >= 2
+
+
+def test_every_line_follows_the_chosen_frame(library_kernel):
+    wait = next(iter(library_kernel.code.spin_waits.values()))
+    choices = library_kernel.attribution.choices
+    assert (choices[1], choices[-1]) == (INNERMOST, OUTERMOST)
+    assert [library_kernel.with_frames(choice).user_line(wait.start).line for choice in choices] == [9, 3, 4, 9, 15, 19]
+    outermost = library_kernel.with_frames(OUTERMOST)
+    assert [line for _, line in outermost.by_line] == [19]
+    assert outermost.regions.loops[0].name == "loop at gemm.cu:19"
+    assert library_kernel.regions.loops[0].name == "loop at gemm.cu:8"
+
+
+def test_a_wgmma_has_the_line_of_its_own_statement(tmp_path):
+    (tmp_path / "k.cu").write_text(WGMMA)
+    nvcc("-ptx", "-lineinfo", "-arch=sm_90a", tmp_path / "k.cu", "-o", tmp_path / "k.ptx")
+    code = ikp_wb.open(tmp_path / "k.ptx")["kernel"].analysis.code
+    multiplies = [each.offset for each in code.instructions if each.opcode == "HGMMA"]
+    assert [code.source(offset)[0].line for offset in multiplies] == [6, 8]
+    lines = [code.ptx_line(offset) for offset in multiplies]
+    assert lines == [number for number, text in enumerate(code.ptx, start=1) if "wgmma.mma_async" in text]
