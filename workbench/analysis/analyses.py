@@ -28,6 +28,7 @@ from ikp_wb.workbench.analysis.code.timing_markers import marker_code
 from ikp_wb.workbench.analysis.code.uniformity import Uniformity
 from ikp_wb.workbench.analysis.code.weights import Weights
 from ikp_wb.workbench.analysis.measured.blame import Blame, analyze_blame
+from ikp_wb.workbench.analysis.measured.callers import Callers
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
 from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
@@ -169,6 +170,10 @@ class Analyses:
     @cached_property
     def blame(self) -> Blame | None:
         return analyze_blame(self.code, self.measured, self.weights)
+
+    @cached_property
+    def callers(self) -> Callers:
+        return Callers(self.code, self.attribution, self.weights)
 
     @cached_property
     def roles(self) -> tuple[Role, ...]:

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from ikp_wb.disasm.sass.instruction import Offset
+
 
 class Tone(StrEnum):
     PLAIN = "plain"
@@ -15,6 +17,7 @@ class Fact(NamedTuple):
     text: str
     basis: str | None = None  # How it is known.
     tone: Tone = Tone.PLAIN
+    offset: Offset | None = None  # Another instruction that it names, for a view to link to.
 
     def __str__(self) -> str:
         if self.label is None:

@@ -9,6 +9,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.fact import Fact, Tone
+from ikp_wb.workbench.queries.hot import called_shares
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _PIPES_SHOWN = 4
@@ -24,6 +25,7 @@ def group_facts(analysis: FunctionAnalysis, offsets: Collection[Offset], blamed:
         Fact("code", plural(len(offsets), "instruction") + _spill_phrase(analysis, offsets)),
         *sample_facts(figures.sample_share, figures.blamed_share, blamed),
         *stall_facts(figures.blamed_stalls if blamed else figures.stalls),
+        *_calls(analysis, offsets),
         *_issues(figures),
         *_memory(figures),
         *_arithmetic(figures),
@@ -61,6 +63,13 @@ def describe_notable(notable: Notable) -> str:
 def _spill_phrase(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> str:
     ops = [site.op for site in map(analysis.spills.site_at, offsets) if site]
     return f", {plural(ops.count('store'), 'spill store')}, {plural(ops.count('load'), 'reload')}" if ops else ""
+
+
+def _calls(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> Iterator[Fact]:
+    for routine, share in called_shares(analysis, offsets).items():
+        whole = "samples" if analysis.blame else "issues"
+        text = f"{format_share(share)} of the {whole}, in {routine.symbol}"
+        yield Fact("calls", text, "shared out among its callers", offset=routine.start)
 
 
 def _issues(figures: RegionMetrics) -> Iterator[Fact]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -15,22 +16,36 @@ class HotLine(NamedTuple):
     line: int
     offsets: Collection[Offset]
     figures: RegionMetrics
+    called: float = 0  # Its share of the subroutines that it and other lines call.
 
     @property
     def cost(self) -> float:
         """What was blamed on it, or without samples its issues. A line that only waits counts for half."""
         figures = self.figures
         if figures.blamed_share is None:
-            return figures.issue_share or 0
-        return max(figures.blamed_share, (figures.sample_share or 0) / 2)
+            return (figures.issue_share or 0) + self.called
+        return max(figures.blamed_share, (figures.sample_share or 0) / 2) + self.called
 
 
 def hot_lines(analysis: FunctionAnalysis) -> list[HotLine]:
     """Return the source lines that have a measured cost, the costliest first."""
     if not analysis.is_counted and analysis.blame is None:
         return []
-    lines = (HotLine(*line, offsets, analysis.measure(offsets)) for line, offsets in analysis.by_line.items())
+    lines = (
+        HotLine(*line, offsets, analysis.measure(offsets), sum(called_shares(analysis, offsets).values()))
+        for line, offsets in analysis.by_line.items()
+    )
     return sorted((line for line in lines if line.cost), key=lambda line: -line.cost)
+
+
+def called_shares(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> dict[Routine, float]:
+    """Return the share of the samples, or else of the issues, that some code causes in each of ptxas's subroutines."""
+    shares = {}
+    for routine, part in analysis.callers.called_from(offsets).items():
+        figures = analysis.measure(analysis.callers.offsets_of(routine))
+        if share := figures.issue_share if figures.blamed_share is None else figures.blamed_share:
+            shares[routine] = share * part
+    return shares
 
 
 def heaviest(analysis: FunctionAnalysis, regions: Iterable[Region], most: int) -> list[Region]:

@@ -77,7 +77,7 @@ def _samples(analysis: FunctionAnalysis, offset: Offset, blamed: bool) -> Iterat
         for wait in others[:_WAITS_SHOWN]:
             other = wait.cause if wait.waiter == offset else wait.waiter
             named = f"{analysis.code.at(other).mnemonic} at {other:#x}, {line_or_offset(analysis, other)}"
-            yield Fact(label, f"{format_share(wait.samples / blame.total)} {named}")
+            yield Fact(label, f"{format_share(wait.samples / blame.total)} {named}", offset=other)
         if len(others) > _WAITS_SHOWN:
             yield Fact(label, f"and {len(others) - _WAITS_SHOWN:,} more")
 

@@ -1,15 +1,17 @@
-"""Source, PTX and SASS side by side, over the figures of whatever was clicked."""
+"""The rows of the Source, PTX and SASS panes."""
 
 import posixpath
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.places import Places
+from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.targets.sources import Freshness, Source, is_library
 
 _CONTEXT = 6  # Lines around those that have code. The rest of a file stays out of the page.
@@ -21,9 +23,7 @@ class Row(NamedTuple):
     kind: str  # "row", "heading" or "gap".
     text: str
     number: str = ""
-    code: str | None = None
-    own: str | None = None  # Its instructions without those that are inlined there, if that makes a difference.
-    facts: int | None = None
+    place: str | None = None  # What a click selects. A row of SASS needs none.
     title: str | None = None
     opcode: tuple[str, str, str] | None = None  # In SASS: the guard, the mnemonic and its pipe. `text` follows them.
     mark: str | None = None
@@ -32,35 +32,54 @@ class Row(NamedTuple):
 _GAP = Row("gap", "⋯")
 
 
-def code_panes(analysis: FunctionAnalysis, links: Links) -> dict[str, list[Row]]:
-    panes = {"Source": _source_rows(analysis, links), "PTX": _ptx_rows(analysis, links), "SASS": _sass_rows(analysis)}
+def code_panes(analysis: FunctionAnalysis, places: Places) -> dict[str, list[Row]]:
+    panes = {"Source": _source_rows(analysis, places), "PTX": _ptx_rows(analysis, places), "SASS": _sass_rows(analysis)}
     return {title: found for title, rows in panes.items() if (found := list(rows))}
 
 
-def _source_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Row]:
-    files: dict[str, dict[int, list[Offset]]] = {}
-    for offset in analysis.code.index_of:
-        for file, number in dict.fromkeys(frame[:2] for frame in analysis.code.own_source(offset) if frame.line):
-            files.setdefault(file, {}).setdefault(number, []).append(offset)
+def file_names(analysis: FunctionAnalysis) -> dict[str, str]:
+    """Return a short name for each source file: its base name, or its path where two have the same."""
+    bases = {file: posixpath.basename(file) for file in analysis.sources.files}
+    uses = Counter(bases.values())
+    return {file: base if uses[base] == 1 else file for file, base in bases.items()}
+
+
+def _source_rows(analysis: FunctionAnalysis, places: Places) -> Iterator[Row]:
+    files, names = _code_by_line(analysis), file_names(analysis)
     own_files = {file for file, _ in analysis.by_line}
     for file in sorted(files, key=lambda file: (is_library(file), -sum(map(len, files[file].values())))):
         if is_library(file) and file not in own_files:
             continue
-        text = analysis.sources.lines(file)
-        name = posixpath.basename(file)
+        text, name = analysis.sources.lines(file), names.get(file, file)
         yield Row("heading", name + _doubt(analysis.sources.find(file)), title=file)
         for line in _with_gaps(_around(files[file], len(text or ()), _CONTEXT)):
-            shown = text[line - 1].expandtabs(4)[:_LONGEST_LINE] if line and text and line <= len(text) else ""
+            shown = _cut(text[line - 1].expandtabs(4)) if line and text and line <= len(text) else ""
             if line is None:
                 yield _GAP
             elif offsets := files[file].get(line):
-                own = analysis.by_line.get((file, line), [])
-                inlined = ", with what is inlined there" if len(own) < len(offsets) else ""
-                facts = links.describe(f"{name}:{line}{inlined}", offsets)
-                own_runs = links.runs(own) if inlined else None
-                yield Row("row", shown, str(line), links.runs(offsets), own_runs, facts)
+                place, own = f"{name}:{line}", analysis.by_line.get((file, line), [])
+                if len(own) < len(offsets):
+                    place = places.add_group(
+                        place, offsets, f"{place}, with what is inlined there", own=places.runs(own)
+                    )
+                yield Row("row", shown, str(line), places.add_group(place, offsets, place))
             else:
                 yield Row("row", shown, str(line))
+
+
+def _code_by_line(analysis: FunctionAnalysis) -> dict[str, dict[int, list[Offset]]]:
+    """Return each line's instructions, with those inlined there and those of a subroutine that only it calls."""
+    files: dict[str, dict[int, list[Offset]]] = {}
+    for offset in analysis.code.index_of:
+        frames = (*analysis.code.own_source(offset), analysis.user_line(offset))
+        for file, number in dict.fromkeys(frame[:2] for frame in frames if frame and frame.line):
+            files.setdefault(file, {}).setdefault(number, []).append(offset)
+    return files
+
+
+def _cut(line: str) -> str:
+    rest = len(line) - _LONGEST_LINE
+    return f"{line[:_LONGEST_LINE]} … ({plural(rest, 'more character')})" if rest > 0 else line
 
 
 def _doubt(source: Source | None) -> str:
@@ -69,7 +88,7 @@ def _doubt(source: Source | None) -> str:
     return " (changed since the build: these may be other lines)" if source.freshness is Freshness.CHANGED else ""
 
 
-def _ptx_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Row]:
+def _ptx_rows(analysis: FunctionAnalysis, places: Places) -> Iterator[Row]:
     code, ptx = analysis.code, analysis.code.ptx
     lines: dict[int, list[Offset]] = {}
     for offset in code.index_of:
@@ -82,8 +101,9 @@ def _ptx_rows(analysis: FunctionAnalysis, links: Links) -> Iterator[Row]:
     for line in _with_gaps(line for line in near if bisect_right(headers, line) in own):
         if line is None:
             yield _GAP
-        elif text := " ".join(ptx[line - 1].split())[:_LONGEST_LINE]:
-            yield Row("row", text, str(line), links.runs(lines[line]) if line in lines else None)
+        elif text := _cut(" ".join(ptx[line - 1].split())):
+            place = places.add(f"ptx:{line}", lines[line], f"PTX line {line}") if line in lines else None
+            yield Row("row", text, str(line), place)
 
 
 def _around(used: Collection[int], length: int, context: int) -> list[int]:
@@ -113,4 +133,4 @@ def _sass_rows(analysis: FunctionAnalysis) -> Iterator[Row]:
             mark = ("spill" if site.op == "store" else "reload") if site else None
             guard, mnemonic, operands = each.text.partition(each.mnemonic)
             opcode = guard, mnemonic, describe(each.opcode).pipe
-            yield Row("row", operands, f"{each.offset:04x}", str(code.index_of[each.offset]), opcode=opcode, mark=mark)
+            yield Row("row", operands, f"{each.offset:04x}", opcode=opcode, mark=mark)

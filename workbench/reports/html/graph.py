@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
 from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, build_flow, fold_flow
 from ikp_wb.workbench.reports.layout.stretches import stretches
@@ -24,8 +24,7 @@ class DrawnBox(NamedTuple):
     width: float
     height: float
     lines: list[str]  # Its title, then its text.
-    code: str
-    facts: int
+    place: str
 
 
 class DrawnEdge(NamedTuple):
@@ -42,7 +41,7 @@ class Graph(NamedTuple):
     is_folded: bool
 
 
-def graph(analysis: FunctionAnalysis, links: Links) -> Graph:
+def graph(analysis: FunctionAnalysis, places: Places) -> Graph:
     flow = fold_flow(build_flow(analysis.code, analysis.measured), _folds(analysis))
     exits: dict[int, list[str]] = {}
     for (source, target), arc in flow.arcs.items():
@@ -55,7 +54,7 @@ def graph(analysis: FunctionAnalysis, links: Links) -> Graph:
     }
     layout = lay_out(sizes, list(flow.arcs))
     edges = [_edge(route, arc) for route, arc in zip(layout.routes, flow.arcs.values(), strict=True)]
-    boxes = [_box(links, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
+    boxes = [_box(places, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
     is_folded = any(node.fold for node in flow.nodes.values())
     return Graph(layout.width * _CELL_WIDTH, layout.height * _CELL_HEIGHT, edges, boxes, is_folded)
 
@@ -90,12 +89,12 @@ def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow)
     return [text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in lines]
 
 
-def _box(links: Links, node: Node, box: Box, lines: list[str]) -> DrawnBox:
+def _box(places: Places, node: Node, box: Box, lines: list[str]) -> DrawnBox:
     """Its border runs through the middle of the layout's outermost cells, where the edges end."""
     offsets = [offset for block in node.blocks for offset in block.offsets]
     width, height = (box.width - 1) * _CELL_WIDTH, (box.height - 1) * _CELL_HEIGHT
-    facts = links.describe(lines[0], offsets)
-    return DrawnBox(_centre(box.x, box.y), width, height, lines, links.runs(offsets), facts)
+    place = places.add_group(f"B{node.blocks[0].number}", offsets, lines[0])
+    return DrawnBox(_centre(box.x, box.y), width, height, lines, place)
 
 
 def _edge(route: Route, arc: Arc) -> DrawnEdge:

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
@@ -10,14 +12,13 @@ from markupsafe import Markup
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.queries.fact import Fact
-from ikp_wb.workbench.queries.findings import finding_facts, found_in, ranked
+from ikp_wb.workbench.queries.findings import found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
-from ikp_wb.workbench.queries.heat import Measure, heat_of, measures_of
-from ikp_wb.workbench.queries.instruction import instruction_facts
 from ikp_wb.workbench.reports.html.code import code_panes
+from ikp_wb.workbench.reports.html.findings import cards
 from ikp_wb.workbench.reports.html.graph import graph
-from ikp_wb.workbench.reports.html.links import Link, Links
+from ikp_wb.workbench.reports.html.heats import heats
+from ikp_wb.workbench.reports.html.places import Link, Places, address
 from ikp_wb.workbench.reports.html.reconvergence import reconvergence
 from ikp_wb.workbench.reports.html.regions import regions
 from ikp_wb.workbench.reports.html.registers import registers
@@ -25,10 +26,12 @@ from ikp_wb.workbench.reports.html.tables import shown_table
 from ikp_wb.workbench.reports.html.timeline import timed_launches
 from ikp_wb.workbench.reports.layout.flow import Way
 from ikp_wb.workbench.reports.table import Column, Kind, Table
-from ikp_wb.workbench.support.figures import format_count, format_share, plural
+from ikp_wb.workbench.support.figures import format_count, format_duration, format_share, plural
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
+_SCRIPTS = ("common.js", "code.js", "detail.js", "function.js", "tables.js", "page.js")  # Each uses those before it.
+_LONGEST_NAME = 60
 _OVERVIEW = (
     Column("function", Kind.TEXT),
     Column("arch", Kind.TEXT),
@@ -49,21 +52,28 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"figure": format_count, "share": format_share, "plural": plural, "hex": hex}
-_TEMPLATES.globals |= {"version": __version__, "ways": Way, "finding_facts": finding_facts}
+_TEMPLATES.filters |= {
+    "figure": format_count,
+    "share": format_share,
+    "plural": plural,
+    "hex": hex,
+    "duration": format_duration,
+}
+_TEMPLATES.globals |= {"version": __version__, "ways": Way, "address": address}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
 def render_html(analyses: Sequence[FunctionAnalysis], warnings: Iterable[str] = ()) -> str:
     """Return one file that holds everything and asks the network for nothing. The most sampled function is first."""
     ordered = sorted(analyses, key=lambda analysis: -(analysis.measured.total(SAMPLES) or 0))
-    style, script = (
-        files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("report.css", "report.js")
-    )
+    views = _view_names(ordered)
+    assets = files(__package__) / "assets"
+    style = (assets / "report.css").read_text("utf-8")
+    script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
     return _TEMPLATES.get_template("page.html").render(
         title=ordered[0].entry.display_name if len(ordered) == 1 else plural(len(ordered), "function"),
-        overview=_overview(ordered) if len(ordered) != 1 else None,
-        functions=map(_function, ordered),
+        overview=_overview(ordered, views) if len(ordered) != 1 else None,
+        functions=map(_function, ordered, views),
         warnings=dict.fromkeys(warnings),
         style=Markup(style),
         script=Markup(script),
@@ -71,7 +81,7 @@ def render_html(analyses: Sequence[FunctionAnalysis], warnings: Iterable[str] = 
     )
 
 
-def _overview(analyses: Sequence[FunctionAnalysis]) -> dict[str, object]:
+def _overview(analyses: Sequence[FunctionAnalysis], views: Sequence[str]) -> dict[str, object]:
     samples = [analysis.measured.total(SAMPLES) for analysis in analyses]
     whole = sum(filter(None, samples))
     rows = [
@@ -87,52 +97,35 @@ def _overview(analyses: Sequence[FunctionAnalysis]) -> dict[str, object]:
         )
         for each, count in zip(analyses, samples, strict=True)
     ]
-    table = shown_table(Table(_OVERVIEW, rows), first=lambda row, name: Link(name, href=f"#f{row}"), most=len(rows))
+    table = shown_table(Table(_OVERVIEW, rows), first=lambda row, name: Link(name, f"#{views[row]}"), most=len(rows))
     found = ranked(each for number, analysis in enumerate(analyses) for each in found_in(analysis, number))
-    return {"analyses": analyses, "samples": whole, "found": found, "table": table}
+    return {"analyses": analyses, "views": views, "samples": whole, "found": found, "table": table}
 
 
-def _function(analysis: FunctionAnalysis) -> dict[str, object]:
-    links, heats = Links(analysis), _heats(analysis)
+def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
+    places = Places(analysis, view)
     return {
+        "id": view,
         "analysis": analysis,
-        "links": links,
         "chips": [*resources(analysis), *(provenance(analysis.measured) or ["not measured"])],
         "caveats": caveats(analysis.measured),
-        "panes": code_panes(analysis, links),
-        "graph": graph(analysis, links),
-        "regions": regions(analysis, links),
-        "registers": registers(analysis, links),
-        "reconvergence": reconvergence(analysis, links),
+        "cards": cards(analysis, places),
+        "panes": code_panes(analysis, places),
+        "graph": graph(analysis, places),
+        "regions": regions(analysis, places),
+        "registers": registers(analysis, places),
+        "reconvergence": reconvergence(analysis, places),
         "launches": timed_launches(analysis),
-        "data": {"heats": heats, **_facts(analysis, links)},
+        "data": {"heats": list(heats(analysis)), **places.data()},
     }
 
 
-def _heats(analysis: FunctionAnalysis) -> dict[str, dict[str, object]]:
-    """Return each figure that can be painted, for every instruction, and how the script is to sum and show it."""
-    heats: dict[str, dict[str, object]] = {}
-    for measure in measures_of(analysis):
-        views = {measure.value: False}
-        if measure is Measure.SAMPLES:
-            views = {"samples: what warps waited for": True, "samples: where warps waited": False}
-        for name, blamed in views.items():
-            heat = heat_of(analysis, measure, blamed=blamed)
-            heats[name] = {
-                "values": list(map(heat.at, analysis.code.index_of)),
-                "total": heat.total if measure in (Measure.SAMPLES, Measure.ESTIMATED) else None,
-                "isPeak": measure is Measure.REGISTERS,
-                "isEstimate": measure is Measure.ESTIMATED,
-            }
-    return heats
-
-
-def _facts(analysis: FunctionAnalysis, links: Links) -> dict[str, object]:
-    """Facts repeat from one instruction to the next, so each is written once and then goes by its number."""
-    numbers: dict[Fact, int] = {}
-    groups, instructions = (
-        [[numbers.setdefault(fact, len(numbers)) for fact in facts] for facts in lists]
-        for lists in (links.facts, (instruction_facts(analysis, offset) for offset in analysis.code.index_of))
-    )
-    facts = [(fact.label or "", printable(fact.body)) for fact in numbers]
-    return {"facts": facts, "groups": groups, "instructions": instructions}
+def _view_names(analyses: Iterable[FunctionAnalysis]) -> list[str]:
+    """Return what stands for each function in an address: its short name, as far as an address can hold it."""
+    seen = Counter(["overview"])
+    names = []
+    for analysis in analyses:
+        name = "-".join(re.findall(r"[A-Za-z0-9_]+", analysis.entry.display_name))[:_LONGEST_NAME] or "function"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name}.{seen[name]}")
+    return names

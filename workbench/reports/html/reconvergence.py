@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.reports.html.links import Links
+from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.reports.html.tables import ShownTable, pick, shown_table
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.topics import TABLES
@@ -16,13 +16,13 @@ class Reconvergence(NamedTuple):
     regions: ShownTable
 
 
-def reconvergence(analysis: FunctionAnalysis, links: Links) -> Reconvergence | None:
+def reconvergence(analysis: FunctionAnalysis, places: Places) -> Reconvergence | None:
     if not (branches := analysis.reconvergence.branches):
         return None
     table = TABLES["branches"](analysis)
     rows = [row for row, branch in zip(table.rows, branches, strict=True) if branch.verdict != "uniform"]
     tables = Table(table.columns, rows), TABLES["convergence"](analysis)
-    splitting, regions = (shown_table(_with_places(each), links) for each in tables)
+    splitting, regions = (shown_table(_with_places(each), places) for each in tables)
     return Reconvergence(len(branches), len(branches) - len(rows), splitting, regions)
 
 

@@ -1,14 +1,17 @@
 """A function's regions and its hottest lines."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.hot import heaviest, hot_lines
-from ikp_wb.workbench.reports.html.links import Link, Links
+from ikp_wb.workbench.reports.html.code import file_names
+from ikp_wb.workbench.reports.html.places import Link, Places
 from ikp_wb.workbench.reports.html.tables import ShownTable, StackedBars, pick, shown_table, stacked_bars
-from ikp_wb.workbench.reports.table import Table
+from ikp_wb.workbench.reports.table import Column, Kind, Table
 from ikp_wb.workbench.reports.topics import TABLES
 
 _CHARTED = 12
@@ -33,13 +36,15 @@ class Regions(NamedTuple):
     lines: ShownTable
 
 
-def regions(analysis: FunctionAnalysis, links: Links) -> Regions:
+def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
     found = list(analysis.regions)
+    names = _place_names(found)
     table = pick(TABLES["regions"](analysis), {"name": "region", "origin": "kind", **_FIGURES, **_WORK})
 
     def label(region: Region) -> Link:
-        facts = links.describe(region.name, region.offsets) if region.offsets else None
-        return links.to(region.offsets, region.name, facts)._replace(depth=region.depth)
+        if not region.offsets:
+            return Link(region.name, depth=region.depth)
+        return places.link(places.add_group(names[region], region.offsets, region.name), region.name, region.depth)
 
     charted = heaviest(analysis, [*analysis.regions.user, *analysis.regions.roles, *analysis.regions.loops], _CHARTED)
     bars = [
@@ -55,16 +60,31 @@ def regions(analysis: FunctionAnalysis, links: Links) -> Regions:
         list(filter(None, charts)),
         shown_table(table, first=lambda row, _text: label(found[row])),
         [region for region in found if region.possible],
-        _hot_lines(analysis, links),
+        _hot_lines(analysis, places),
     )
 
 
-def _hot_lines(analysis: FunctionAnalysis, links: Links) -> ShownTable:
+def _place_names(found: Iterable[Region]) -> dict[Region, str]:
+    """Two loops on one line, or two copies of an inlined function, have the same name."""
+    seen: Counter[str] = Counter()
+    names = {}
+    for region in found:
+        seen[region.name] += 1
+        names[region] = f"region:{region.name}" + (f".{seen[region.name]}" if seen[region.name] > 1 else "")
+    return names
+
+
+def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:
     table = pick(TABLES["lines"](analysis), {"file": "line", "source": None, **_FIGURES})
-    rows = dict(zip(analysis.by_line, table.rows, strict=True))
+    rows, names = dict(zip(analysis.by_line, table.rows, strict=True)), file_names(analysis)
     hottest = hot_lines(analysis)[:_HOT_LINES]
 
-    def label(row: int, text: str) -> Link:
-        return links.to(hottest[row].offsets, text, links.describe(text, hottest[row].offsets))
+    def label(row: int, _text: str) -> Link:
+        file, line, offsets, *_ = hottest[row]
+        name = f"{names.get(file, file)}:{line}"
+        return places.link(places.add_group(name, offsets, name), name)
 
-    return shown_table(Table(table.columns, [rows[each.file, each.line] for each in hottest]), first=label)
+    columns = [*table.columns, Column("called", Kind.SHARE, "in subroutines")]
+    return shown_table(
+        Table(columns, [[*rows[hot.file, hot.line], hot.called or None] for hot in hottest]), first=label
+    )

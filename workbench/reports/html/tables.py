@@ -5,18 +5,24 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.reports.html.links import Link, Links
+from ikp_wb.workbench.reports.html.places import Link, Places
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table
 
 SERIES = 8  # The colours that the style sheet has. The last is grey, for all the rest.
-_MOST_ROWS = 100
+_MOST_ROWS = 1000
 
 
 class ShownTable(NamedTuple):
     columns: list[Column]
     rows: list[list[tuple[Cell, Link]]]  # Each cell's value, and how it is shown.
     left_out: int
+
+    def is_sortable(self, place: int) -> bool:
+        """Figures that are already in words, such as "1.2 us" and "860 ns", have no order."""
+        is_worded = self.columns[place].kind is not Kind.TEXT and any(
+            isinstance(row[place][0], str) for row in self.rows
+        )
+        return len(self.rows) > 1 and not is_worded
 
 
 class Key(NamedTuple):
@@ -48,7 +54,7 @@ def pick(table: Table, keys: Mapping[str, str | None]) -> Table:
 
 
 def shown_table(
-    table: Table, links: Links | None = None, first: Callable[[int, str], Link] | None = None, most: int = _MOST_ROWS
+    table: Table, places: Places | None = None, first: Callable[[int, str], Link] | None = None, most: int = _MOST_ROWS
 ) -> ShownTable:
     """Columns that hold nothing are left out. Offsets become links; `first` makes one of a row's first cell."""
     rows = table.rows[:most]
@@ -58,8 +64,8 @@ def shown_table(
         column, value = table.columns[place], rows[number][place]
         if first and not place:
             return value, first(number, column.show(value))
-        if links and column.kind is Kind.OFFSET and isinstance(value, int):
-            return value, links.to([Offset(value)], column.show(value))
+        if places and column.kind is Kind.OFFSET and isinstance(value, int):
+            return value, places.link_to_offset(value, column.show(value))
         return value, Link(column.show(value))
 
     cells = [[cell(number, place) for place in kept] for number in range(len(rows))]

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.analysis.measured.timing.rows import cells, innermost
+from ikp_wb.workbench.analysis.measured.timing.statistics import Distribution
 from ikp_wb.workbench.model.timeline.model import CounterSample, CounterTrack, WarpTrack
-from ikp_wb.workbench.reports.html.tables import SERIES, Key, ShownTable, shown_table
-from ikp_wb.workbench.reports.topics.timing_text import headline, launch_remarks, launch_tables
+from ikp_wb.workbench.reports.html.tables import SERIES, Key, ShownTable, pick, shown_table
+from ikp_wb.workbench.reports.topics.timing_text import HISTOGRAM, headline, launch_remarks, launch_tables
 from ikp_wb.workbench.support.figures import format_duration, format_rate, plural
 
 _LAUNCHES = 3
@@ -18,6 +19,7 @@ _ONE_BLOCK_ROWS = 32
 _LEFT, _WIDTH = 130, 1000  # In the picture's units; one is the finest stretch of time that is drawn.
 _AXIS_HEIGHT, _COUNTER_HEIGHT = 20, 44
 _TICKS = 5
+_BINS = 48
 
 
 class Stroke(NamedTuple):
@@ -40,9 +42,16 @@ class Picture(NamedTuple):
     height: int
 
 
+class Histogram(NamedTuple):
+    key: Key
+    durations: Distribution
+    heights: list[int]  # From the shortest visit to the longest.
+
+
 class TimedLaunch(NamedTuple):
     headline: str
     pictures: list[Picture]
+    histograms: list[Histogram]
     tables: list[ShownTable]
     remarks: list[str]
 
@@ -68,8 +77,16 @@ def _launch(launch: LaunchTiming) -> TimedLaunch:
         if len(blocks) > 1 and end > start:
             title = f"Block {launch.timeline.block_label(middle[0].block)} alone, from {format_duration(start)} on"
             pictures.append(_figure(title, launch, middle, colours, start, end, ()))
-    tables = list(map(shown_table, launch_tables(launch)))
-    return TimedLaunch(headline(launch), pictures, tables, list(launch_remarks(launch)))
+    step = launch.timeline.resolution_ns
+    histograms = [
+        Histogram(Key(colours[each.name], each.name), each.durations, each.durations.step_histogram(step, _BINS))
+        for each in launch.regions
+    ]
+    tables = [
+        shown_table(pick(table, {column.key: None for column in table.columns if column is not HISTOGRAM}))
+        for table in launch_tables(launch)
+    ]
+    return TimedLaunch(headline(launch), pictures, histograms, tables, list(launch_remarks(launch)))
 
 
 def _figure(

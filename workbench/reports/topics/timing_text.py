@@ -15,6 +15,7 @@ _ROWS_SHOWN = 10
 _BARS = "_.:-=+*#"
 _HISTOGRAM_CELLS = 16
 _REGION = Column("region", Kind.TEXT)
+HISTOGRAM = Column("histogram, min to max", Kind.TEXT)
 
 
 def launch_text(launch: LaunchTiming, full: bool) -> list[str]:
@@ -46,11 +47,7 @@ def headline(launch: LaunchTiming) -> str:
 
 
 def sparkline(durations: Distribution, step: int | None, bars: str = _BARS) -> str:
-    """Draw the histogram from the minimum to the maximum, in bins of whole timer steps, which leave no false gaps."""
-    step = step or 1
-    steps = (durations.maximum - durations.minimum) // step + 1
-    steps_in_bin = -(-steps // _HISTOGRAM_CELLS)
-    heights = durations.histogram(-(-steps // steps_in_bin), steps_in_bin * step)
+    heights = durations.step_histogram(step, _HISTOGRAM_CELLS)
     return "".join(bars[height * (len(bars) - 1) // max(heights)] if height else " " for height in heights)
 
 
@@ -67,7 +64,7 @@ def launch_brief(launch: LaunchTiming) -> list[str]:
 
 def _durations(launch: LaunchTiming) -> Table:
     headings = ("mean", "min", "p50", "p90", "p99", "max")
-    columns = (_REGION, Column("visits"), *map(Column, headings), Column("histogram, min to max", Kind.TEXT))
+    columns = (_REGION, Column("visits"), *map(Column, headings), HISTOGRAM)
     rows: list[tuple[Cell, ...]] = []
     for region in launch.regions:
         times = region.durations

@@ -65,6 +65,13 @@ class Distribution:
             heights[min((value - self.minimum) * bins // reach, bins - 1)] += count
         return heights
 
+    def step_histogram(self, step: int | None, most_bins: int) -> list[int]:
+        """Count them from the minimum to the maximum, in bins of whole timer steps, which leave no false gaps."""
+        step = step or 1
+        steps = (self.maximum - self.minimum) // step + 1
+        steps_in_bin = -(-steps // most_bins)
+        return self.histogram(-(-steps // steps_in_bin), steps_in_bin * step)
+
 
 @dataclass(frozen=True, slots=True)
 class Spread(Generic[Place]):

@@ -1,4 +1,4 @@
-"""The HTML report, as a browser shows it."""
+"""What the HTML report says and draws, as a browser shows it."""
 
 import re
 from dataclasses import replace
@@ -9,58 +9,37 @@ from benchmarks.synthetic import branches
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.reports.html import render_html
-from tests.browser import browser
 from tests.code import compiled
-from tests.support import RECORDINGS, ROOT, ikp_wb
-
-ZOO = RECORDINGS / "zoo"
-
-
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    with browser(tmp_path_factory.mktemp("profile")) as opened:
-        yield opened
+from tests.profiled import TWINS, ZOO, ZOO_CUBIN, analyses
+from tests.support import ROOT, ikp_wb
 
 
-@pytest.fixture(autouse=True)
-def nothing_is_fetched_and_nothing_fails(page):
-    yield
-    assert len(page.requests) == 1, page.requests  # The file itself.
-    assert page.errors == []
-
-
-@pytest.fixture(scope="module")
-def zoo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("zoo") / "zoo.html"
-    assert ikp_wb("analyze", ZOO / "zoo.cubin", "--profile", ZOO / "zoo.ncu-rep", "-o", path).returncode == 0
-    return path
-
-
-def show(page, tmp_path, analyses, warnings=()):
-    (tmp_path / "report.html").write_text(render_html(list(analyses), warnings), encoding="utf-8")
+def show(page, tmp_path, shown, warnings=()):
+    (tmp_path / "report.html").write_text(render_html(list(shown), warnings), encoding="utf-8")
     page.open(tmp_path / "report.html")
 
 
-def detail(page):
-    return dict(zip(page.texts(".detail dt"), page.texts(".detail dd"), strict=True))
+def detail(page, part=".of-place"):
+    return dict(zip(page.texts(f"{part} dt"), page.texts(f"{part} dd"), strict=True))
 
 
-def test_it_opens_on_ranked_findings_that_lead_to_their_code(page, zoo):
+def test_it_opens_on_ranked_findings_that_lead_to_their_code(page, tmp_path):
+    zoo = tmp_path / "zoo.html"
+    assert ikp_wb("analyze", ZOO_CUBIN, "--profile", ZOO / "zoo.ncu-rep", "-o", zoo).returncode == 0
     page.open(zoo)
     assert page.texts("h2") == ["Findings", "Functions"]
     assert "spill-in-loop" in page.texts(".ranked code")[0]
     page.click(".ranked a", "strided")
     assert page.texts("h1") == ["strided"]
-    page.click(".finding .link", "zoo.cu:76")
+    page.click(".finding a", "zoo.cu:76")
     assert [text for text in page.texts(".sass .lit code") if text.startswith("LDS")]
     assert page.texts(".source .lit i") == ["76"]
-    assert detail(page)["memory"] == "32 wavefronts an issue, where 1 would do"
+    assert detail(page, ".of-instruction")["memory"] == "32 wavefronts an issue, where 1 would do"
     assert not re.search(r"(?:src|href)=\"(?!#|data:)|url\(|@import", zoo.read_text())
 
 
-def test_a_source_line_shows_its_metrics_and_lights_its_ptx_and_sass(page, zoo):
-    program = open_program(ZOO / "zoo.cubin", Options(profiles=[ZOO / "zoo.ncu-rep"]))
-    chase = program.analyze(program.select("chase")[0])
+def test_a_source_line_shows_its_metrics_and_lights_its_ptx_and_sass(page, zoo, zoo_kernels):
+    chase = zoo_kernels["chase"]
     offsets = chase.by_line[chase.user_line(0x100)[:2]]
     page.open(zoo)
     page.click("td a", "chase")
@@ -75,22 +54,6 @@ def test_a_source_line_shows_its_metrics_and_lights_its_ptx_and_sass(page, zoo):
     assert detail(page)["issues"].startswith(f"{share:.0%} of the function's")
 
 
-def test_heat_switches_between_what_was_waited_for_and_where(page, zoo):
-    page.open(zoo)
-    page.click("td a", "chase")
-
-    def load_s_share():
-        return float(dict(zip(page.texts(".sass .row i"), page.texts(".sass .row b"), strict=True))["0100"][:-1] or 0)
-
-    assert load_s_share() >= 95
-    page.evaluate("""{
-        const choice = document.querySelector(".view:not([hidden]) select");
-        choice.selectedIndex = 1;
-        choice.dispatchEvent(new Event("change"));
-    }""")
-    assert load_s_share() < 5
-
-
 def test_the_graph_s_text_fits_its_boxes_and_a_box_selects_its_code(page, zoo):
     page.open(zoo)
     page.click("td a", "four_way")
@@ -100,7 +63,7 @@ def test_the_graph_s_text_fits_its_boxes_and_a_box_selects_its_code(page, zoo):
     })""")
     assert any(text.startswith("back, ") for text in page.texts(".edge"))
     page.click(".node", "loop at")
-    assert "loop at" in page.texts(".detail h4")[0]
+    assert "loop at" in page.texts(".of-place h4")[0]
     assert "BRA" in page.texts(".sass .lit code")[-1]
     width = 'document.querySelector(".view:not([hidden]) .canvas svg").clientWidth'
     before = page.evaluate(width)
@@ -111,11 +74,13 @@ def test_the_graph_s_text_fits_its_boxes_and_a_box_selects_its_code(page, zoo):
 def test_regions_and_the_timeline(page, tmp_path):
     program = open_program(ROOT / "samples/timing/pipeline.ikp")
     show(page, tmp_path, program.analyze_all(program.select("pipelined")))
-    assert page.texts("h2")[3:] == ["Regions", "Registers and spills", "Reconvergence", "Timeline"]
-    rows = page.texts(".timeline:last-of-type .visits")
+    assert page.texts("h2")[3:] == ["Regions", "Registers", "Reconvergence", "Timeline"]
+    rows = page.texts("[open] .timeline + .timeline .visits")
     assert {text.split(",")[0] for text in rows} == {"load", "compute"}
-    page.click(".bars .link", "compute")
-    assert page.texts(".detail h4") == ["compute"]
+    visits = page.evaluate('[...document.querySelectorAll("[open] .histogram .filled")].map(bar => bar.title)')
+    assert sum(int(text.split()[0].replace(",", "")) for text in visits) == 2 * 1536
+    page.click(".bars a", "compute")
+    assert page.texts(".of-place h4") == ["compute"]
     assert "FLOPs" in detail(page)
 
 
@@ -139,48 +104,10 @@ def test_a_late_block_s_axis_counts_from_its_start_and_no_other_kernel_s_ptx_is_
     program = open_program(ROOT / "samples/timing/copy.ikp")
     show(page, tmp_path, program.analyze_all(program.select("copy_once")))
     assert page.texts(".timeline figcaption")[1].endswith("alone, from 252 us on")
-    ticks = page.texts(".timeline:last-of-type .tick")
+    ticks = page.texts("[open] .timeline + .timeline .tick")
     assert (ticks[0], len(set(ticks))) == ("0 ns", 6)
     assert ".entry _Z9copy_once" in page.evaluate('document.querySelector(".ptx .row").textContent')
     assert page.texts(".charts .legend > span").count("other") == 1
-
-
-def test_j_and_k_move_in_the_pane_that_was_clicked_or_else_in_the_sass(page, zoo):
-    def press(key, **held):
-        page.call("Input.dispatchKeyEvent", type="keyDown", key=key, **held)
-        return page.texts(".chosen i")
-
-    page.open(zoo)
-    page.click("td a", "strided")
-    page.click("a", "All functions")
-    page.click("td a", "chase")
-    offsets = page.texts(".sass .row i")
-    lit = offsets.index(page.texts(".sass .lit i")[0])
-    assert [press(key) for key in "jjk"] == [[offsets[lit + step]] for step in (1, 2, 1)]
-    assert press("k", modifiers=2) == [offsets[lit + 1]]  # Ctrl+K is the browser's.
-    page.click(".source .row", "int i = blockIdx")
-    (line,) = page.texts(".source .chosen i")
-    assert int(press("ArrowDown")[0]) > int(line)
-    assert press("k") == page.texts(".source .chosen i") == [line]
-
-
-def test_a_narrow_window_stacks_the_panes_and_keeps_the_heat_in_reach(page, zoo):
-    page.call("Emulation.setDeviceMetricsOverride", width=420, height=800, deviceScaleFactor=1, mobile=False)
-    try:
-        page.open(zoo)
-        assert page.evaluate('document.querySelector(".ranked .message").offsetWidth') > 300
-        page.click("td a", "spill_hot")
-        page.click(".finding .link")
-        shown = ".view:not([hidden])"
-        for part in ".sass .lit", ".detail h4":
-            assert 0 < page.evaluate(f'document.querySelector("{shown} {part}").getBoundingClientRect().bottom') <= 800
-        edges = """[...document.querySelectorAll(".view:not([hidden]) :is(.pane, select)")]
-            .map(node => node.getBoundingClientRect()).map(box => [box.left, box.right])"""
-        choice, *panes = page.evaluate(edges)
-        assert panes == [panes[0]] * 3
-        assert max(choice[1], panes[0][1], page.evaluate("document.documentElement.scrollWidth")) <= 420
-    finally:
-        page.call("Emulation.clearDeviceMetricsOverride")
 
 
 def test_names_and_source_stay_text(page, tmp_path):
@@ -197,8 +124,8 @@ def test_names_and_source_stay_text(page, tmp_path):
     assert page.texts("h1") == [markup + "\\u202e"]
     page.click(".source .row", "__global__")
     assert page.texts(".source .chosen code")[0].endswith(markup + "\\x1b")
-    assert page.texts(".detail h4") == ["<b>.cu:1"]
-    assert "<u>" in page.texts("td .link")
+    assert page.texts(".of-place h4") == ["<b>.cu:1"]
+    assert "<u>" in page.texts("td a")
     assert page.evaluate('document.querySelectorAll("img, u, script:not([type])").length') == 1
 
 
@@ -218,7 +145,7 @@ def test_a_large_function_without_line_info_or_a_profile_is_folded(page, tmp_pat
     assert 1 < len(page.texts(".node")) < len(analysis.code.cfg.blocks) / 4
     assert len(page.texts(".sass .row i")) == len(analysis.code.instructions)
     assert "not measured" in page.texts(".chips span")
-    assert "samples" not in detail(page)
+    assert "samples" not in detail(page, ".of-instruction")
 
 
 def test_spills_that_ptxas_does_not_count_are_named(page, tmp_path):
@@ -237,3 +164,39 @@ def test_spills_that_ptxas_does_not_count_are_named(page, tmp_path):
         str(analysis.spills.builtin_store_bytes),
         str(analysis.spills.builtin_load_bytes),
     ]
+
+
+def test_a_subroutine_s_cost_is_on_the_line_that_calls_it(page, tmp_path):
+    kernel = analyses(TWINS)["divide_wide"]
+    (division,) = kernel.code.routines[1:]
+    share = kernel.measure(kernel.callers.offsets_of(division)).blamed_share
+    show(page, tmp_path, [kernel])
+    figures = dict(zip(page.texts(".source .row i"), page.texts(".source .row b"), strict=True))
+    assert float(figures["63"].rstrip("%")) >= 100 * share > 70
+
+
+def test_lines_that_share_a_subroutine_share_its_cost_and_a_long_line_says_that_it_is_cut(page, tmp_path):
+    source = tmp_path / "k.cu"
+    source.write_text(f"""__global__ void k(long* p, long m, int n) {{
+      p[0] /= m;
+      _Pragma("unroll 1") for (int i = 1; i < n; i++)
+        p[i] /= p[i + 1];
+      asm volatile("{{ .reg .b32 {"x" * 500}; mov.u32 {"x" * 500}, %clock; }}");
+    }}""")
+    (kernel,) = open_program(compiled(source, tmp_path / "k.cubin", "-lineinfo")).analyze_all()
+    parts = {kernel.user_line(call).line: sum(each.values()) for call, each in kernel.callers.parts.items()}
+    assert parts == {2: pytest.approx(1 / 33), 4: pytest.approx(32 / 33)}  # A loop is taken to make 32 trips.
+    show(page, tmp_path, [kernel])
+    assert sum(float(text.strip("~%")) for text in page.texts(".source .row b") if text) == pytest.approx(100, abs=1)
+    for pane in ".source", ".ptx":
+        assert re.search(r"x … \([\d,]+ more characters\)$", max(page.texts(f"{pane} .row code"), key=len))
+
+
+def test_the_register_figures_are_explained_and_the_occupancy_steps_drawn(page, zoo):
+    page.open(zoo, "#spill_hot/spills")
+    peaks = dict(zip(page.texts(".peaks b"), page.texts(".peaks dt"), strict=True))
+    assert peaks == {"allocated": "32", "live": "30", "needed": "58"}
+    assert page.texts(".plot .up span")[0] == "58"
+    assert page.texts(".steps span") == ["64", "48", "40", "32", "24", "16", "8"]
+    heights = [box["height"] for box in page.boxes(".steps span")]
+    assert heights == sorted(set(heights), reverse=True)

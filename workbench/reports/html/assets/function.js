@@ -1,0 +1,192 @@
+// A function's page: its selection, heat, keys and zoom.
+
+const ZOOM_STEP = 1.3;
+const HOT_SHARE = 0.05;
+const NARROW = "(max-width: 860px)";
+
+/** A pane or the graph, with the place that each of its rows or boxes stands for. */
+class Area {
+  constructor(box, code) {
+    this.box = box;
+    this.isSource = Boolean(box.closest(".source"));
+    this.items = box.closest(".sass")
+      ? code.rows.map((node, index) => ({ node, place: code.instructions[index] }))
+      : [...box.querySelectorAll("[data-at]")].map((node) => ({ node, place: code.find(node.dataset.at) }));
+  }
+
+  paint(heat) {
+    for (const item of this.items) item.heat = heatOf(heat, item.place, this.isSource);
+    // Where the cost is spread evenly, nothing is hot.
+    const hottest = this.items.reduce((most, item) => Math.max(most, item.heat), Math.max(heat.total * HOT_SHARE, 1));
+    for (const item of this.items) {
+      const figure = item.node.querySelector("b, .heat");
+      figure.textContent = formatHeat(heat, item.heat);
+      const { style } = item.node.matches(".node") ? item.node : figure;
+      if (figure.textContent) style.setProperty("--heat", (item.heat / hottest).toFixed(2));
+      else style.removeProperty("--heat");
+    }
+  }
+
+  /** Light what shares code with the place, and bring the row that holds the cursor's instruction into sight. */
+  light(place, selected, cursor) {
+    for (const node of this.box.querySelectorAll(".lit")) node.classList.remove("lit", "chosen", "cursor");
+    const lit = this.items.filter((item) => item.place.code.some((index) => selected.has(index)));
+    for (const { node } of lit) node.classList.add("lit");
+    const chosen = lit.find((item) => item.place === place);
+    // Of a line and the call that it is inlined at, the line says more.
+    const holding = (part) => lit.find((item) => (item.place[part] ?? item.place.code).includes(cursor));
+    this.current = chosen ?? holding("own") ?? holding("code") ?? lit[0];
+    chosen?.node.classList.add("chosen");
+    this.current?.node.classList.add("cursor");
+    if (this.box.matches(".listing")) this.box.scrollLeft = 0; // Scrolled sideways, a short line would be out of sight.
+    if (this.current) reveal(this.box, this.current.node);
+  }
+
+  neighbour(step) {
+    return this.items[this.current ? this.items.indexOf(this.current) + step : 0]?.place;
+  }
+
+  /** Return the place that comes after, or before, the chosen one in the order of heat. */
+  nextHot(place, step) {
+    const hot = this.items.filter((item) => item.heat).sort((a, b) => b.heat - a.heat);
+    const position = hot.findIndex((item) => item.place === place);
+    return hot.at(position < 0 ? 0 : (position + step) % hot.length)?.place;
+  }
+}
+
+class FunctionView {
+  /** `router.go(address)` makes a step that Back undoes. `router.stay(address)` changes the present one. */
+  constructor(root, router) {
+    Object.assign(this, { root, router, code: new Code(root) });
+    this.areas = [...root.querySelectorAll(".listing, .canvas")].map((box) => new Area(box, this.code));
+    this.sass = this.areas.find(({ box }) => box.closest(".sass"));
+    this.section = root.querySelector("section.code");
+    this.choice = root.querySelector("nav select");
+    const linkTo = (at, on) => formatAddress({ id: this.section.id, at, on });
+    this.detail = new Detail(root.querySelector(".detail"), this.code, linkTo);
+
+    const nav = root.querySelector("nav");
+    const measureNav = () => root.style.setProperty("--nav-height", `${nav.offsetHeight}px`);
+    measureNav();
+    new ResizeObserver(measureNav).observe(nav);
+    if (matchMedia(NARROW).matches) {
+      for (const button of root.querySelectorAll("[data-toggle]")) {
+        if (!/source|sass|detail/.test(button.dataset.toggle)) this.toggle(button);
+      }
+    }
+    this.zoom(0);
+    root.addEventListener("click", (event) => this.clicked(event.target));
+    this.choice.addEventListener("change", () => {
+      router.stay({ heat: this.choice.value });
+      this.focus();
+    });
+  }
+
+  /** Show what an address names. A heat or a place that this function lacks gives way to its first. */
+  show({ at, on, heat: name }) {
+    const heat = this.code.heats.find((each) => each.name === name) ?? this.code.heats[0];
+    if (heat !== this.heat) for (const area of this.areas) area.paint(heat);
+    this.heat = heat;
+    this.choice.value = heat.name;
+
+    const named = this.code.find(at);
+    this.place = named ?? this.firstPlace();
+    this.walk = this.code.walk(this.place, heat);
+    const wanted = this.code.find(on)?.code[0];
+    this.cursor = this.walk.includes(wanted) ? wanted : this.walk[0];
+    this.light();
+    for (const card of this.root.querySelectorAll(".finding")) {
+      card.classList.toggle("chosen", card.dataset.finding === named?.name);
+    }
+  }
+
+  firstPlace() {
+    const finding = this.code.find(this.root.querySelector(".finding")?.dataset.finding);
+    return finding ?? this.sass.nextHot(null, 0) ?? this.code.instructions[0];
+  }
+
+  light() {
+    const selected = new Set(this.place.code);
+    for (const area of this.areas) area.light(this.place, selected, this.cursor);
+    this.detail.show(this.place, this.walk, this.cursor);
+  }
+
+  /** Give the keys to the pane that holds the selection. */
+  focus() {
+    const panes = this.areas.filter(({ box }) => box.matches(".listing") && box.checkVisibility());
+    const holder = panes.find(({ current }) => current?.place === this.place) ?? this.sass;
+    holder.box.focus({ preventScroll: true });
+  }
+
+  select(place, cursor) {
+    if (!place) return;
+    this.router.stay({ id: this.section.id, at: place.name, on: this.code.instructions[cursor]?.name });
+  }
+
+  clicked(target) {
+    const [zoom, toggle, linked] = ["[data-zoom]", "[data-toggle]", "[data-at]"].map((part) => target.closest(part));
+    const pane = this.areas.find(({ box }) => box.matches(".listing") && box.contains(target));
+    if (zoom) this.zoom(Number(zoom.dataset.zoom));
+    else if (toggle) this.toggle(toggle);
+    else if (pane) this.clickedRow(pane, target);
+    else if (linked) this.router.go({ id: this.section.id, at: linked.dataset.at });
+  }
+
+  clickedRow(pane, target) {
+    const place = pane.items.find(({ node }) => node.contains(target))?.place;
+    const isStep = place?.isInstruction && this.place.steps && this.walk.includes(place.code[0]);
+    const { scrollLeft, scrollTop } = pane.box;
+    if (isStep) this.select(this.place, place.code[0]);
+    else this.select(place);
+    pane.box.scrollTo(scrollLeft, scrollTop); // What the reader just clicked is in sight.
+  }
+
+  /** Return whether the key is one of ours. The arrows are, only in a pane: elsewhere they scroll the page. */
+  pressed(key, target) {
+    const focused = this.areas.find(({ box }) => box === target.closest(".listing"));
+    const step = (by) => this.select(this.place, this.walk.at((this.walk.indexOf(this.cursor) + by) % this.walk.length));
+    const move = (by) => (this.place.steps ? step(by) : this.select((focused ?? this.sass).neighbour(by)));
+    const hot = (by) => {
+      const pane = focused ?? this.areas.find(({ isSource, box }) => isSource && box.checkVisibility()) ?? this.sass;
+      this.select(pane.nextHot(this.place, by));
+    };
+    const history = (by) => (this.place.steps ? step(by) : this.select(this.code.spillAt(this.cursor), this.cursor));
+    const moves = {
+      ...(focused && { ArrowDown: () => move(1), ArrowUp: () => move(-1) }),
+      j: () => move(1),
+      k: () => move(-1),
+      n: () => step(1),
+      N: () => step(-1),
+      x: () => hot(1),
+      X: () => hot(-1),
+      v: () => history(1),
+      V: () => history(-1),
+      Escape: () => this.select(this.code.instructions[this.cursor]),
+      i: () => this.toggle(this.root.querySelector('[data-toggle=".detail"]')),
+    };
+    if (key === "m") {
+      const heats = this.code.heats;
+      this.router.stay({ heat: heats[(heats.indexOf(this.heat) + 1) % heats.length].name });
+    } else if (key in moves) {
+      moves[key]();
+      this.section.scrollIntoView({ block: "nearest" });
+    }
+    return key === "m" || key in moves;
+  }
+
+  /** Hide or show a pane, or the figures. */
+  toggle(button) {
+    const part = this.root.querySelector(button.dataset.toggle);
+    part.hidden = !part.hidden;
+    button.setAttribute("aria-pressed", !part.hidden);
+    if (this.place) this.light();
+  }
+
+  /** Zoom the graph in or out; with 0, fit its width, as far as it stays readable. */
+  zoom(direction) {
+    const picture = this.root.querySelector(".canvas svg");
+    const [natural, room] = [picture.viewBox.baseVal.width, picture.parentElement.clientWidth - 32];
+    const width = picture.getBoundingClientRect().width * ZOOM_STEP ** direction;
+    picture.style.width = `${direction ? width : Math.max(Math.min(natural, room), natural / 2)}px`;
+  }
+}
