@@ -10,9 +10,11 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.queries.place_view import DEFAULT_BYTES
 from ikp_wb.workbench.reports.csv_report import function_table
 from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.report import encode
+from ikp_wb.workbench.reports.place import show
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.text.report import function_text, report_lines
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -60,6 +62,10 @@ class Function(Frames):
     def report(self, *, full: bool = False) -> str:
         detail = Detail.FULL if full else Detail.NORMAL
         return "\n".join(report_lines([function_text(self.analysis, detail)], detail))
+
+    def show(self, at: str = "function", *, ptx: bool = False, max_bytes: int | None = DEFAULT_BYTES) -> str:
+        """Return what `ikp-wb show --at` prints. With `max_bytes=None`, nothing is cut."""
+        return show(self.analysis, at, ptx=ptx, most_bytes=max_bytes)
 
     def graph(self) -> "DiGraph[int]":
         """Return the control-flow graph for networkx. A node is a block's offset; an edge has a `kind` and `back`."""
