@@ -12,7 +12,7 @@ from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.queries.place_view import DEFAULT_BYTES
 from ikp_wb.workbench.reports.csv_report import function_table
-from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.function import choose_keys, function_json
 from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.place import show
 from ikp_wb.workbench.reports.table import Table
@@ -54,10 +54,11 @@ class Function(Frames):
     def findings(self) -> tuple[Finding, ...]:
         return self.analysis.findings
 
-    def to_dict(self, *, full: bool = False) -> dict[str, Any]:
-        """Return the function as `--format json` has it."""
-        keys: dict[str, Any] = json.loads(encode(function_json(self.analysis, full=full)))
-        return keys
+    def to_dict(self, *, full: bool = False, keys: Iterable[str] | None = None) -> dict[str, Any]:
+        """Return the function as `--format json` has it. `keys` is as in `--keys`."""
+        chosen = None if keys is None else choose_keys(keys)
+        function: dict[str, Any] = json.loads(encode(function_json(self.analysis, full=full, keys=chosen)))
+        return function
 
     def report(self, *, full: bool = False) -> str:
         detail = Detail.FULL if full else Detail.NORMAL

@@ -12,7 +12,7 @@ from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.reports.csv_report import function_table
 from ikp_wb.workbench.reports.json.report import encode
-from ikp_wb.workbench.reports.render import render
+from ikp_wb.workbench.reports.render import Report, render
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.text.diff import diff_json
 
@@ -56,20 +56,24 @@ class Target(Frames):
 
     def report(self, format: str = "text", *, full: bool = False) -> str:
         """Return what `ikp-wb analyze --format FORMAT` prints."""
-        report = render(self._program, self._program.entries, format, full=full)
-        text = "".join(report.pieces)
-        self._reported.update(dict.fromkeys(report.warnings()))
-        return text
+        return self._text_of(render(self._program, self._program.entries, format, full=full))
 
-    def to_dict(self, *, full: bool = False) -> dict[str, Any]:
-        keys: dict[str, Any] = json.loads(self.report("json", full=full))
-        return keys
+    def to_dict(self, *, full: bool = False, keys: Iterable[str] | None = None) -> dict[str, Any]:
+        """Return what `--format json` prints. `keys` is as in `--keys`."""
+        report = render(self._program, self._program.entries, "json", full=full, keys=keys)
+        document: dict[str, Any] = json.loads(self._text_of(report))
+        return document
 
     def diff(self, new: "Target", pattern: str | None = None, *, full: bool = False) -> dict[str, Any]:
         """Return what `ikp-wb diff --format json` says changed from this target to `new`."""
         changes = diff_json(diff_programs(self._program, new._program, pattern), full=full)
         keys: dict[str, Any] = json.loads(encode(changes))
         return keys
+
+    def _text_of(self, report: Report) -> str:
+        text = "".join(report.pieces)
+        self._reported.update(dict.fromkeys(report.warnings()))
+        return text
 
     def _tables(self, name: str) -> Iterable[Table]:
         tables = self._program.map(None, lambda analysis: function_table(analysis, name))

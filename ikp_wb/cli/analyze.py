@@ -23,6 +23,7 @@ FORMATS = ("tui", "text", "json", "csv", "dot", "html", "perfetto")
 @options.source_map
 @click.option("--format", "form", type=click.Choice(FORMATS), help="Default: tui on a terminal, else text.")
 @click.option("--table", metavar="NAME", help="What --format csv lists: instructions (default), regions, lines, ...")
+@click.option("--keys", multiple=True, metavar="KEY,...", help="Only these keys in the JSON: findings.id,limiter")
 @click.option("--full", is_flag=True, help="Add every finding, block and instruction.")
 @options.output
 @options.ascii_only
@@ -39,6 +40,7 @@ def command(
     source_map: tuple[str, ...] = (),
     form: str | None = None,
     table: str | None = None,
+    keys: tuple[str, ...] = (),
     full: bool = False,
     output: Path | None = None,
     ascii_only: bool = False,
@@ -53,7 +55,7 @@ def command(
     from ikp_wb.workbench.reports.render import render
     from ikp_wb.workbench.targets.target import ProfileOnlyError
 
-    form = _choose_format(form, table, output)
+    form = _choose_format(form, table, keys, output)
     refuse_to_overwrite(output, (target, *profiles))
     flags = options.compiler_flags()
     only = None if form == "tui" else pattern  # The TUI can go on to other functions.
@@ -76,18 +78,20 @@ def command(
         tui.run(program, entries, ascii_only=ascii_only)
         warn(program.warnings)
     else:
-        report = render(program, entries, form, full=full, table=table or "instructions")
+        report = render(program, entries, form, full=full, table=table or "instructions", keys=keys or None)
         write(report.pieces, output)
         warn(report.warnings())
 
 
-def _choose_format(form: str | None, table: str | None, output: Path | None) -> str:
+def _choose_format(form: str | None, table: str | None, keys: tuple[str, ...], output: Path | None) -> str:
     if form is None:
         by_name = output.suffix.lower()[1:] if output else None
-        default = "csv" if table else "tui" if on_terminal() and output is None else "text"
+        default = "csv" if table else "json" if keys else "tui" if on_terminal() and output is None else "text"
         form = by_name if by_name in ("json", "csv", "dot", "html") else default
     if table and form != "csv":
         raise UsageError(f"--table goes with --format csv, not {form}")
+    if keys and form != "json":
+        raise UsageError(f"--keys goes with --format json, not {form}")
     if form == "tui" and (output or not on_terminal()):
         raise UsageError("the TUI needs a terminal, and writes no file", "Use --format text; over SSH, ssh -t.")
     return form

@@ -2,36 +2,69 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.analysis.measured.kernel_time import kernel_time
+from ikp_wb.workbench.model.finding import Finding, Remedy, Saving, Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.fact import Fact, Tone
+from ikp_wb.workbench.support.figures import format_share
 
 Owner = TypeVar("Owner")
+
+
+class Rank(NamedTuple):
+    """The lowest comes first."""
+
+    less_time: float  # The time of the run that is at stake, negated.
+    urgency: int  # 0 for the highest severity.
+    place: int  # Among its function's findings.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Found(Generic[Owner]):
     function: Owner  # Whatever the view knows a function by: an entry, a name, a number.
     finding: Finding
-    rank: tuple[int, float, int]  # The lowest comes first.
+    rank: Rank
 
 
 def found_in(analysis: FunctionAnalysis, function: Owner) -> list[Found[Owner]]:
-    samples = analysis.measured.total(SAMPLES) or 0
-    return [
-        Found(function, finding, (list(Severity).index(finding.severity), -(finding.share or 0) * samples, place))
-        for place, finding in enumerate(analysis.findings)
-    ]
+    """A function's own order stands: a finding ranks at least as high as those that follow it."""
+    time = kernel_time(analysis.code.info, analysis.measured)
+    whole = (time and time.total_ns) or analysis.measured.total(SAMPLES) or 0
+    found = []
+    at_stake, urgency = 0.0, len(Severity)
+    for place, finding in reversed(list(enumerate(analysis.findings))):
+        at_stake = max(at_stake, whole * (finding.saving.share if finding.saving else finding.share or 0))
+        urgency = min(urgency, list(Severity).index(finding.severity))
+        found.append(Found(function, finding, Rank(-at_stake, urgency, place)))
+    return found[::-1]
 
 
 def ranked(found: Iterable[Found[Owner]]) -> list[Found[Owner]]:
-    """Return the findings by severity, then by their samples in the whole run, then in each function's own order."""
+    """Return the findings by the time of the run that a fix would save, and without a profile by severity."""
     return sorted(found, key=lambda each: each.rank)
 
 
 def finding_facts(finding: Finding) -> list[Fact]:
-    """Return what follows a finding's message."""
-    return [Fact("evidence", finding.evidence), Fact("cost", finding.cost), Fact("try", finding.advice, tone=Tone.GOOD)]
+    """Return what follows a finding's message. Its cost begins with what a fix would save."""
+    return [
+        Fact("evidence", finding.evidence),
+        Fact("cost", finding.cost),
+        Fact("try", finding.advice, tone=Tone.GOOD),
+    ]
+
+
+def saving_figure(saving: Saving | None) -> str:
+    """Return a saving in a few characters. ~ marks a prediction, which no replay has tested."""
+    share = format_share(saving.share if saving else None)
+    return f"~{share}" if saving and saving.basis == "predicted" and share[0].isdigit() else share
+
+
+def describe_remedies(remedies: Iterable[Remedy]) -> str:
+    """Return the remedies as data in one line: "max-registers=64; pad=1 at lu.cu:12"."""
+    return "; ".join(
+        each.kind + ("" if each.value is None else f"={each.value}") + (f" at {each.source}" if each.source else "")
+        for each in remedies
+    )

@@ -10,6 +10,7 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.reports import csv_report, dot
 from ikp_wb.workbench.reports.json import report as json_report
+from ikp_wb.workbench.reports.json.function import choose_keys
 from ikp_wb.workbench.reports.text import function_list
 from ikp_wb.workbench.reports.text import report as text
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -23,14 +24,19 @@ class Report(NamedTuple):
 
 
 def render(
-    program: Program, entries: Sequence[Entry], form: str, *, full: bool = False, table: str = "instructions"
+    program: Program,
+    entries: Sequence[Entry],
+    form: str,
+    *,
+    full: bool = False,
+    table: str = "instructions",
+    keys: Iterable[str] | None = None,
 ) -> Report:
     match form:
         case "text":
             return _text(program, entries, full)
         case "json":
-            functions = program.map(entries, lambda each: json_report.encoded_function(each, full=full))
-            return Report(json_report.document(functions, functions.warnings), functions.warnings)
+            return _json(program, entries, full, keys)
         case "csv":
             csv_report.check_table_name(table)
             tables = program.map(entries, lambda each: csv_report.function_csv(each, table))
@@ -63,6 +69,12 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
         note = f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
         lines = chain(lines, [note])
     return Report((f"{line}\n" for line in lines), functions.warnings)
+
+
+def _json(program: Program, entries: Sequence[Entry], full: bool, keys: Iterable[str] | None) -> Report:
+    chosen = None if keys is None else choose_keys(keys)
+    functions = program.map(entries, lambda each: json_report.encoded_function(each, full=full, keys=chosen))
+    return Report(json_report.document(functions, functions.warnings, chosen), functions.warnings)
 
 
 def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:

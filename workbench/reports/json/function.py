@@ -1,15 +1,19 @@
 """A function in the JSON report. Each key is worked out only if it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, to_builtins
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.blame import Wait
+from ikp_wb.workbench.model.counters import Counters
 from ikp_wb.workbench.model.launches import LaunchShape
+from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import Provenance
+from ikp_wb.workbench.queries.limits import limiter_of
 from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, spills, timing
+from ikp_wb.workbench.reports.json.choice import Choice, narrowed, parse_choice
 
 
 class Provenances(Struct):
@@ -36,6 +40,8 @@ KEYS = {
     "totals": Key(figures.Totals, figures.totals),
     "provenance": Key(Provenances, lambda each: Provenances(each.measured.counts, each.measured.samples)),
     "launches": Key(list[LaunchShape], lambda each: each.measured.shapes),
+    "limiter": Key(Limiter | None, limiter_of),
+    "counters": Key(Counters | None, lambda each: each.measured.counters),
     "findings": Key(list[findings.Finding], findings.findings),
     "metrics": Key(figures.Metrics, figures.metrics),
     "loops": Key(list[regions.Loop], regions.loops),
@@ -61,11 +67,20 @@ KEYS = {
 ONLY_IN_FULL = ("lines", "blocks", "instructions")  # A function that was measured has `lines` in any case.
 
 
-def function_json(analysis: FunctionAnalysis, *, full: bool = False) -> dict[str, Any]:
-    chosen = [
-        name for name in KEYS if full or name not in ONLY_IN_FULL or (name == "lines" and analysis.measured.values)
-    ]
-    return {name: _value(analysis, KEYS[name], full) for name in chosen}
+def choose_keys(given: Iterable[str]) -> Choice:
+    """Return what `--keys` asks for, after what tells one function from another."""
+    lists = [given] if isinstance(given, str) else given
+    return {"name": {}, "arch": {}, **parse_choice(lists, {name: key.type for name, key in KEYS.items()})}
+
+
+def function_json(analysis: FunctionAnalysis, *, full: bool = False, keys: Choice | None = None) -> dict[str, Any]:
+    if keys is None:
+        keys = {
+            name: {}
+            for name in KEYS
+            if full or name not in ONLY_IN_FULL or (name == "lines" and analysis.measured.values)
+        }
+    return {name: narrowed(_value(analysis, KEYS[name], full), inner) for name, inner in keys.items()}
 
 
 def _value(analysis: FunctionAnalysis, key: Key, full: bool) -> Any:

@@ -8,6 +8,7 @@ from ikp_wb.workbench.model.finding import Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.findings import Found, found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.limits import limiter_of
 from ikp_wb.workbench.reports.topics import TOPICS
 from ikp_wb.workbench.reports.topics.findings import describe_finding
 from ikp_wb.workbench.reports.topics.reconvergence import census_by_arch
@@ -31,6 +32,8 @@ class FunctionText:
 def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
     name = analysis.entry.display_name
     lines = [f"== {name}  {', '.join(resources(analysis))}"]
+    if limiter := limiter_of(analysis):
+        lines.append(f"   {limiter.sentence}")
     if phrases := provenance(analysis.measured):
         lines.append("   " + "   ".join(phrases))
     lines += [f"   note: {caveat}" for caveat in caveats(analysis.measured)]
@@ -74,7 +77,7 @@ def streamed_lines(functions: Iterable[FunctionText]) -> Iterator[str]:
 
 
 def _interest(function: FunctionText) -> tuple[int, int]:
-    return -(function.samples or 0), function.findings[0].rank[0] if function.findings else len(Severity)
+    return -(function.samples or 0), function.findings[0].rank.urgency if function.findings else len(Severity)
 
 
 def _findings(functions: list[FunctionText], limit: int | None) -> Iterator[str]:
