@@ -12,6 +12,7 @@ from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.support.figures import plural
+from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.targets.sources import Freshness, Source, is_library
 
 _CONTEXT = 6  # Lines around those that have code. The rest of a file stays out of the page.
@@ -44,25 +45,41 @@ def file_names(analysis: FunctionAnalysis) -> dict[str, str]:
     return {file: base if uses[base] == 1 else file for file, base in bases.items()}
 
 
+def frames(analysis: FunctionAnalysis, places: Places) -> list[dict[str, object]]:
+    """Return, for each way to choose among inlined calls, the instructions that count under each source line."""
+    names = file_names(analysis)
+    return [
+        {
+            "name": choice.name,
+            "lines": [
+                (printable(f"{names.get(file, file)}:{line}"), places.runs(offsets))
+                for (file, line), offsets in analysis.with_frames(choice).by_line.items()
+            ],
+        }
+        for choice in analysis.attribution.choices
+    ]
+
+
 def _source_rows(analysis: FunctionAnalysis, places: Places) -> Iterator[Row]:
+    """The files that lines count under by default come first. Of the others, little more than their code is shown."""
     files, names = _code_by_line(analysis), file_names(analysis)
-    own_files = {file for file, _ in analysis.by_line}
-    for file in sorted(files, key=lambda file: (is_library(file), -sum(map(len, files[file].values())))):
-        if is_library(file) and file not in own_files:
-            continue
+    counted = {file for file, _ in analysis.by_line}
+
+    def order(file: str) -> tuple[bool, bool, int]:
+        return is_library(file), file not in counted, -sum(map(len, files[file].values()))
+
+    for file in sorted(files, key=order):
         text, name = analysis.sources.lines(file), names.get(file, file)
+        context = _CONTEXT if file in counted or not is_library(file) else 1
         yield Row("heading", name + _doubt(analysis.sources.find(file)), title=file)
-        for line in _with_gaps(_around(files[file], len(text or ()), _CONTEXT)):
+        for line in _with_gaps(_around(files[file], len(text or ()), context)):
             shown = _cut(text[line - 1].expandtabs(4)) if line and text and line <= len(text) else ""
             if line is None:
                 yield _GAP
             elif offsets := files[file].get(line):
-                place, own = f"{name}:{line}", analysis.by_line.get((file, line), [])
-                if len(own) < len(offsets):
-                    place = places.add_group(
-                        place, offsets, f"{place}, with what is inlined there", own=places.runs(own)
-                    )
-                yield Row("row", shown, str(line), places.add_group(place, offsets, place))
+                innermost = {chain[0][:2] for chain in map(analysis.code.own_source, offsets) if chain}
+                title = f"{name}:{line}" + (", with what is inlined there" if innermost - {(file, line)} else "")
+                yield Row("row", shown, str(line), places.add_group(f"{name}:{line}", offsets, title))
             else:
                 yield Row("row", shown, str(line))
 

@@ -14,7 +14,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.findings import found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
-from ikp_wb.workbench.reports.html.code import code_panes
+from ikp_wb.workbench.reports.html.code import code_panes, frames
 from ikp_wb.workbench.reports.html.findings import cards
 from ikp_wb.workbench.reports.html.graph import graph
 from ikp_wb.workbench.reports.html.heats import heats
@@ -30,7 +30,7 @@ from ikp_wb.workbench.support.figures import format_count, format_duration, form
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
-_SCRIPTS = ("common.js", "code.js", "detail.js", "function.js", "tables.js", "page.js")  # Each uses those before it.
+_SCRIPTS = ("common.js", "code.js", "area.js", "detail.js", "function.js", "tables.js", "page.js")
 _LONGEST_NAME = 60
 _OVERVIEW = (
     Column("function", Kind.TEXT),
@@ -116,7 +116,7 @@ def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
         "registers": registers(analysis, places),
         "reconvergence": reconvergence(analysis, places),
         "launches": timed_launches(analysis),
-        "data": {"heats": list(heats(analysis)), **places.data()},
+        "data": {"heats": list(heats(analysis)), "frames": frames(analysis, places), **places.data()},
     }
 
 

@@ -1,7 +1,5 @@
 """A function's regions and its hottest lines."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.code.regions import Region
@@ -38,13 +36,14 @@ class Regions(NamedTuple):
 
 def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
     found = list(analysis.regions)
-    names = _place_names(found)
     table = pick(TABLES["regions"](analysis), {"name": "region", "origin": "kind", **_FIGURES, **_WORK})
 
     def label(region: Region) -> Link:
         if not region.offsets:
             return Link(region.name, depth=region.depth)
-        return places.link(places.add_group(names[region], region.offsets, region.name), region.name, region.depth)
+        return places.link(
+            places.add_group(f"region:{region.name}", region.offsets, region.name), region.name, region.depth
+        )
 
     charted = heaviest(analysis, [*analysis.regions.user, *analysis.regions.roles, *analysis.regions.loops], _CHARTED)
     bars = [
@@ -62,16 +61,6 @@ def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
         [region for region in found if region.possible],
         _hot_lines(analysis, places),
     )
-
-
-def _place_names(found: Iterable[Region]) -> dict[Region, str]:
-    """Two loops on one line, or two copies of an inlined function, have the same name."""
-    seen: Counter[str] = Counter()
-    names = {}
-    for region in found:
-        seen[region.name] += 1
-        names[region] = f"region:{region.name}" + (f".{seen[region.name]}" if seen[region.name] > 1 else "")
-    return names
 
 
 def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:

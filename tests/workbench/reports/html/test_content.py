@@ -200,3 +200,15 @@ def test_the_register_figures_are_explained_and_the_occupancy_steps_drawn(page, 
     assert page.texts(".steps span") == ["64", "48", "40", "32", "24", "16", "8"]
     heights = [box["height"] for box in page.boxes(".steps span")]
     assert heights == sorted(set(heights), reverse=True)
+
+
+def test_the_frame_moves_inlined_code_s_heat_from_its_own_line_to_the_call(page, tmp_path):
+    def hottest_line():
+        rows = zip(page.texts(".source .row b"), page.texts(".source .row code"), strict=True)
+        return max((float(figure.rstrip("%") or 0), text) for figure, text in rows)[1]
+
+    show(page, tmp_path, [analyses(TWINS)["divide_wide"]])
+    assert "divide_wide" not in hottest_line()
+    page.press("f", "f")
+    assert "divide_wide" in hottest_line()
+    assert page.settled_address().endswith("&frame=outermost")

@@ -5,7 +5,7 @@
  * @property {string} name
  * @property {string} title
  * @property {number[]} code    Its instructions, by their index.
- * @property {?number[]} own    Of a source line: those that are not inlined there from another line.
+ * @property {?number[]} own    Of a source line: those that count under it, in the chosen frame.
  * @property {number[]} facts
  * @property {?string} text     Of a line in a pane.
  * @property {?string} lead     Of a finding: the offset to look at first.
@@ -31,13 +31,13 @@ class Code {
   constructor(root) {
     const data = JSON.parse(root.querySelector('script[type="application/json"]').textContent);
     this.heats = data.heats;
+    this.frames = data.frames;
     this.facts = data.facts;
     this.rows = [...root.querySelectorAll(".sass .row")];
     this.offsets = this.rows.map((row) => parseInt(row.querySelector("i").textContent, 16));
     this.places = new Map();
     for (const [name, place] of data.places) {
-      const own = "own" in place ? indexesOf(place.own) : null;
-      this.places.set(name, { ...place, name, code: indexesOf(place.code), own });
+      this.places.set(name, { ...place, name, code: indexesOf(place.code) });
     }
     for (const row of root.querySelectorAll(".row[data-at]")) {
       this.places.get(row.dataset.at).text = row.querySelector("code").textContent.trim();
@@ -54,6 +54,12 @@ class Code {
     const [first, last] = [Number(range[1]), Number(range[2] ?? range[1])];
     const code = this.offsets.flatMap((offset, index) => (first <= offset && offset <= last ? [index] : []));
     return code.length > 1 ? { name, title: name, code, facts: [] } : this.instructions[code[0]];
+  }
+
+  /** Give each source line the instructions that count under it in one of `frames`. */
+  attribute(frame, lines) {
+    const runs = new Map(frame.lines);
+    for (const place of lines) place.own = indexesOf(runs.get(place.name));
   }
 
   text(index) {

@@ -8,19 +8,25 @@
  * @property {?string} at    The selected place.
  * @property {?string} on    The instruction of that place that the cursor is on.
  * @property {?string} heat
+ * @property {?string} frame Which of an instruction's inlined calls it counts under.
  */
 
 /** @returns {Address} */
 function parseAddress(hash) {
   const [id, ...rest] = hash.slice(1).split("&");
   const fields = new URLSearchParams(rest.join("&"));
-  return { id, at: fields.get("at"), on: fields.get("on"), heat: fields.get("heat") };
+  return { ...Object.fromEntries(fields), id };
 }
 
-function formatAddress({ id, at, on, heat }) {
+function formatAddress({ id, at, on, heat, frame }) {
   const readable = (text) => encodeURIComponent(text).replace(/%3A|%2F|%40/g, decodeURIComponent);
-  const fields = Object.entries({ at, on, heat }).filter(([, value]) => value);
+  const fields = Object.entries({ at, on, heat, frame }).filter(([, value]) => value);
   return `#${id}` + fields.map(([key, value]) => `&${key}=${readable(value)}`).join("");
+}
+
+/** Return the item that is `step` places on in a list, going round at its ends. */
+function after(item, list, step = 1) {
+  return list.at((list.indexOf(item) + step) % list.length);
 }
 
 /** Return an element. A child may be text, an element or nothing. */

@@ -47,13 +47,12 @@ class Detail {
     const title = make("h4", {}, make("a", { href: this.linkTo(name) }, `${name}  ${this.code.text(cursor)}`));
     const tools = make("p", { className: "walk" });
     if (walk.length > 1) {
-      const position = walk.indexOf(cursor);
       const move = (text, step) => {
-        const target = this.code.instructions[walk.at((position + step) % walk.length)];
+        const target = this.code.instructions[after(cursor, walk, step)];
         return make("a", { href: this.linkTo(place.name, target.name) }, text);
       };
       const noun = place.steps ? "step" : "instruction";
-      tools.append(`${noun} ${position + 1} of ${walk.length}`, move("previous (N)", -1), move("next (n)", 1));
+      tools.append(`${noun} ${walk.indexOf(cursor) + 1} of ${walk.length}`, move("previous (N)", -1), move("next (n)", 1));
     }
     const spill = !place.steps && this.code.spillAt(cursor);
     if (spill) tools.append(make("a", { href: this.linkTo(spill.name, name) }, "the spill's history (v)"));

@@ -1,58 +1,7 @@
 // A function's page: its selection, heat, keys and zoom.
 
 const ZOOM_STEP = 1.3;
-const HOT_SHARE = 0.05;
 const NARROW = "(max-width: 860px)";
-
-/** A pane or the graph, with the place that each of its rows or boxes stands for. */
-class Area {
-  constructor(box, code) {
-    this.box = box;
-    this.isSource = Boolean(box.closest(".source"));
-    this.items = box.closest(".sass")
-      ? code.rows.map((node, index) => ({ node, place: code.instructions[index] }))
-      : [...box.querySelectorAll("[data-at]")].map((node) => ({ node, place: code.find(node.dataset.at) }));
-  }
-
-  paint(heat) {
-    for (const item of this.items) item.heat = heatOf(heat, item.place, this.isSource);
-    // Where the cost is spread evenly, nothing is hot.
-    const hottest = this.items.reduce((most, item) => Math.max(most, item.heat), Math.max(heat.total * HOT_SHARE, 1));
-    for (const item of this.items) {
-      const figure = item.node.querySelector("b, .heat");
-      figure.textContent = formatHeat(heat, item.heat);
-      const { style } = item.node.matches(".node") ? item.node : figure;
-      if (figure.textContent) style.setProperty("--heat", (item.heat / hottest).toFixed(2));
-      else style.removeProperty("--heat");
-    }
-  }
-
-  /** Light what shares code with the place, and bring the row that holds the cursor's instruction into sight. */
-  light(place, selected, cursor) {
-    for (const node of this.box.querySelectorAll(".lit")) node.classList.remove("lit", "chosen", "cursor");
-    const lit = this.items.filter((item) => item.place.code.some((index) => selected.has(index)));
-    for (const { node } of lit) node.classList.add("lit");
-    const chosen = lit.find((item) => item.place === place);
-    // Of a line and the call that it is inlined at, the line says more.
-    const holding = (part) => lit.find((item) => (item.place[part] ?? item.place.code).includes(cursor));
-    this.current = chosen ?? holding("own") ?? holding("code") ?? lit[0];
-    chosen?.node.classList.add("chosen");
-    this.current?.node.classList.add("cursor");
-    if (this.box.matches(".listing")) this.box.scrollLeft = 0; // Scrolled sideways, a short line would be out of sight.
-    if (this.current) reveal(this.box, this.current.node);
-  }
-
-  neighbour(step) {
-    return this.items[this.current ? this.items.indexOf(this.current) + step : 0]?.place;
-  }
-
-  /** Return the place that comes after, or before, the chosen one in the order of heat. */
-  nextHot(place, step) {
-    const hot = this.items.filter((item) => item.heat).sort((a, b) => b.heat - a.heat);
-    const position = hot.findIndex((item) => item.place === place);
-    return hot.at(position < 0 ? 0 : (position + step) % hot.length)?.place;
-  }
-}
 
 class FunctionView {
   /** `router.go(address)` makes a step that Back undoes. `router.stay(address)` changes the present one. */
@@ -61,7 +10,9 @@ class FunctionView {
     this.areas = [...root.querySelectorAll(".listing, .canvas")].map((box) => new Area(box, this.code));
     this.sass = this.areas.find(({ box }) => box.closest(".sass"));
     this.section = root.querySelector("section.code");
-    this.choice = root.querySelector("nav select");
+    this.source = this.areas.find(({ isSource }) => isSource);
+    const choices = { heat: root.querySelector("nav select"), frame: root.querySelector("select.frame") };
+    this.choices = Object.entries(choices).filter(([, choice]) => choice);
     const linkTo = (at, on) => formatAddress({ id: this.section.id, at, on });
     this.detail = new Detail(root.querySelector(".detail"), this.code, linkTo);
 
@@ -76,18 +27,23 @@ class FunctionView {
     }
     this.zoom(0);
     root.addEventListener("click", (event) => this.clicked(event.target));
-    this.choice.addEventListener("change", () => {
-      router.stay({ heat: this.choice.value });
-      this.focus();
-    });
+    for (const [setting, choice] of this.choices) {
+      choice.addEventListener("change", () => {
+        router.stay({ [setting]: choice.value });
+        this.focus();
+      });
+    }
   }
 
-  /** Show what an address names. A heat or a place that this function lacks gives way to its first. */
-  show({ at, on, heat: name }) {
-    const heat = this.code.heats.find((each) => each.name === name) ?? this.code.heats[0];
+  /** Show what an address names. A heat, frame or place that this function lacks gives way to its first. */
+  show({ at, on, heat: heatName, frame: frameName }) {
+    const heat = this.code.heats.find((each) => each.name === heatName) ?? this.code.heats[0];
+    const frame = this.code.frames.find((each) => each.name === frameName) ?? this.code.frames[0];
+    if (frame !== this.frame) this.code.attribute(frame, this.source?.items.map((item) => item.place) ?? []);
     if (heat !== this.heat) for (const area of this.areas) area.paint(heat);
-    this.heat = heat;
-    this.choice.value = heat.name;
+    else if (frame !== this.frame) this.source.paint(heat);
+    Object.assign(this, { heat, frame });
+    for (const [setting, choice] of this.choices) choice.value = this[setting].name;
 
     const named = this.code.find(at);
     this.place = named ?? this.firstPlace();
@@ -144,10 +100,10 @@ class FunctionView {
   /** Return whether the key is one of ours. The arrows are, only in a pane: elsewhere they scroll the page. */
   pressed(key, target) {
     const focused = this.areas.find(({ box }) => box === target.closest(".listing"));
-    const step = (by) => this.select(this.place, this.walk.at((this.walk.indexOf(this.cursor) + by) % this.walk.length));
+    const step = (by) => this.select(this.place, after(this.cursor, this.walk, by));
     const move = (by) => (this.place.steps ? step(by) : this.select((focused ?? this.sass).neighbour(by)));
     const hot = (by) => {
-      const pane = focused ?? this.areas.find(({ isSource, box }) => isSource && box.checkVisibility()) ?? this.sass;
+      const pane = focused ?? (this.source?.box.checkVisibility() ? this.source : this.sass);
       this.select(pane.nextHot(this.place, by));
     };
     const history = (by) => (this.place.steps ? step(by) : this.select(this.code.spillAt(this.cursor), this.cursor));
@@ -162,11 +118,11 @@ class FunctionView {
       v: () => history(1),
       V: () => history(-1),
       Escape: () => this.select(this.code.instructions[this.cursor]),
+      f: () => this.router.stay({ frame: after(this.frame, this.code.frames).name }),
       i: () => this.toggle(this.root.querySelector('[data-toggle=".detail"]')),
     };
     if (key === "m") {
-      const heats = this.code.heats;
-      this.router.stay({ heat: heats[(heats.indexOf(this.heat) + 1) % heats.length].name });
+      this.router.stay({ heat: after(this.heat, this.code.heats).name });
     } else if (key in moves) {
       moves[key]();
       this.section.scrollIntoView({ block: "nearest" });

@@ -21,9 +21,9 @@ class Router {
   /** Show the address that the browser is at: on opening, on a reload, and after Back. */
   arrive() {
     clearTimeout(this.timer);
-    const address = parseAddress(location.hash);
     const scrolled = history.state;
-    this.show({ ...address, heat: address.heat ?? this.address.heat });
+    const { heat, frame } = this.address;
+    this.show({ heat, frame, ...parseAddress(location.hash) });
     this.function?.focus();
     if (!scrolled) return this.scrollToTarget();
     const boxes = this.view.querySelectorAll(SCROLLERS);
@@ -31,11 +31,11 @@ class Router {
     scrollTo(0, scrolled.page);
   }
 
-  /** Jump, so that Back returns here. The heat goes along, and so does the selection within one function. */
+  /** Jump, so that Back returns here. The heat and the frame go along, and within one function the selection too. */
   go({ id, at, on }) {
     this.save();
     const kept = !at && this.view.contains(document.getElementById(id)) ? this.address : { at, on };
-    const address = { id, at: kept.at, on: kept.on, heat: this.address.heat };
+    const address = { ...this.address, id, at: kept.at, on: kept.on };
     if (formatAddress(address) !== location.hash) history.pushState(null, "", formatAddress(address));
     this.show(address);
     this.scrollToTarget();
