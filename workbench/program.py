@@ -46,7 +46,7 @@ class Program:
         self.warnings = target.warnings  # Of opening it. Those of analysing it come with the `Results`.
         self.unread = target.unread  # Why each part that may hold functions could not be read.
         self.options = options
-        self._is_folder = target.is_folder
+        self._is_folder = target.staged.is_dir()
         self._tool = Nvdisasm(options.nvdisasm, target.cache)
         self._request = RegionRequest.parse(options.regions, options.labels)
         profiles = _load_profiles(options)
@@ -55,8 +55,11 @@ class Program:
         self.warnings = self._warnings_about(options.only or options.wanted)
         every = [*filter(None, [target.profile]), *profiles]
         embedded = {name: text for profile in every for name, text in (profile.sources or {}).items()}
-        near = [target.folder, Path()]
-        self._finder = SourceFinder(parse_source_map(options.source_map), near, embedded)
+        near = [target.staged if self._is_folder else target.staged.parent, Path()]
+        # A target that is source code is shown whatever its name, since the user named it.
+        named = os.path.normpath(target.staged.absolute())
+        itself = [] if self._is_folder else [(named, named)]
+        self._finder = SourceFinder([*parse_source_map(options.source_map), *itself], near, embedded)
 
     def select(self, pattern: str | None = None) -> tuple[Entry, ...]:
         """Return the functions that `-k` means: all of them, without a pattern."""

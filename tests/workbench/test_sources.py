@@ -3,7 +3,10 @@ import os
 import pytest
 
 from ikp_wb.disasm.elf.lines import SourceFile
-from ikp_wb.workbench.targets.sources import Freshness, Owner, SourceFinder, Sources, owner_of
+from ikp_wb.workbench.targets.source_fit import usages
+from ikp_wb.workbench.targets.sources import Freshness, Misfit, Owner, SourceFinder, Sources, owner_of
+from tests.code import cubin_at
+from tests.support import CUBINS, DATA, KERNELS
 
 TEXT = "// größe\nint x;\n"
 BUILT = SourceFile("/build/src/k.cu", modified=1000, size=len(TEXT.encode()))
@@ -48,7 +51,7 @@ def test_an_edit_is_flagged_by_size_or_by_time(tmp_path):
 
 def test_an_edit_as_long_as_a_byte_order_mark_is_an_edit(tmp_path):
     (tmp_path / "k.cu").write_text(TEXT.removeprefix("// "))
-    assert SourceFinder(near=[tmp_path]).find(BUILT).freshness is Freshness.CHANGED
+    assert isinstance(SourceFinder(near=[tmp_path]).find(BUILT), Misfit)
 
 
 def test_the_embedded_source_wins_over_the_edited_one(tmp_path):
@@ -90,4 +93,44 @@ def test_region_comments_beside_another_edit_are_a_change(tmp_path):
     source = SourceFinder(near=[tmp_path]).find(BUILT)
     assert source.lines == ("// größe  // ikp:begin a", "int x;  // ikp:end a")
     (tmp_path / "k.cu").write_text(f"// ikp:begin a\n\n\n\n\n\n\n\n{TEXT}// ikp:end a\n")
-    assert SourceFinder(near=[tmp_path]).find(BUILT).freshness is Freshness.CHANGED
+    assert isinstance(SourceFinder(near=[tmp_path]).find(BUILT), Misfit)
+
+
+def test_an_unrelated_file_of_the_same_name_is_shown_only_when_mapped(tmp_path):
+    (tmp_path / "k.cu").write_text("my own work\n" * 81)
+    sources = Sources(SourceFinder(near=[tmp_path]), {BUILT.path: BUILT})
+    assert sources.lines(BUILT.path) is None
+    assert f"--source-map /build/src={tmp_path}" in next(sources.warnings([BUILT.path]))
+    assert SourceFinder([("/build/src", str(tmp_path))]).find(BUILT).freshness is Freshness.CHANGED
+
+
+@pytest.mark.parametrize("name", [".env", "id_rsa", "notes.txt", "settings.py", "link.cu"])
+@pytest.mark.parametrize("knows_size", [True, False])
+@pytest.mark.parametrize("knows_folder", [True, False])
+def test_a_binary_cannot_pull_in_a_file_that_is_no_source(tmp_path, name, knows_size, knows_folder):
+    secret = 'CUDA_KEY = "hunter2"\n'
+    (tmp_path / name.replace("link.cu", ".env")).write_text(secret)
+    (tmp_path / "link.cu").symlink_to(".env")
+    file = SourceFile(f"{tmp_path if knows_folder else '/nowhere'}/{name}", 0, len(secret) * knows_size)
+    sources = Sources(SourceFinder(near=[tmp_path]), {file.path: file})
+    assert sources.lines(file.path) is None
+    assert len(list(sources.warnings([file.path]))) == 1
+
+
+@pytest.mark.parametrize(
+    ("cubin", "name"),
+    [(CUBINS / "spill.sm_90a.cubin", "spill.cu"), (DATA / "old_ptxas/triton_mm.cubin", "triton_mm.py")],
+)
+def test_with_no_size_on_record_a_file_is_known_by_its_lines_and_kernels(tmp_path, cubin, name):
+    def found(text):
+        (tmp_path / name).write_text(text)
+        return Sources.of(cubin_at(cubin), SourceFinder(near=[tmp_path])).find(f"/src/{name}")
+
+    text = (KERNELS / name).read_text()
+    assert found(text).freshness is Freshness.SAME
+    assert found("\n" * 9 + text) is None
+    assert found("@triton.jit __global__ other\n" * 500) is None
+    lines = text.split("\n")
+    middle = sorted(usages(cubin_at(cubin))[f"/src/{name}"].lines)[3]
+    lines.insert(middle - 1, "# ikp:begin a" if name.endswith(".py") else "// ikp:begin a")
+    assert found("\n".join(lines)).lines[middle - 1] == f"{lines[middle]}  {lines[middle - 1]}"

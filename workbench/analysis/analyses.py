@@ -58,7 +58,7 @@ class Analyses:
         self.entry = entry
         self.code = code
         self.measured = measured
-        self.sources = Sources(finder or SourceFinder(), debug_info(code.cubin).files)
+        self.sources = Sources.of(code.cubin, finder or SourceFinder())
         self.request = request or RegionRequest()
         self.is_counted = measured.has(EXECUTED)  # Whether `weight` is measured, rather than estimated.
         self.attribution = lines = Attribution(code, frames)

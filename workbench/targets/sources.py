@@ -3,15 +3,26 @@
 import codecs
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
+from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.lines import SourceFile
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.targets.source_fit import (
+    MAX_STRAY_SHARE,
+    Usage,
+    is_named_as_source,
+    may_hold_kernels,
+    names_fit,
+    stray_share,
+    usages,
+)
 
 MAX_SOURCE_BYTES = 64 << 20
 _TOOLKIT_PATH = re.compile(
@@ -59,6 +70,14 @@ class Source:
     location: str  # Where it was found.
     lines: tuple[str, ...]
     freshness: Freshness
+    may_hold_kernels: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Misfit:
+    """A file of the right name that is not what was compiled. Its text goes nowhere."""
+
+    location: str
 
 
 def parse_source_map(pairs: Iterable[str]) -> tuple[tuple[str, str], ...]:
@@ -73,7 +92,10 @@ def parse_source_map(pairs: Iterable[str]) -> tuple[tuple[str, str], ...]:
 
 
 class SourceFinder:
-    """Looks under --source-map, among a recording's embedded files, at the path itself, then near the target."""
+    """Looks under --source-map, among a recording's embedded files, at the path itself, then near the target.
+
+    A file that the user did not map, and that was not embedded, is given out only if it fits the build.
+    """
 
     def __init__(
         self,
@@ -84,45 +106,79 @@ class SourceFinder:
         self._source_map = source_map
         self._near = near
         self._embedded = {os.path.normpath(path): data for path, data in (embedded or {}).items()}
-        self._found: dict[SourceFile, Source | None] = {}
+        self._read = cache(_read)
+        self._read_embedded = cache(_source)
 
-    def find(self, file: SourceFile) -> Source | None:
-        if file not in self._found:
-            # A file that fits the build is worth more than one found sooner.
-            fallback = None
-            for source in self._versions(file):
-                if source.freshness is not Freshness.CHANGED:
-                    self._found[file] = source
-                    return source
-                fallback = fallback or source
-            self._found[file] = fallback
-        return self._found[file]
-
-    def _versions(self, file: SourceFile) -> Iterator[Source]:
+    def find(self, file: SourceFile, usage: Callable[[], Usage] = Usage) -> Source | Misfit | None:
+        """`usage` is asked only where the build recorded no size."""
         built = PurePosixPath(file.path)
         for old, new in self._source_map:
-            if built.is_relative_to(old) and (mapped := _read(Path(new).expanduser() / built.relative_to(old), file)):
-                yield mapped
-                return
+            if built.is_relative_to(old) and (
+                mapped := self._read(Path(new).expanduser() / built.relative_to(old), file)
+            ):
+                return mapped
+        embedded = None
         if (data := self._embedded.get(file.path)) is not None:
-            yield _source("the recording", data, file, touched=False)
-        if original := _read(Path(built), file, original=True):
-            yield original
-        elif not is_library(file.path):
+            embedded = self._read_embedded("the recording", data, file, touched=False)
+            if embedded.freshness is not Freshness.CHANGED:
+                return embedded
+        misfit = None
+        for path, source in self._candidates(file):
+            if fitting := _if_it_fits(path, source, file, usage):
+                return fitting
+            misfit = misfit or Misfit(source.location)
+        return embedded or misfit
+
+    def _candidates(self, file: SourceFile) -> Iterator[tuple[Path, Source]]:
+        built = Path(file.path)
+        # The C++ library's headers, such as <cuda/atomic>, have no suffix.
+        is_header = owner_of(file.path) is Owner.TOOLKIT and not built.suffix and "/include/" in file.path
+        if (is_header or is_named_as_source(built)) and (original := self._read(built, file, original=True)):
+            yield built, original
+        if not is_library(file.path):
             tails = [built.parts[first:] for first in range(1, len(built.parts))] or [built.parts]
-            candidates = (folder.joinpath(*tail) for folder in self._near for tail in tails)
-            yield from filter(None, (_read(candidate, file) for candidate in candidates))
+            for path in (folder.joinpath(*tail) for folder in self._near for tail in tails):
+                if is_named_as_source(path) and (source := self._read(path, file)):
+                    yield path, source
+
+
+def _if_it_fits(path: Path, source: Source, file: SourceFile, usage: Callable[[], Usage]) -> Source | None:
+    if not source.may_hold_kernels and not is_library(file.path):
+        return None
+    if file.size:
+        return None if source.freshness is Freshness.CHANGED else source
+    text = "\n".join(source.lines)
+    if str(path) != file.path and not names_fit(usage(), text):
+        return None
+    # With no size to tell by, region comments came after the build if the code fits better without their lines.
+    folded = tuple(_with_region_comments_folded(text).split("\n"))
+    as_built = replace(source, lines=folded, freshness=Freshness.COMMENTED)
+    best = min(source, as_built, key=lambda version: stray_share(usage(), version.lines, path))
+    return best if stray_share(usage(), best.lines, path) <= MAX_STRAY_SHARE else None
 
 
 class Sources:
     """The source files of one cubin, by the paths in its line info."""
 
-    def __init__(self, finder: SourceFinder, files: Mapping[str, SourceFile]) -> None:
+    def __init__(
+        self, finder: SourceFinder, files: Mapping[str, SourceFile], usage: Callable[[], Mapping[str, Usage]] = dict
+    ) -> None:
         self.finder = finder
         self.files = files
+        self._usage = usage
+        self._found: dict[str, Source | Misfit | None] = {}
+
+    @classmethod
+    def of(cls, cubin: Cubin, finder: SourceFinder) -> "Sources":
+        return cls(finder, debug_info(cubin).files, partial(usages, cubin))
 
     def find(self, path: str) -> Source | None:
-        return self.finder.find(self.files[path]) if path in self.files else None
+        return found if isinstance(found := self._look_up(path), Source) else None
+
+    def _look_up(self, path: str) -> Source | Misfit | None:
+        if path not in self._found and path in self.files:
+            self._found[path] = self.finder.find(self.files[path], lambda: self._usage().get(path, Usage()))
+        return self._found.get(path)
 
     def lines(self, path: str) -> tuple[str, ...] | None:
         return source.lines if (source := self.find(path)) else None
@@ -134,17 +190,24 @@ class Sources:
 
     def warnings(self, paths: Iterable[str]) -> Iterator[str]:
         """Say which files among `paths` are missing, or are not what was compiled. The toolkit's do not matter."""
-        found = {path: self.find(path) for path in paths if owner_of(path) is not Owner.TOOLKIT}
+        found = {path: self._look_up(path) for path in paths if owner_of(path) is not Owner.TOOLKIT}
         if owners := [owner_of(path) for path, source in found.items() if source is None]:
             # All such files that the cubin lacks, so that its functions share one hint.
-            missing = [path for path in self.files if owner_of(path) is min(owners) and self.find(path) is None]
+            missing = [path for path in self.files if owner_of(path) is min(owners) and self._look_up(path) is None]
             others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             yield (
                 f"source not found: {missing[0]}{others}. Put it beside the target, "
                 f"or pass --source-map {PurePosixPath(missing[0]).parent}=FOLDER"
             )
-        for source in filter(None, found.values()):
-            if source.freshness is Freshness.CHANGED:
+        for path, source in found.items():
+            if source is None:
+                continue
+            if isinstance(source, Misfit):
+                yield (
+                    f"{source.location} has changed since the build, or is another file, so it is not shown. Rebuild, "
+                    f"or pass --source-map {PurePosixPath(path).parent}={Path(source.location).parent}"
+                )
+            elif source.freshness is Freshness.CHANGED:
                 yield f"{source.location} has changed since the build, so its lines may not be the ones compiled"
             elif source.freshness is Freshness.TOUCHED:
                 yield f"{source.location} may have changed since the build: it has been saved since, at the same size"
@@ -173,7 +236,8 @@ def _source(location: str, data: bytes, file: SourceFile, *, touched: bool) -> S
         freshness, text = Freshness.COMMENTED, _with_region_comments_folded(text)
     else:
         freshness = Freshness.CHANGED
-    return Source(location, tuple(text.removesuffix("\n").split("\n")), freshness)
+    plausible = may_hold_kernels(Path(file.path), text, size_fits=bool(file.size))
+    return Source(location, tuple(text.removesuffix("\n").split("\n")), freshness, plausible)
 
 
 def _without_region_comments(text: str) -> str:

@@ -33,8 +33,7 @@ class Target:
     warnings: tuple[str, ...]
     profile: "Profile | None"  # The measurements that the target itself holds.
     cache: Cache
-    folder: Path  # Where it lies, or was unpacked: its source may be there too.
-    is_folder: bool  # An archive of several files is one.
+    staged: Path  # The file or folder that was read: `path`, unless that is a pipe or an archive.
     unread: tuple[str, ...]  # Why each part that may hold functions could not be read.
 
 
@@ -62,9 +61,7 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
         modules, profile = (open_target(staged, workspace), None) if is_code else _open(staged, options, workspace)
     entries = entries_of(modules, str(path), cache)
     warnings = tuple(dict.fromkeys(map(staged.reworded, workspace.warnings)))
-    is_folder = staged.path.is_dir()
-    folder = staged.path if is_folder else staged.path.parent
-    return Target(path, entries, warnings, profile, cache, folder, is_folder, tuple(workspace.unread))
+    return Target(path, entries, warnings, profile, cache, staged.path, tuple(workspace.unread))
 
 
 def read_targets(paths: Iterable[Path], options: Options) -> tuple[list[Entry], list[str]]:

@@ -139,8 +139,7 @@ def test_comments_make_regions_until_the_source_changes(tmp_path):
     (tmp_path / "k.cu").write_text("\n\n" + COMMENTED)
     (kernel,) = ikp_wb.open(tmp_path / "k.cubin")
     assert tree(kernel.analysis) == {}
-    assert all("has changed since the build" in warning for warning in kernel.analysis.warnings)
-    assert len(kernel.analysis.warnings) == 2
+    assert ["has changed since the build" in warning for warning in kernel.analysis.warnings] == [True]
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def test_embedding_takes_the_users_files_and_none_of_the_toolkits(tmp_path):
     recording = replace(open_recording(COLLECTED / "zoo.spool"), cubins={"k": Path("k.cubin").read_bytes()})
     assert read_sources(recording) == ({str(tmp_path / n): Path(n).read_bytes() for n in ("k.cu", "lane.h")}, [])
     Path("lane.h").unlink()
-    assert read_sources(recording)[1] == [f"source not found, so not embedded: {tmp_path}/lane.h"]
+    assert read_sources(recording)[1] == [f"source not found as it was built, so not embedded: {tmp_path}/lane.h"]
 
 
 def test_with_no_gpu_record_says_so_and_runs_nothing():
