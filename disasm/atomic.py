@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -14,11 +14,24 @@ def draft_of(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     """
     draft = path.with_name(f".{path.name[:50]}.{os.urandom(8).hex()}.tmp")
     try:
-        yield draft
-        if overwrite or not _link(draft, path):
-            draft.replace(path)
+        with writing(path, draft):
+            yield draft
+            if overwrite or not _link(draft, path):
+                draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # What kept it from being made keeps it from being removed.
+            draft.unlink()
+
+
+@contextmanager
+def writing(name: Path | str, draft: Path | None = None) -> Iterator[None]:
+    """Name the file in an error. A full disk fails the write and not the opening, so its error names nothing."""
+    try:
+        yield
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(draft), draft):
+            error.filename = str(name)
+        raise
 
 
 def _link(draft: Path, path: Path) -> bool:

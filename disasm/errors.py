@@ -15,3 +15,7 @@ class BadInputError(DisasmError):
 
 class ToolError(DisasmError):
     """nvdisasm or a compiler is missing, failed, or gave no answer."""
+
+
+class OverrunError(ToolError):
+    """A tool was stopped at its time limit. Trying it again on the same input would cost as much."""

@@ -12,7 +12,7 @@ MAX_CONCATENATED = 256  # Entries that share one compressed payload in a fatbin:
 MAX_NESTING = 4  # A fatbin in an object in an archive in a wheel is three deep.
 MAX_NAME_LENGTH = 1 << 16  # Longer symbols stay mangled,
 MAX_DEMANGLED_LENGTH = 1 << 20  # and so do those that spell more than this.
-NVDISASM_SECONDS = 60
+NVDISASM_SECONDS = 12  # It starts in half a second. A damaged cubin can make it spin.
 NVDISASM_SECONDS_PER_MEGABYTE = 60  # More for each megabyte it is given. Its slowest mode needs 6.
 COMPILE_SECONDS = 1800
 

@@ -1,7 +1,7 @@
 """Fatbins: a run of containers, one for each translation unit, each holding an entry for each architecture."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 
@@ -18,9 +18,10 @@ _CONTAINER = struct.Struct("<4s2xHQ")  # Magic, header size, size of the entries
 _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 # Inside a `--concat` entry's header: kind, version, start in the payload, size, architecture, flags.
 _PART = struct.Struct("<H2sIQ12xI8xQ16x")
-_CONCATENATED = 0x100
-_KINDS = {1: Kind.PTX, 2: Kind.CUBIN, 8: Kind.LTO}
-_LZ4, _ZSTD, _ARCH_SPECIFIC, _FAMILY_SPECIFIC = 0x2000, 0x8000, 0x100000, 0x200000
+_CUBIN, _CONCATENATED = 2, 0x100
+_KINDS = {1: Kind.PTX, _CUBIN: Kind.CUBIN, 8: Kind.LTO}
+_LZ4, _ZSTD = 0x2000, 0x8000
+_SUFFIXES = {"a": 0x100000, "f": 0x200000}
 _PADDING_STEP = 4096
 
 
@@ -29,6 +30,15 @@ def read_fatbins(extents: Iterable[Extent]) -> Iterator[Unit]:
     numbers = count(1)
     for extent in extents:
         yield from _containers(extent, numbers)
+
+
+def plain_fatbin(cubins: Mapping[Arch, bytes]) -> bytes:
+    """Return cubins in a fatbin that `read_fatbins` takes. It has too few fields for a driver."""
+    entries = b"".join(
+        _ENTRY.pack(_CUBIN, _ENTRY.size, len(cubin), 0, arch.sm, _SUFFIXES.get(arch.suffix, 0), 0) + cubin
+        for arch, cubin in cubins.items()
+    )
+    return _CONTAINER.pack(MAGIC, _CONTAINER.size, len(entries)) + entries
 
 
 def _containers(extent: Extent, numbers: Iterator[int]) -> Iterator[Unit]:
@@ -100,4 +110,4 @@ def _parts(header: bytes, entry: Image) -> list[Image]:
 
 
 def _arch(sm: int, flags: int) -> Arch:
-    return Arch(sm, "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else "")
+    return Arch(sm, next((suffix for suffix, flag in _SUFFIXES.items() if flags & flag), ""))

@@ -1,6 +1,7 @@
 """Zip files, wheels, tar files and compressed files, as streams of members."""
 
 import bz2
+import errno
 import gzip
 import lzma
 import tarfile
@@ -16,9 +17,10 @@ from typing import IO, Any
 import zstandard
 
 from ikp_wb.disasm import limits
+from ikp_wb.disasm.atomic import writing
 from ikp_wb.disasm.containers.kinds import COMPRESSIONS, HEAD_SIZE, FileKind, kind_of
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.errors import BadInputError
-from ikp_wb.disasm.toolchain.scratch import Scratch
 
 # zipfile says "encrypted" and "unknown method" with a RuntimeError, and passes on each decompressor's own errors.
 _DAMAGE = (
@@ -66,7 +68,7 @@ def unpack(member: Member, wanted: Callable[[bytes], bool], place: Callable[[], 
 
 
 def copy_within_limits(head: bytes, rest: IO[bytes], path: Path, origin: str, scratch: Scratch) -> None:
-    with path.open("wb") as file:
+    with writing(path), path.open("wb") as file:
         chunk = head or rest.read(_CHUNK)
         while chunk:
             limits.require_within(file.tell() + len(chunk), limits.MAX_MEMBER_BYTES, origin, "bytes")
@@ -126,4 +128,6 @@ def _unpacking(origin: str) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise  # The fault is not the archive's.
         raise BadInputError(f"{origin} cannot be unpacked: {error}") from error

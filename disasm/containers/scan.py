@@ -13,9 +13,9 @@ from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.fatbin import read_fatbins
 from ikp_wb.disasm.containers.image import Image, Kind, Unit
 from ikp_wb.disasm.containers.kinds import HEAD_SIZE, FileKind, kind_of
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError
-from ikp_wb.disasm.toolchain.scratch import Scratch
 
 _BARE = {FileKind.CUBIN: Kind.CUBIN, FileKind.PTX: Kind.PTX, FileKind.LTO: Kind.LTO}
 CODE_KINDS = frozenset({*_BARE, FileKind.FATBIN, FileKind.HOST_ELF, FileKind.ARCHIVE, FileKind.ZIP})

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.kinds import HEAD_SIZE, PACKED_KINDS, FileKind, kind_of
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.errors import BadInputError
-from ikp_wb.disasm.toolchain.scratch import Scratch
 
 _STANDARD_INPUT = ("-", "/dev/stdin", "/dev/fd/0")
 # A wheel is searched for code alone, and ikp-wb's own zip files have readers of their own.

@@ -10,6 +10,9 @@ from ikp_wb.disasm.errors import ToolError
 from ikp_wb.disasm.sass.instruction import Control, Instruction, Offset, Predicate
 from ikp_wb.disasm.sass.opcodes import UNLISTED, Trait, describe
 
+# What stands for a newline and a comma in the symbols that nvdisasm is given.
+HIDE_SEPARATORS = str.maketrans("\n,", "\x10\x11")
+_SHOW_SEPARATORS = {hidden: shown for shown, hidden in HIDE_SEPARATORS.items()}
 _SECTION = re.compile(r"^\t\.section\t([^,\n]*),", re.MULTILINE)
 _LINE = re.compile(r"^(?: +/\*([0-9a-f]{4,16})\*/ +(.*)|(\.L\w+):)$", re.MULTILINE)
 _LABEL = re.compile(r"`\((\.L_\w+)\)|(\.L_\w+)")
@@ -32,7 +35,11 @@ def split_listing(text: str) -> dict[str, str]:
     """Return the part of nvdisasm's output that lists each function."""
     _, *pieces = _SECTION.split(text)
     sections = zip(pieces[::2], pieces[1::2], strict=True)
-    return {name.removeprefix(".text."): body for name, body in sections if name.startswith(".text.")}
+    return {
+        name.removeprefix(".text.").translate(_SHOW_SEPARATORS): body
+        for name, body in sections
+        if name.startswith(".text.")
+    }
 
 
 def parse_listing(text: str, code: bytes, instruction_bytes: int = 16) -> tuple[Instruction, ...]:
@@ -103,7 +110,7 @@ def _parse(body: str) -> _Parts:
         # After a register, a symbol is only the base of an indirect call.
         through_register = any(re.fullmatch(r"U?R\d+", operand) for operand in operands)
         if Trait.CALL in describe(opcode).traits and operands and not through_register:
-            callee = symbol[1] if (symbol := _SYMBOL.fullmatch(operands[-1])) else None
+            callee = symbol[1].translate(_SHOW_SEPARATORS) if (symbol := _SYMBOL.fullmatch(operands[-1])) else None
     guard = Predicate(register, bool(negated)) if register else None
     return _Parts(text, guard, opcode, tuple(modifiers.split(".")[1:]), tuple(operands), callee)
 

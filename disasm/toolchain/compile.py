@@ -9,15 +9,18 @@ from pathlib import Path
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
-from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.atomic import writing
+from ikp_wb.disasm.errors import BadInputError, DisasmError
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.disasm.toolchain.compile_libraries import assemble_with_nvjitlink, compile_with_nvrtc
+from ikp_wb.disasm.toolchain.flags import line_info
 from ikp_wb.disasm.toolchain.process import find_program, run_tool
 
 _NAMES_ARCH = re.compile(r"(-arch|--gpu-architecture|-gencode|--generate-code)(=|$)")
-_DEVICE_DEBUG = frozenset({"-G", "--device-debug"})
 _STRING_OR_NON_ASCII = re.compile(r'//[^\n]*+|"[^"\n]*+"|[^\0-\x7f]')
 _OUR_COPY = re.compile(r"\S*/ikp-wb-\w+/in\.ptx,? ?")
+_TOO_NEW = re.compile(r"Unsupported \.(version|target)|is not defined for option 'gpu-name'")
 _MAX_LOG_LINES = 20
 
 
@@ -35,25 +38,38 @@ def assemble_ptx(ptx: str, origin: str, arch: Arch, flags: Sequence[str], cache:
     """Assemble with line info, which leaves the code as it is and ties each instruction to its PTX line."""
     text = _as_ascii(ptx)
     if (ptxas := next(find_program("ptxas"), None)) is None:
-        from ikp_wb.disasm.toolchain.compile_libraries import assemble_with_nvjitlink
-
         return Compiled(*assemble_with_nvjitlink(text, origin, arch, flags))
     version = run_tool([str(ptxas), "--version"], limits.COMPILE_SECONDS, "its version").stdout.decode(errors="replace")
     key = ("ptxas", version, hashlib.sha256(text).hexdigest(), str(arch), *flags)
-    log, _, data = cache.fetch(lambda: _run_ptxas(ptxas, text, origin, arch, flags), *key).partition(b"\0")
+    try:
+        log, _, data = cache.fetch(lambda: _run_ptxas(ptxas, text, origin, arch, flags), *key).partition(b"\0")
+    except BadInputError as refusal:
+        if not _TOO_NEW.search(str(refusal)):
+            raise
+        return _assemble_newer(text, origin, arch, flags, refusal)
     return Compiled(data, log.decode(errors="replace"))
+
+
+def _assemble_newer(text: bytes, origin: str, arch: Arch, flags: Sequence[str], refusal: BadInputError) -> Compiled:
+    """Try nvJitLink on PTX that ptxas is too old for. Triton and PyTorch often bring a newer CUDA than the system's."""
+    try:
+        data, log = assemble_with_nvjitlink(text, origin, arch, flags)
+    except DisasmError as error:
+        if isinstance(error, BadInputError) and "could not assemble" in str(error) and not _TOO_NEW.search(str(error)):
+            raise
+        hint = "Put a newer ptxas on PATH, or: pip install --upgrade nvidia-nvjitlink cuda-python"
+        raise BadInputError(str(refusal), hint) from error
+    return Compiled(data, f"the ptxas on PATH is too old for it, so nvJitLink assembled it\n{log}")
 
 
 def compile_source(path: Path, arch: Arch | None, flags: Sequence[str], includes: Sequence[Path]) -> Compiled:
     """Compile a source file's device code with line info. `arch` is None when the flags name one."""
     raw = path.read_bytes()
     if (nvcc := next(find_program("nvcc"), None)) is None:
-        from ikp_wb.disasm.toolchain.compile_libraries import compile_with_nvrtc
-
         return Compiled(*compile_with_nvrtc(decode_text(raw), path, arch, flags, includes))
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
         output, source = Path(folder, "out.fatbin"), path.absolute()
-        command = [str(nvcc), "-x", "cu", "-fatbin", *_line_info(flags), *flags]
+        command = [str(nvcc), "-x", "cu", "-fatbin", *line_info(flags), *flags]
         if arch is not None:
             virtual = str(arch).replace("sm_", "compute_")
             command += [f"-gencode=arch={virtual},code={arch}"]
@@ -83,14 +99,11 @@ def _plain_copy(source: Path, raw: bytes, folder: Path) -> Path:
 def _run_ptxas(ptxas: Path, text: bytes, origin: str, arch: Arch, flags: Sequence[str]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
         source, output = Path(folder, "in.ptx"), Path(folder, "out.cubin")
-        source.write_bytes(text)
-        command = [str(ptxas), f"-arch={arch}", *_line_info(flags), *flags, "-o", str(output), str(source)]
+        with writing(source):
+            source.write_bytes(text)
+        command = [str(ptxas), f"-arch={arch}", *line_info(flags), *flags, "-o", str(output), str(source)]
         log = _run_compiler(command, f"{origin} for {arch}", "--compile-only")
         return log.encode().replace(b"\0", b"") + b"\0" + _output(output, "ptxas")
-
-
-def _line_info(flags: Sequence[str]) -> list[str]:
-    return [] if _DEVICE_DEBUG.intersection(flags) else ["-lineinfo"]
 
 
 def _run_compiler(command: list[str], subject: str, relocatable: str) -> str:

@@ -1,12 +1,13 @@
 """Compiling with no toolkit: NVRTC for CUDA source and nvJitLink for PTX, both through cuda-python."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.fatbin import plain_fatbin
 from ikp_wb.disasm.errors import BadInputError, ToolError
+from ikp_wb.disasm.toolchain.flags import for_nvrtc, line_info
 
 _INSTALL = "In ikp-wb's folder, run: pip install '.[compile]'"
 _INTEGERS = "".join(
@@ -21,19 +22,29 @@ _HEADERS = {
     "stdint.h": f"#pragma once\n{_STDINT}",
     "cstdint": f"#pragma once\n{_STDINT} namespace std {{ {_STDINT} }}",
 }
-_TAKES_A_VALUE = re.compile(r"-[IDU]|-(?:arch|std|maxrregcount|Xptxas|include)")
+_Build = tuple[bytes, str]  # The code, and the tool's log.
 
 
 def compile_with_nvrtc(
     source: str, path: Path, arch: Arch | None, flags: Sequence[str], includes: Sequence[Path]
-) -> tuple[bytes, str]:
-    """Return the cubin and the compiler's log."""
+) -> _Build:
+    """Return a cubin, or a fatbin where nvcc's `flags` name several architectures, and the compiler's log."""
+    options, named = for_nvrtc(flags)
+    archs = [arch] if arch else list(map(Arch.parse, named))
+    if not archs:
+        raise BadInputError("the flags after -- name no architecture to compile for", "Write it like -arch=sm_90.")
+    builds = {each: _compile_once(source, path, [f"-arch={each}", *options], includes) for each in archs}
+    data, log = builds[archs[0]]
+    return (data if len(archs) == 1 else plain_fatbin({each: cubin for each, (cubin, _) in builds.items()})), log
+
+
+def _compile_once(source: str, path: Path, flags: Sequence[str], includes: Sequence[Path]) -> _Build:
     with _library("Compiling CUDA source needs nvcc on PATH, or the 'compile' extra"):
         from cuda.bindings import nvrtc
 
         headers = [text.encode() for text in _HEADERS.values()], [name.encode() for name in _HEADERS]
         _, program = nvrtc.nvrtcCreateProgram(source.encode(), bytes(path.absolute()), len(_HEADERS), *headers)
-    options = ["-lineinfo", "-default-device", *([f"-arch={arch}"] if arch else []), *_nvrtc_flags(flags)]
+    options = [*line_info(flags), "-default-device", *flags]
     options += [f"-I{folder}" for folder in (path.absolute().parent, *includes, *_cuda_includes())]
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
@@ -85,16 +96,6 @@ def _library(need: str) -> Iterator[None]:
         yield
     except (ImportError, RuntimeError) as error:
         raise ToolError(need, _INSTALL) from error
-
-
-def _nvrtc_flags(flags: Sequence[str]) -> Iterator[str]:
-    """Respell nvcc's flags: NVRTC wants each value joined to its option, and always optimises."""
-    remaining = iter(flags)
-    for flag in remaining:
-        if _TAKES_A_VALUE.fullmatch(flag):
-            yield flag + ("" if len(flag) == 2 else "=") + next(remaining, "")
-        elif not re.fullmatch(r"-O\d", flag):
-            yield flag
 
 
 def _cuda_includes() -> list[str]:

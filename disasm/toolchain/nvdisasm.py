@@ -9,10 +9,12 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from ikp_wb.disasm import limits
+from ikp_wb.disasm.atomic import writing
 from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.elf.reader import SECTION_STRTAB
 from ikp_wb.disasm.elf.trim import trimmed
-from ikp_wb.disasm.errors import BadInputError, ToolError
-from ikp_wb.disasm.sass.listing import split_listing
+from ikp_wb.disasm.errors import BadInputError, OverrunError, ToolError
+from ikp_wb.disasm.sass.listing import HIDE_SEPARATORS, split_listing
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.disasm.toolchain.process import find_program, run_tool
 
@@ -35,6 +37,7 @@ class Nvdisasm:
     def __init__(self, chosen: str | None = None, cache: Cache | None = None) -> None:
         self._chosen = chosen or os.environ.get("IKP_WB_NVDISASM")
         self._cache = cache or Cache()
+        self._overruns: dict[str, OverrunError] = {}  # By cubin, so that each costs the time limit only once.
 
     @cached_property
     def paths(self) -> tuple[Path, ...]:
@@ -76,6 +79,17 @@ class Nvdisasm:
         return str([(str(path), version(path)) for path in self.paths])
 
     def _run(self, cubin: Cubin, options: Sequence[str], names: Sequence[str] | None, dataflow: bool) -> str:
+        if overrun := self._overruns.get(cubin.digest):
+            raise overrun
+        try:
+            return self._run_on_part(_with_plain_names(cubin), options, names, dataflow)
+        except OverrunError as error:
+            if not dataflow:  # Its slowest mode overrunning says little of the others.
+                self._overruns[cubin.digest] = error
+            raise
+
+    def _run_on_part(self, cubin: Cubin, options: Sequence[str], names: Sequence[str] | None, dataflow: bool) -> str:
+        names = names and [name.translate(HIDE_SEPARATORS) for name in names]
         if cubin.sm < 70:
             options = [*options, "-novliw"]
         if names and len(names) < len(cubin.functions):
@@ -119,12 +133,14 @@ def _run_on(command: list[str], parts: Sequence[bytes | memoryview], origin: str
     # A folder, which unlike a temporary file is removed even if the program ends while this thread waits.
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
         copy = Path(folder, "in.cubin")
-        with copy.open("wb") as file:
+        with writing(copy), copy.open("wb") as file:
             file.writelines(parts)
         done = run_tool([*command, str(copy)], seconds, origin)
     if done.returncode == 0 and done.stdout.strip():
         return done.stdout.decode(errors="replace"), ""
-    said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2].replace(str(copy), origin)
+    lines = done.stderr.decode(errors="replace").replace(str(copy), origin).strip().split("\n")
+    # Warnings come before and after the error, and a last "fatal" only says that there were errors.
+    said = next((line for line in lines if re.match(r"\S+ (error|fatal)\b", line)), lines[-1])
     return "", said or (f"exit status {done.returncode}" if done.returncode else "it printed nothing")
 
 
@@ -146,6 +162,18 @@ def _whole(listing: str, cubin: Cubin, name: str) -> str:
         how_much = "only part of the code" if "/*0" in listing else "nothing"
         raise ToolError(f"nvdisasm printed {how_much} for {name} in {cubin.origin}")
     return listing
+
+
+def _with_plain_names(cubin: Cubin) -> Cubin:
+    """nvdisasm prints a symbol as it is, so a newline or a comma in one would pass for a part of the listing."""
+    tables = [section for section in cubin.elf.sections if section.type == SECTION_STRTAB]
+    if not any(re.search(rb"[\n,]", cubin.elf.read(table)) for table in tables):
+        return cubin
+    data = bytearray(cubin.data)
+    for table in tables:
+        names = bytes(cubin.elf.read(table)).decode("latin-1").translate(HIDE_SEPARATORS)
+        data[table.offset : table.offset + table.size] = names.encode("latin-1")
+    return Cubin(bytes(data), cubin.origin)
 
 
 def _as_abi_8(header: bytes, sm: int) -> bytes:

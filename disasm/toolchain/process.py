@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.errors import OverrunError, ToolError
 
 
 def find_program(name: str) -> Iterator[Path]:
@@ -33,9 +33,8 @@ def run_tool(command: Sequence[str], seconds: float, subject: str) -> subprocess
         try:
             output, errors = process.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
-            raise ToolError(
-                f"{name} took over {seconds:.0f} s on {subject}", "IKP_WB_TIMEOUT sets the limit."
-            ) from None
+            hint = "The file may be damaged. If the machine is only slow, IKP_WB_TIMEOUT sets the limit in seconds."
+            raise OverrunError(f"{name} took over {seconds:.0f} s on {subject}", hint) from None
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):

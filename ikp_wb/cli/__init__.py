@@ -10,6 +10,7 @@ from typing import NoReturn
 
 import click
 
+from ikp_wb.cli.streams import abandon_stdout, steady_streams
 from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
@@ -35,8 +36,8 @@ class _Verbs(click.Group):
             status = super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:
-            # click would exit with 1, which means that a check failed. And Python flushes stdout again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            # click would exit with 1, which means that a check failed.
+            abandon_stdout()
             return EXIT_CLOSED_PIPE
         return status
 
@@ -65,6 +66,7 @@ def cli() -> None:
 
 def main() -> NoReturn:
     """Run a verb. This is the one place that turns errors into messages and exit codes."""
+    steady_streams()
     # A library's analysis makes millions of small objects and few cycles; at its usual pace the collector doubles it.
     gc.set_threshold(100_000, 4, 4)
     # Unwinding stops nvdisasm, and removes unpacked files and a half-written report. Under nohup, SIGHUP stays ignored.
@@ -81,6 +83,7 @@ def main() -> NoReturn:
     except USER_ERRORS as error:
         _fail(str(error), error.hint)
     except OSError as error:
+        abandon_stdout()
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except Exception as error:
         if os.environ.get("IKP_WB_DEBUG"):

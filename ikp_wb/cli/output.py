@@ -9,9 +9,11 @@ from pathlib import Path
 
 import click
 
-from ikp_wb.disasm.atomic import draft_of
+from ikp_wb.disasm.atomic import draft_of, writing
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.support.text import printable
+
+STDOUT = "standard output"
 
 
 def on_terminal() -> bool:
@@ -27,10 +29,13 @@ def write(pieces: Iterable[str], output: Path | None) -> None:
     """Write to stdout, or to a file that appears whole or not at all."""
     if output is None or str(output) in ("-", "/dev/stdout"):
         encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.writelines(piece.encode(encoding, "replace").decode(encoding) for piece in pieces)
+        with writing(STDOUT):
+            sys.stdout.writelines(piece.encode(encoding, "replace").decode(encoding) for piece in pieces)
+            sys.stdout.flush()
         return
     if _is_stream(output):
-        _write_to(output, "a", pieces)
+        with writing(output):
+            _write_to(output, "a", pieces)
         return
     output = output.resolve()
     if not output.parent.is_dir():

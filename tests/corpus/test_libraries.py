@@ -12,11 +12,11 @@ from benchmarks.libraries import library, nvidia_tool
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.image import Kind
 from ikp_wb.disasm.containers.scan import scan_file
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.trim import trimmed
 from ikp_wb.disasm.sass.listing import split_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
-from ikp_wb.disasm.toolchain.scratch import Scratch
 from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.report import encode

@@ -9,9 +9,9 @@ from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.image import Codec, Kind
 from ikp_wb.disasm.containers.scan import scan_file, scan_folder
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError
-from ikp_wb.disasm.toolchain.scratch import Scratch
 from tests.containers import LZ4, PTX, SPILL_80, ZOO, ZSTD, archive, entry, fatbin, wheel, written
 from tests.support import CUBINS, gencode, nvcc
 

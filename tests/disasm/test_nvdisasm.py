@@ -2,15 +2,20 @@ import struct
 
 import pytest
 
+from ikp_wb.disasm import limits
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.padding import count_instructions
 from ikp_wb.disasm.elf.reader import SECTION_PROGBITS
 from ikp_wb.disasm.elf.trim import trimmed
 from ikp_wb.disasm.errors import ToolError
+from ikp_wb.disasm.function import load_functions
 from ikp_wb.disasm.sass.listing import parse_listing, split_listing
 from ikp_wb.disasm.toolchain import nvdisasm
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.targets.batches import disassemble
+from ikp_wb.workbench.targets.options import Options
+from ikp_wb.workbench.targets.target import read_target
 from tests.code import compiled, cubin_at, functions_at
 from tests.containers import SPILL_80, ZOO, written
 from tests.fake_nvdisasm import runs, wrapped_nvdisasm
@@ -23,6 +28,7 @@ from tests.support import ARCHS, CUBINS, DATA, RECORDINGS
         ("kill -SEGV $$", "crashed on .*zoo.cubin: Segmentation fault"),
         ("exit 0", "it printed nothing"),
         ("echo 'nvdisasm fatal : no' >&2; exit 1", "fatal : no"),
+        ("printf 'nvdisasm warning : a\\nnvdisasm error : b\\nnvdisasm warning : c' >&2; exit 1", "error : b$"),
         ("echo '.headerflags'", "printed nothing for"),
         ('"$real" "$@" | head -n 30', "printed only part of the code"),
     ],
@@ -32,12 +38,31 @@ def test_a_crash_or_silence_is_an_error(tmp_path, script, complaint):
         Nvdisasm(wrapped_nvdisasm(tmp_path, script)).listings(cubin_at(ZOO), ["spill_hot"])
 
 
-def test_a_hang_is_an_error(tmp_path, monkeypatch):
+def test_a_hang_is_an_error_and_is_waited_for_once(tmp_path, monkeypatch):
     tool = Nvdisasm(wrapped_nvdisasm(tmp_path, "sleep 600"))
     tool.require()
-    monkeypatch.setenv("IKP_WB_TIMEOUT", "0.05")
-    with pytest.raises(ToolError, match="took over"):
-        tool.listings(cubin_at(ZOO), ["chase"])
+    monkeypatch.setenv("IKP_WB_TIMEOUT", "0.3")
+    entries = read_target(ZOO, Options()).entries
+    failures = disassemble(entries, tool) + disassemble(entries[:1], tool)
+    assert all("took over" in str(failure) for failure in failures)
+    assert len(runs(tmp_path)) == 1
+    assert limits.NVDISASM_SECONDS + 0.057 * limits.NVDISASM_SECONDS_PER_MEGABYTE < 18
+
+
+@pytest.mark.parametrize("odd", ["\n", ","])
+def test_a_separator_in_a_symbol_leaves_the_code_as_it_is(odd):
+    path = CUBINS / "cflow.sm_90a.cubin"
+    renamed = Cubin(path.read_bytes().replace(b"c_call", f"c{odd}call".encode()), "renamed")
+    found = {function.info.name: function for function in load_functions(renamed)}
+    assert [len(each.instructions) for each in found.values()] == [
+        len(e.instructions) for e in functions_at(path).values()
+    ]
+    (alone,) = load_functions(renamed, [f"c{odd}call"])
+    assert (
+        [call.routine.symbol for call in alone.calls]
+        == [call.routine.symbol for call in functions_at(path)["c_call"].calls]
+        != []
+    )
 
 
 def test_only_what_is_not_cached_is_disassembled(tmp_path):

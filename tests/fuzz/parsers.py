@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.scan import scan_file
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.containers.triton import read_metadata, variant_labels
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.lines import PTX_TABLE, SOURCE_TABLE, LineTable
@@ -23,7 +24,6 @@ from ikp_wb.disasm.ptx.summary import summarize_ptx
 from ikp_wb.disasm.sass import life_ranges
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
-from ikp_wb.disasm.toolchain.scratch import Scratch
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.check import baseline
 from ikp_wb.workbench.check.config import Config, read_config

@@ -1,5 +1,6 @@
 """Where a result goes with -o."""
 
+import errno
 import os
 import signal
 import subprocess
@@ -54,3 +55,32 @@ def test_a_hang_up_or_kill_leaves_no_file_and_no_tool(tmp_path, ending):
     assert (done.returncode, done.stderr, list(scratch.iterdir())) == (128 + ending, "", [])
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "said"),
+    [
+        ("2>/dev/full", 0, ""),
+        ("<&- 2>&-", 0, ""),
+        (">&- -o out", 0, "warning"),
+        (">&-", 2, "error: standard output: Bad file descriptor"),
+        (">/dev/full", 2, "error: standard output: No space left"),
+        ("-o /dev/full", 2, "error: /dev/full: No space left"),
+    ],
+)
+def test_a_closed_or_full_stream(tmp_path, redirection, status, said):
+    (tmp_path / "empty.a").write_bytes(b"!<arch>\n")  # For a warning.
+    command = f"{sys.executable} -m ikp_wb list empty.a {RECORDINGS}/zoo/zoo.cubin {redirection}"
+    done = subprocess.run(
+        command, shell=True, cwd=tmp_path, env={"PYTHONPATH": ROOT}, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, said in done.stderr, "Traceback" in done.stderr) == (status, True, False)
+
+
+def test_a_write_that_fails_names_the_file_and_not_its_draft(tmp_path):
+    def pieces():
+        yield "half"
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match=f"No space left on device: '{tmp_path}/report'"):
+        write(pieces(), tmp_path / "report")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.containers.staging import Staged, stage
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.limits import MAX_FILES, MAX_NESTING, require_within
-from ikp_wb.disasm.toolchain.scratch import Scratch
 from ikp_wb.workbench.errors import MissingExtraError, ProfileError
 from ikp_wb.workbench.importers.formats import ACCEPTED, Format, format_of, not_a_profile
 from ikp_wb.workbench.importers.ikp.cupti import read_ikp_cupti

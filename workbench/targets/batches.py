@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from ikp_wb.disasm.errors import DisasmError
+from ikp_wb.disasm.errors import DisasmError, OverrunError
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.support.parallel import core_count, in_batches
@@ -29,6 +29,8 @@ def disassemble(batch: Batch, tool: Nvdisasm) -> list[str | DisasmError]:
     result = _attempt(batch, tool)
     if not isinstance(result, DisasmError):
         return [*result]
+    if isinstance(result, OverrunError):
+        return [result] * len(batch)
     # If its first, middle and last functions each fail as the whole did, the fault is the cubin's or the tool's.
     probes = ([batch[index]] for index in sorted({0, len(batch) // 2, len(batch) - 1}))
     if len(batch) == 1 or all(str(_attempt(probe, tool)) == str(result) for probe in probes):

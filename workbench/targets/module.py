@@ -6,10 +6,10 @@ from threading import Lock
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.image import Image
+from ikp_wb.disasm.containers.scratch import Scratch
 from ikp_wb.disasm.containers.triton import Metadata
 from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo
 from ikp_wb.disasm.toolchain.cache import Cache
-from ikp_wb.disasm.toolchain.scratch import Scratch
 from ikp_wb.workbench.support.parallel import Progress, no_progress
 
 _BYTES_KEPT = 32 << 20

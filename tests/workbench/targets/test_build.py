@@ -70,6 +70,14 @@ class TestWithAndWithoutAToolkit:
             assert len(select(program.entries, spelling)) == 1
         assert (str(path), 5) in program.analyze(program.select("fill<7>")[0]).by_line
 
+    def test_a_build_systems_flags_are_taken(self, tmp_path):
+        flags = "-gencode arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90a,code=sm_90a --std c++17"
+        flags += " --expt-relaxed-constexpr --extended-lambda -Xcompiler -fPIC -isystem . -Xptxas -O3,-w -DSIZE=1"
+        assert {entry.arch for entry in read(source_in(tmp_path), compiler_flags=flags.split()).entries} == {
+            "sm_80",
+            "sm_90a",
+        }
+
     def test_an_error_in_source_is_shown(self, tmp_path):
         with pytest.raises(BadInputError, match="SIZE"):
             read(source_in(tmp_path))
@@ -104,9 +112,15 @@ def test_utf16_source_under_a_name_that_a_shell_would_run(tmp_path, monkeypatch)
     assert not (tmp_path / "ran").exists()
 
 
-def test_flags_may_name_the_architectures(tmp_path):
-    flags = ["-DSIZE=1", "-gencode", "arch=compute_80,code=[sm_80,sm_86]"]
-    assert {entry.arch for entry in read(source_in(tmp_path), compiler_flags=flags).entries} == {"sm_80", "sm_86"}
+def test_ptx_that_ptxas_is_too_old_for_goes_to_nvjitlink(tmp_path, monkeypatch):
+    refusal = "echo \"ptxas fatal   : Unsupported .version 8.0; current version is '7.8'\" >&2; exit 255"
+    written(tmp_path / "ptxas", f"#!/bin/sh\n{refusal}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    target = read(written(tmp_path / "k.ptx", STORE))
+    assert (listed(target), "nvJitLink assembled it" in target.warnings[0]) == ([("store", "sm_80")], True)
+    with pytest.raises(BadInputError, match="Unsupported") as raised:
+        read(written(tmp_path / "k.ptx", STORE.replace("8.0", "99.0")))
+    assert "nvidia-nvjitlink" in raised.value.hint
 
 
 def test_the_assemblers_notes_become_warnings():

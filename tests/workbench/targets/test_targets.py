@@ -75,6 +75,25 @@ def test_a_file_with_no_code_says_what_it_is(tmp_path, data, complaint):
         read(written(tmp_path / "f", data))
 
 
+@pytest.mark.parametrize(
+    ("data", "kind", "way_forward"),
+    [
+        (b"BC\xc0\xde\x35\x14", "LLVM bitcode", "llc -march=nvptx64"),
+        (b"; ModuleID = 'k.cu'\n", "LLVM IR", "llc -march=nvptx64"),
+        (b"module {\n  tt.func public @k() {", "Triton's IR", "the cubin or the PTX"),
+        (b"import triton\n", "Python", "ikp-wb record"),
+        (b"MZ\x90\0", "a Windows binary", "cuobjdump -xelf"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS", "git lfs pull"),
+        (b"\n\n<!DOCTYPE html>", "a web page", "raw file"),
+    ],
+    ids=range(7),
+)
+def test_a_kind_that_cannot_be_read_is_named_with_the_way_forward(tmp_path, data, kind, way_forward):
+    with pytest.raises(BadInputError, match=kind) as raised:
+        read(written(tmp_path / "f", data))
+    assert way_forward in raised.value.hint
+
+
 def test_among_several_targets_some_may_hold_no_code(tmp_path):
     empty = written(tmp_path / "host.a", archive([]))
     entries, warnings = read_targets([empty, ZOO], Options())

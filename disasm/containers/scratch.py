@@ -5,6 +5,7 @@ import weakref
 from pathlib import Path
 
 from ikp_wb.disasm import limits
+from ikp_wb.disasm.atomic import writing
 
 
 class Scratch:
@@ -33,7 +34,8 @@ class Scratch:
 
     def write(self, data: bytes) -> Path:
         path = self.new_path()
-        path.write_bytes(data)
+        with writing(path):
+            path.write_bytes(data)
         return path
 
 
