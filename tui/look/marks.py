@@ -5,10 +5,11 @@ from ikp_wb.tui.look.ink import Ink, Line, Span, bar, crop, heat_ink, width_of
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.queries.branches import verdict_label
 from ikp_wb.workbench.queries.heat import Heat
 
 HEAT_WIDTH = 10
-VERDICT_INKS = {Verdict.UNIFORM: Ink.DIM, Verdict.LATE: Ink.BAD, Verdict.NEVER: Ink.WARN}
+VERDICT_INKS = {Verdict.LATE: Ink.BAD, Verdict.NEVER: Ink.WARN}
 _GAUGE = 5
 PRESSURE_WIDTH = 4 + _GAUGE
 _FEW_LANES = 24
@@ -62,6 +63,8 @@ def control_text(control: Control) -> str:
 
 
 def verdict_span(branch: Branch) -> Span:
+    if not branch.splits:
+        return verdict_label(branch), Ink.DIM
     words = {Verdict.AT_POST_DOMINATOR: "joins on time", Verdict.LATE: "joins late", Verdict.EARLY: "joins early"}
     words |= {Verdict.NEVER: "never joins"}
     return words.get(branch.verdict, str(branch.verdict)), VERDICT_INKS.get(branch.verdict, Ink.TEXT)

@@ -48,7 +48,7 @@ class BranchesPane(TablePane[Branch]):
                 stretches=True,
                 keeps_end=True,
             ),
-            Column("verdict", 13, lambda branch: [marks.verdict_span(branch)]),
+            Column("verdict", 14, lambda branch: [marks.verdict_span(branch)]),
             Column("meet", 5, offset(lambda branch: branch.post_dominator), spare=2),
             Column("joins", 5, offset(lambda branch: branch.joins_at)),
         ]

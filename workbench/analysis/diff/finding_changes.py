@@ -1,9 +1,9 @@
-"""Findings that came or went, and branches whose lanes now join elsewhere."""
+"""Findings that came, went, or changed their severity."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend, from_to
+from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Finding, Severity
 
@@ -12,16 +12,6 @@ _Keys = Callable[[Finding], Iterable[Hashable]]
 
 _IMPORTANCE = {Severity.HIGH: 75, Severity.MEDIUM: 61, Severity.NOTE: 32}
 _FIXED = 0.85  # A finding that went matters a little less than one that came.
-# What each verdict means, from the best to the worst.
-_VERDICTS = {
-    "uniform": "never splits a warp",
-    "exits": "only retires lanes",
-    "at-post-dominator": "splits and joins at once",
-    "early": "splits, and some lanes skip the join",
-    "late": "splits and joins late",
-    "never": "splits and never joins",
-}
-_CENSUS_NOUNS = {"regions": "convergence regions", "at_post_dominator": "joined at once"}
 
 
 def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) -> Iterator[Change]:
@@ -71,24 +61,3 @@ def _change(what: str, importance: float, trend: Trend, finding: Finding, *offse
     place = Place(str(finding.source or hex(finding.offset)), offsets[0], offsets[1], finding.source)
     basis = Basis.CODE if finding.share is None else Basis.MEASURED
     return Change(Aspect.FINDING, what, importance + 4 * (finding.share or 0), trend, place, basis)
-
-
-def reconvergence_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) -> Iterator[Change]:
-    order = list(_VERDICTS)
-    said = set()
-    for before in old.reconvergence.branches:
-        after = new.reconvergence.branch_at(moves[before.offset]) if before.offset in moves else None
-        if after is None or after.verdict == before.verdict:
-            continue
-        source = new.user_line(after.offset)
-        place = Place(f"branch at {source or hex(after.offset)}", before.offset, after.offset, source)
-        if (key := (place.name, before.verdict, after.verdict)) not in said:
-            said.add(key)
-            was, now = order.index(before.verdict), order.index(after.verdict)
-            what = f"{before.verdict} to {after.verdict}: it now {_VERDICTS[after.verdict]}"
-            importance = 30 + 2 * abs(now - was) + 8 * bool(new.nesting(after.offset))
-            yield Change(Aspect.RECONVERGENCE, what, importance, Trend.of_cost(was, now), place)
-    olds, news = old.reconvergence.census, new.reconvergence.census
-    nouns = {key: _CENSUS_NOUNS.get(key, key.replace("_", " ")) for key in news if olds[key] != news[key]}
-    if parts := [f"{noun} {from_to(olds[key], news[key])}" for key, noun in nouns.items()]:
-        yield Change(Aspect.RECONVERGENCE, ", ".join(parts), 29, place=Place("control flow"))

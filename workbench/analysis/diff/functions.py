@@ -8,9 +8,10 @@ from functools import cached_property
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.names.arguments import ChangedArgument, changed_arguments
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.diff.branch_changes import reconvergence_changes
 from ikp_wb.workbench.analysis.diff.change import Aspect, Change, Place, Trend
 from ikp_wb.workbench.analysis.diff.edits import CodeDiff, Edit, Row
-from ikp_wb.workbench.analysis.diff.finding_changes import finding_changes, reconvergence_changes
+from ikp_wb.workbench.analysis.diff.finding_changes import finding_changes
 from ikp_wb.workbench.analysis.diff.measured_changes import measured_changes, rerun_changes, time_lost
 from ikp_wb.workbench.analysis.diff.names import stable_name
 from ikp_wb.workbench.analysis.diff.resources import occupancy_changes, resource_changes, triton_changes
@@ -128,7 +129,7 @@ class Comparison:
         yield from spill_changes(old, new, [*scopes, *subroutine_scopes(old, new)])
         yield from occupancy_changes(*evenly)
         yield from size_changes(old, new, scopes)
-        yield from reconvergence_changes(old, new, moves)
+        yield from reconvergence_changes(*evenly, moves)
         yield from mix_changes(old, new)
         yield from role_changes(old, new)
         yield from self._code_changes()

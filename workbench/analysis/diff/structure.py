@@ -12,9 +12,12 @@ from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.diff.align import Pair, best_matches, gaps, in_order, overlap, unique_matches
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
 _LEAST_LOOP_SCORE = 0.35
 _LEAST_MOVED_LOOP_SCORE = 0.8
+_LEAST_MIX = 0.5
+_SAME_JOB = 1.0
 _LEAST_BLOCK_SCORE = 0.25
 _MOST_LOOSE_LOOPS = 64
 
@@ -53,11 +56,18 @@ class _Side:
         self._spills = frozenset(code.info.spill_offsets)
         self.block_bag = cache(lambda number: self._bag([self.blocks[number]]))
         self.loop_bag = cache(lambda loop: self._bag(code.cfg.by_start[start] for start in loop.blocks))
+        self.share_of = cache(self._share_of)
         self.line_at = cache(self._line_at)
 
     def _bag(self, blocks: Iterable[Block]) -> Counter[str]:
         """Spills come and go with the register budget, and say nothing of which code this is."""
         return Counter([i.opcode for block in blocks for i in block.instructions if i.offset not in self._spills])
+
+    def _share_of(self, loop: Loop) -> float:
+        """Return the loop's part of the function's issues, or else of its samples; 0 with no profile."""
+        metric, measured = EXECUTED if self.analysis.is_counted else SAMPLES, self.analysis.measured
+        whole = self.analysis.totals().get(metric)
+        return (measured.total(metric, self.analysis.code.offsets_in(loop)) or 0) / whole if whole else 0
 
     def _line_at(self, offset: Offset) -> tuple[str, int] | None:
         return (basename(frame.file), frame.line) if (frame := self.analysis.user_line(offset)) else None
@@ -107,7 +117,11 @@ def _match_loops(old: _Side, new: _Side, lines: _LineMatch) -> dict[Loop, Loop]:
 
     def likeness(left: Loop, right: Loop) -> float:
         same_line = lines.same(old_places[left], new_places[right])
-        return overlap(old.loop_bag(left), new.loop_bag(right)) + 0.5 * same_line
+        return (
+            overlap(old.loop_bag(left), new.loop_bag(right))
+            + 0.5 * same_line
+            + _does_the_same_job(old, new, left, right)
+        )
 
     pairs: dict[Loop, Loop] = {}
     parents: list[tuple[Loop | None, Loop | None]] = [(None, None)]
@@ -126,6 +140,25 @@ def _match_loops(old: _Side, new: _Side, lines: _LineMatch) -> dict[Loop, Loop]:
             pairs[left] = right
             taken.add(right)
     return pairs
+
+
+def _does_the_same_job(old: _Side, new: _Side, left: Loop, right: Loop) -> float:
+    """Return a bonus for two loops of a like mix that take a like share of their profiles.
+
+    When a loop is unrolled or vectorised, its old code lives on as the loop for the remainder, which may never run.
+    The work has gone to the loop that looks less like it.
+    """
+    shares = old.share_of(left), new.share_of(right)
+    if (
+        not all(shares)
+        or overlap(_as_percentages(old.loop_bag(left)), _as_percentages(new.loop_bag(right))) < _LEAST_MIX
+    ):
+        return 0
+    return _SAME_JOB * sqrt(min(shares) / max(shares))
+
+
+def _as_percentages(bag: Counter[str]) -> dict[str, int]:
+    return {opcode: round(100 * count / bag.total()) for opcode, count in bag.items()}
 
 
 def _match_blocks(old: _Side, new: _Side, loops: Mapping[Loop, Loop], lines: _LineMatch) -> dict[int, int]:

@@ -38,6 +38,7 @@ class Branch(Struct):
     late_issues: int | None
     fragments: list[Fragment] | None
     forced_by: Edge | None
+    splitting: model.Splitting
 
 
 class ConvergenceRegion(Struct):
@@ -81,6 +82,7 @@ def branch(analysis: FunctionAnalysis, found: model.Branch) -> Branch:
         late_issues=lanes.late_issues if lanes else None,
         fragments=[Fragment(first, last) for first, last in gap.runs.ends] if gap else None,
         forced_by=Edge(*gap.forced_by) if gap and gap.forced_by else None,
+        splitting=found.splitting,
     )
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ikp_wb.workbench.analysis.code.reconvergence import Branch, Level, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
 from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, add_up
 from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches
+from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches, verdict_label
 from ikp_wb.workbench.reports.json import branches as records
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table, row_of, table_of
 from ikp_wb.workbench.reports.topics.topic import Detail, Topic
@@ -36,6 +36,7 @@ _BRANCH_COLUMNS = (
     *_PLACE_COLUMNS,
     Column("gap_instructions"),
     *_LANE_COLUMNS,
+    Column("splitting", Kind.TEXT),
 )
 _EXTENT_COLUMNS = (
     Column("start", Kind.OFFSET),
@@ -60,7 +61,7 @@ def census_by_arch(censuses: Iterable[tuple[str, Mapping[str, int]]]) -> list[st
 
 
 def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
-    splitting = [branch for branch in ranked_branches(analysis) if branch.verdict is not Verdict.UNIFORM]
+    splitting = [branch for branch in ranked_branches(analysis) if branch.splits]
     if detail is Detail.BRIEF:
         lines = [branch_summary(analysis), *_measured_worst(analysis, splitting)] if splitting else []
     else:
@@ -75,7 +76,7 @@ def _measured_worst(analysis: FunctionAnalysis, splitting: Sequence[Branch]) -> 
 
 def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool) -> Iterator[str]:
     reconvergence = analysis.reconvergence
-    shown = reconvergence.branches if full else splitting
+    shown = ranked_branches(analysis) if full else splitting
     if shown:
         columns = (*_VERDICT_COLUMNS, Column("source", Kind.TEXT), *_LANE_COLUMNS[:-1], Column("depends_on", Kind.TEXT))
         rows = [_text_row(analysis, branch) for branch in shown]
@@ -91,10 +92,11 @@ def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool)
 
 def _text_row(analysis: FunctionAnalysis, branch: Branch) -> tuple[Cell, ...]:
     cause, line = analysis.uniformity.cause(branch.offset), analysis.user_line(branch.offset)
-    source = f"{cause.source}{' (likely uniform)' if branch.level is Level.LIKELY else ''}" if cause else ""
+    source = str(cause.source) if cause else ""
     record = records.branch(analysis, branch)
-    verdict, lanes = row_of(_VERDICT_COLUMNS, record), row_of(_LANE_COLUMNS[:-1], record)
-    return *verdict, str(line) if line else None, *lanes, source
+    places = branch.offset, verdict_label(branch), branch.post_dominator, branch.joins_at
+    lanes = row_of(_LANE_COLUMNS[:-1], record)
+    return *places, str(line) if line else None, *lanes, source
 
 
 def _census_table(analysis: FunctionAnalysis) -> Table:

@@ -9,10 +9,12 @@ import pytest
 from ikp_wb.workbench.analysis.diff import Aspect, Basis, Comparison, Status, Trend
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.build_diff import diff_programs
-from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.model.measurements import Measurements
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled
 from tests.support import CUBINS, KERNELS, RECORDINGS, ROOT
+from tests.written import analysis_of
 
 TWINS, ZOO = RECORDINGS / "twins/twins.ikp", RECORDINGS / "zoo/zoo.ncu-rep"
 
@@ -218,3 +220,25 @@ def test_a_trip_that_took_in_its_inner_loop_says_so(tmp_path):
         sides.append(analysis(compiled(tmp_path / "k.cu", tmp_path / f"{times}.cubin", "-lineinfo")))
     (grown,) = [change for change in changes(*sides) if change.aspect is Aspect.LOOP and change.new > change.old]
     assert grown.what.endswith(", besides 1 to 0 inner loops")
+
+
+def test_a_hot_loop_is_paired_with_the_one_that_took_over_its_work_and_not_with_its_remainder():
+    def loop(label, *body):
+        return (
+            f".L_{label}:",
+            *body,
+            "IADD3 R0, R0, 0x1, RZ",
+            "ISETP.GE.AND P0, PT, R0, R1, PT",
+            f"@!P0 BRA `(.L_{label})",
+        )
+
+    def counted(written, *hot):
+        issues = {offset: 100 if offset in hot else 0 for offset in written.code.index_of}
+        return FunctionAnalysis(written.entry, written.code, Measurements({EXECUTED: issues}))
+
+    scalar = loop("scalar", "LDG.E R4, desc[UR4][R2.64]", "FFMA R8, R4, R4, R8")
+    wide = loop("wide", "LDG.E.128 R4, desc[UR4][R2.64]", *(f"FFMA R8, R{n}, R{n}, R8" for n in range(4, 8)))
+    old, new = analysis_of(*scalar, "EXIT"), analysis_of(*wide, *scalar, "EXIT")
+    assert [each.header for each in Comparison(old, new).code.loops.values()] == [0x80]
+    old, new = counted(old, *range(0, 0x50, 16)), counted(new, *range(0, 0x80, 16))
+    assert [each.header for each in Comparison(old, new).code.loops.values()] == [0x0]

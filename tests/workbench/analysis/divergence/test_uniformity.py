@@ -284,3 +284,42 @@ def test_no_schedule_makes_lanes_disagree_where_they_are_proven_to_agree(seeds):
         disagreed += len(seen)
     assert proven >= len(seeds)
     assert disagreed >= len(seeds)
+
+
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("LOP3.LUT R2, R3, 0xff, RZ, 0xc0, !PT", Level.UNIFORM),
+        ("PRMT R2, R3, 0x9910, RZ", Level.UNIFORM),
+        ("LOP3.LUT R2, R3, 0x10000, RZ, 0xc0, !PT", Level.VARYING),
+        ("PRMT R2, R3, 0x7632, RZ", Level.VARYING),
+        ("MOV R2, R3", Level.VARYING),
+    ],
+)
+def test_the_half_that_a_prmt_keeps_matters_only_if_it_is_read(use, expected):
+    assert level("S2R R3, SR_LANEID", ARGUMENT, "PRMT R3, R2, 0x7610, R3", use) is expected
+
+
+@pytest.mark.parametrize(
+    ("election", "expected"),
+    [
+        (("ELECT P1, URZ, PT", "@!P1 EXIT"), Level.UNIFORM),
+        (("ELECT P1, URZ, PT", "ISETP.LT.OR P1, PT, R4, 0x1, !P1", "@P1 EXIT"), Level.UNIFORM),
+        (("ELECT P1, URZ, PT", "PLOP3.LUT P1, PT, P1, P2, PT, 0x20, 0x0", "@!P1 EXIT"), Level.UNIFORM),
+        (("ELECT P1, URZ, PT", "SEL R4, RZ, 0x1, !P1", "ISETP.NE.AND P1, PT, R4, RZ, PT", "@!P1 EXIT"), Level.UNIFORM),
+        (("WARPSYNC.ALL", "ELECT P1, URZ, PT", "@!P1 EXIT"), Level.UNIFORM),
+        (("ELECT P1, URZ, PT", "@P1 EXIT"), Level.VARYING),
+        (("ELECT P1, URZ, PT", "ISETP.LT.OR P1, PT, R4, 0x1, P1", "@!P1 EXIT"), Level.VARYING),
+        (("ELECT P1, URZ, PT", "PLOP3.LUT P1, PT, P1, P2, PT, 0xa8, 0x0", "@!P1 EXIT"), Level.VARYING),
+        (("WARPSYNC.EXCLUSIVE R4", "ELECT P1, URZ, PT", "@!P1 EXIT"), Level.VARYING),
+    ],
+)
+def test_an_elected_lane_has_nobody_to_split_from(election, expected):
+    assert level("S2R R2, SR_LANEID", *election) is expected
+
+
+@pytest.mark.parametrize(("guard", "expected"), [("@P1", Level.UNIFORM), ("@P2", Level.VARYING)])
+def test_the_value_that_a_guard_skips_is_not_seen_under_the_same_guard(guard, expected):
+    tests = "ISETP.NE.AND P1, PT, R2, RZ, PT", "ISETP.NE.AND P2, PT, R2, 0x1, PT"
+    next_block = "@P2 BRA `(.L_a)", "STS [RZ], RZ", ".L_a:"
+    assert level(LANE, ARGUMENT, *tests, "@P1 MOV R0, R2", *next_block, f"{guard} MOV R2, R0") is expected

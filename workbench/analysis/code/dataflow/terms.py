@@ -66,8 +66,8 @@ def shift_right_and_add(instruction: Instruction, operand: str) -> int | None:
 
 def low_bits(instruction: Instruction, operand: str, width: int) -> int | None:
     """Return how many of the operand's low `width` bits can show in the result of bitwise logic, if it is that."""
-    if instruction.opcode == "PRMT" and not instruction.modifiers:
-        return 0 if _drops_low_bytes(instruction, operand, width) else None
+    if picked := bytes_picked(instruction):
+        return 0 if all(source != operand or 8 * byte >= width for source, byte in picked) else None
     if instruction.opcode not in _LOGIC:
         return None
     mask = and_mask(instruction) if _inputs(instruction)[:1] == [operand] else None
@@ -82,13 +82,13 @@ def and_mask(instruction: Instruction) -> int | None:
     return constant(inputs[1]) if inputs[3:] == [AND_TABLE] or ("AND" in instruction.modifiers and inputs[1:]) else None
 
 
-def _drops_low_bytes(permute: Instruction, operand: str, width: int) -> bool:
-    """ptxas sets a bool or a short with a PRMT that keeps the upper half of whatever the register held."""
-    _, first, selector, second = permute.operands
-    if (picks := constant(selector)) is None:
-        return False
-    picked = (divmod(picks >> shift & 7, 4) for shift in range(0, 16, 4))
-    return all((first, second)[source] != operand or 8 * byte >= width for source, byte in picked)
+def bytes_picked(instruction: Instruction) -> list[tuple[str, int]]:
+    """Return the operand and the byte of it behind each byte of a PRMT's result; nothing for another instruction."""
+    if instruction.mnemonic != "PRMT" or (selector := constant(instruction.operands[2])) is None:
+        return []
+    sources = instruction.operands[1], instruction.operands[3]
+    picks = (selector >> 4 * place & 7 for place in range(4))
+    return [(sources[pick // 4], pick % 4) for pick in picks]
 
 
 def _inputs(instruction: Instruction) -> list[str]:

@@ -5,14 +5,14 @@ from functools import cached_property, partial
 
 from ikp_wb.disasm.flow.steering import Steer, is_branch, steer_of
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.workbench.analysis.code.attribution import Attribution
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.reconvergence.census import take_census
 from ikp_wb.workbench.analysis.code.reconvergence.gaps import Gaps
 from ikp_wb.workbench.analysis.code.reconvergence.joins import Join, Joins
 from ikp_wb.workbench.analysis.code.reconvergence.lanes import LaneCounts
-from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Splitting, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence.splitting import splitting_of
 from ikp_wb.workbench.analysis.code.reconvergence.wording import Wording
 from ikp_wb.workbench.analysis.code.timing_markers import is_markers_branch
 from ikp_wb.workbench.analysis.code.uniformity import Level, Uniformity
@@ -20,18 +20,7 @@ from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, THREAD_EXECUTED
 
-__all__ = [
-    "Branch",
-    "ConvergenceRegion",
-    "Gap",
-    "Lanes",
-    "Level",
-    "Reconvergence",
-    "Space",
-    "Trait",
-    "Verdict",
-    "describe",
-]
+__all__ = ["Branch", "ConvergenceRegion", "Gap", "Lanes", "Level", "Reconvergence", "Splitting", "Verdict"]
 
 # Before Volta, a SYNC or BRK that all lanes run is to its label what a BSYNC is to the next instruction.
 _PART_OF_JOINING = (Steer.MOVE_BARRIER, Steer.FILLER, Steer.GO_TO_JOIN)
@@ -104,7 +93,8 @@ class Reconvergence:
         verdict, gap = (Verdict.UNIFORM, None) if level is Level.UNIFORM else self._verdict(node, join)
         post_dominator = None if meet is None else graph.starts[meet]
         joins_at, region = (None, None) if join is None else (graph.starts[join.node], join.region)
-        return Branch(offset, verdict, level, post_dominator, joins_at, region, gap)
+        splitting = splitting_of(self._uniformity, self._measured, offset)
+        return Branch(offset, verdict, level, post_dominator, joins_at, region, gap, splitting)
 
     def _verdict(self, node: int, join: Join | None) -> tuple[Verdict, Gap | None]:
         if self.graph.steer(node) is Steer.EXIT or any(map(self.graph.only_exits, self.graph.successors[node])):

@@ -29,6 +29,17 @@ class Verdict(StrEnum):
     NEVER = "never"
 
 
+class Splitting(StrEnum):
+    """Whether a branch splits warps, and how that is known; from the most sure that it does."""
+
+    DID = "did"  # Counted.
+    CAN = "can"  # Its condition differs by lane by nature, as one on the thread's index does.
+    UNPROVEN = "unproven"  # Nothing says that it does, but the code does not prove that it cannot.
+    DID_NOT = "did-not"  # It ran in the counted launches, and split no warp.
+    NOT_RUN = "not-run"
+    CANNOT = "cannot"  # Proven.
+
+
 @dataclass(frozen=True, slots=True)
 class Gap:
     """The code from a branch's post-dominator to its join: every lane passes through, but fragment by fragment."""
@@ -61,6 +72,12 @@ class Branch:
     joins_at: Offset | None
     region: ConvergenceRegion | None = field(repr=False)  # The one whose join it is; None for a sync.
     gap: Gap | None = field(default=None, repr=False)  # Only where it is late.
+    splitting: Splitting = Splitting.UNPROVEN
+
+    @property
+    def splits(self) -> bool:
+        """Whether it did split a warp, or evidently can. The verdict of any other branch is only a supposition."""
+        return self.splitting in (Splitting.DID, Splitting.CAN)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ikp_wb.disasm.flow.steering import Steer, is_unanimous, steer_of, tests_convergence
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.attribution import Attribution
-from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Verdict
+from ikp_wb.workbench.analysis.code.reconvergence.model import Branch, Gap, Lanes, Splitting, Verdict
 from ikp_wb.workbench.analysis.code.uniformity import Level, Uniformity
 from ikp_wb.workbench.support.figures import format_count, plural
 
@@ -18,9 +18,12 @@ class Wording:
 
     def explain(self, branch: Branch, lanes: Lanes | None) -> Iterator[str]:
         yield self._can_it_split(branch)
-        if branch.verdict is not Verdict.UNIFORM:
+        if branch.splits:
             yield self._where_it_joins(branch)
-        if branch.gap:
+        elif branch.verdict is not Verdict.UNIFORM:
+            supposed = self._where_it_joins(branch)
+            yield f"If it did split: {supposed[0].lower()}{supposed[1:]}"
+        if branch.gap and branch.splits:
             yield f"{self.gap(branch.gap).capitalize()}."
             yield f"The join is late because {self.lateness(branch)}."
         if lanes and branch.verdict is not Verdict.UNIFORM:
@@ -62,9 +65,11 @@ class Wording:
             reason = "all the active lanes take a BRA.U, or none" if is_unanimous(instruction) else "its lanes agree"
             return f"Proven uniform: {reason}, so it never splits a warp."
         cause = self._uniformity.cause(branch.offset)
+        if branch.splitting is Splitting.DID:
+            return f"It split warps: it depends on {cause}."
         if branch.level is Level.LIKELY:
             return f"Likely uniform: it depends on {cause}, but splits no warp if blockDim.x is a multiple of 32."
-        claim = "It can split a warp" if cause and cause.is_evident else "Not proven uniform"
+        claim = "It can split a warp" if self._uniformity.differs_by_nature(branch.offset) else "Not proven uniform"
         return f"{claim}: it depends on {cause}."
 
     def _where_it_joins(self, branch: Branch) -> str:

@@ -7,6 +7,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.spills import Spills
+from ikp_wb.workbench.analysis.code.uniformity.by_index import ByIndex, first_dissenter
 from ikp_wb.workbench.analysis.code.uniformity.causes import Cause, Level, Link, Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import Effects, find_effects
 from ikp_wb.workbench.analysis.code.uniformity.one_lane import one_lane_nodes
@@ -38,7 +39,8 @@ class Uniformity:
         self._code = code
         self._dataflow = dataflow
         self._spills = spills
-        self._shapes = shapes
+        self._block_shapes = [*filter(None, [code.info.required_threads]), *(each.block for each in shapes)]
+        self._by_index = ByIndex(dataflow)
         self.graph = WarpGraph(code)
         self.regions = ConvergenceRegions(self.graph)
 
@@ -54,6 +56,26 @@ class Uniformity:
         trails = self._trails(offset)
         return trails.cause(self._code.index_of[offset]) if trails else None
 
+    def differs_by_nature(self, offset: Offset) -> bool:
+        """Return whether lanes are meant to differ at a branch or a guard, rather than just not proven to agree."""
+        cause = self.cause(offset)
+        if self.level(offset) is not Level.VARYING or cause is None or not cause.is_evident:
+            return False
+        ways = self._ways_by_index(offset)
+        return ways is None or first_dissenter(ways) is not None
+
+    def witness(self, offset: Offset) -> int | None:
+        """Return a thread that is sure to go another way at a branch or a guard than the first lane of its warp."""
+        ways = self._ways_by_index(offset)
+        thread = None if ways is None else first_dissenter(ways)
+        known = [shape[0] for shape in self._block_shapes]
+        # A block of unknown size is taken to have one warp's worth of threads.
+        return thread if thread is not None and thread < max(known, default=WARP_LANES) else None
+
+    def _ways_by_index(self, offset: Offset) -> list[int] | None:
+        has_whole_rows = all(shape[0] % WARP_LANES == 0 for shape in self._block_shapes)
+        return self._by_index.ways(self._code.at(offset)) if has_whole_rows else None
+
     def trail(self, offset: Offset) -> tuple[Offset, ...]:
         """Return the instructions that lead from this one back to the source of its cause."""
         trails = self._trails(offset)
@@ -68,13 +90,13 @@ class Uniformity:
         required = self._code.info.required_threads
         if required is not None and required[0] % WARP_LANES == 0:
             return self._with_whole_rows(assume_positive=False)
-        return _Solution(Spread(self.graph, self.regions, self._effects), self._dataflow, set())
+        one_lane = one_lane_nodes(self.graph, self._dataflow, whole_rows=False)
+        return _Solution(Spread(self.graph, self.regions, self._effects, one_lane), self._dataflow, one_lane)
 
     @cached_property
     def _usual(self) -> _Solution:
         """The usual shapes are not assumed where the kernel or its launches say otherwise."""
-        shapes = [self._code.info.required_threads, *(each.block for each in self._shapes)]
-        if any(shape is not None and shape[0] % WARP_LANES for shape in shapes):
+        if any(shape[0] % WARP_LANES for shape in self._block_shapes):
             return self._proven
         return self._with_whole_rows(assume_positive=True)
 
@@ -84,5 +106,5 @@ class Uniformity:
 
     def _with_whole_rows(self, *, assume_positive: bool) -> _Solution:
         rows = WholeRows(self._code, self._dataflow, self._spills, self._effects, assume_positive=assume_positive)
-        one_lane = one_lane_nodes(self._dataflow, self.graph)
+        one_lane = one_lane_nodes(self.graph, self._dataflow, whole_rows=True)
         return _Solution(Spread(self.graph, self.regions, rows.effects(), one_lane), self._dataflow, one_lane)

@@ -17,6 +17,7 @@ class Source(StrEnum):
     THREAD_Y = "threadIdx.y"
     THREAD_Z = "threadIdx.z"
     LANE = "the lane's number"
+    ELECT = "the election of one lane"
     ATOMIC = "an atomic's result"
     MATRIX = "a matrix fragment"
     # These may well be the same in every lane, but the code does not show it.
@@ -35,7 +36,7 @@ class Source(StrEnum):
 
 
 THREAD_INDEXES = (Source.THREAD_X, Source.THREAD_Y, Source.THREAD_Z)
-_BY_NATURE = (*THREAD_INDEXES, Source.LANE, Source.ATOMIC, Source.MATRIX)
+_BY_NATURE = (*THREAD_INDEXES, Source.LANE, Source.ELECT, Source.ATOMIC, Source.MATRIX)
 
 
 class Link(Enum):

@@ -9,6 +9,7 @@ from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.cfg import is_call
 from ikp_wb.disasm.flow.steering import Steer, is_unanimous, steer_of
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -22,6 +23,7 @@ from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import Source
 from ikp_wb.workbench.analysis.code.uniformity.flags import FlagWords
+from ikp_wb.workbench.analysis.code.uniformity.used_bytes import unused_input
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 
 SOURCE = ALL_REGISTERS + 1  # It always varies, and is read by whatever makes lanes differ out of nothing.
@@ -94,10 +96,28 @@ def _register_steps(code: Function, dataflow: Dataflow, spills: Spills) -> Itera
         reads, writes, source = access.reads, access.writes, None
         if not _is_plain(instruction.opcode):
             reads, writes, source = _special_step(instruction, access, code.cubin.sm, has_frame)
+        elif instruction.opcode == "PRMT":
+            reads &= ~unused_input(code, dataflow, instruction)
         # Lanes that a guard skips keep the old value, if anything still reads it.
-        if access.writes != access.kills:
-            reads |= access.writes & ~access.kills & live
+        if (kept := access.writes & ~access.kills & live) and not _is_read_only_under_its_guard(
+            code, dataflow, instruction
+        ):
+            reads |= kept
         yield Step(reads | SOURCE if source else reads, writes & PER_LANE_REGISTERS, source)
+
+
+def _is_read_only_under_its_guard(code: Function, dataflow: Dataflow, writer: Instruction) -> bool:
+    """After `@P1 SHF R0, ...`, an `@P1 SYNCS ..., R0` never sees the R0 from before, if P1 has stayed the same."""
+    test = dataflow.only_writer(writer.offset, writer.guard.register) if writer.guard else None
+    if test is None or writer.guard is None or is_call(writer) or writes_some_lanes(writer):
+        return False
+    uses, are_all = dataflow.near_uses(writer.offset)
+    return are_all and all(
+        code.at(use).guard == writer.guard
+        and dataflow.only_writer(use, writer.guard.register) is test
+        and code.always_passes(writer.offset, before=use)
+        for use in uses
+    )
 
 
 @cache
@@ -138,6 +158,8 @@ def _source(instruction: Instruction, has_frame: bool) -> Source | None:
     opcode = describe(instruction.opcode)
     if Trait.MOVE in opcode.traits:
         return Source.LANE if writes_some_lanes(instruction) else None
+    if instruction.opcode == "ELECT":
+        return Source.ELECT
     if Trait.ATOMIC in opcode.traits:
         return Source.ATOMIC
     if special := next((operand for operand in instruction.operands if operand.startswith("SR")), None):

@@ -4,7 +4,6 @@ A warp then lies in one row of its block: threadIdx.y and .z are uniform, and th
 bits. The number of such bits, a value's width, is followed until a shift, a mask or a comparison drops them all.
 """
 
-import re
 from collections.abc import Collection
 from functools import cached_property
 
@@ -25,6 +24,7 @@ from ikp_wb.workbench.analysis.code.dataflow.terms import (
 )
 from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
 from ikp_wb.workbench.analysis.code.spills import Spills
+from ikp_wb.workbench.analysis.code.uniformity.block_size import is_block_dim_x
 from ikp_wb.workbench.analysis.code.uniformity.causes import THREAD_INDEXES, Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE, Effects, Step
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
@@ -32,9 +32,6 @@ from ikp_wb.workbench.analysis.code.work import WARP_LANES
 _LANE_BITS = 5
 _WORD_BITS = 32
 _LOOK_BACK = 6  # Instructions, when asking whether an operand is a multiple of a power of two.
-_BLOCK_DIM_X = re.compile(r"c\[0x0\] ?\[(?:0x0|U?RZ)\]")
-_BLOCK_DIM_X_BLACKWELL = re.compile(r"c\[0x0\]\[0x360\]")
-_BLOCK_DIM_X_BEFORE_VOLTA = re.compile(r"c\[0x0\] ?\[0x8\]")
 
 
 class WholeRows:
@@ -48,10 +45,6 @@ class WholeRows:
         self._effects = effects
         self._assume_positive = assume_positive
         self._alignments: dict[tuple[Offset, str, tuple[Offset, ...]], int] = {}
-        sm = self._code.cubin.sm
-        self._block_dim_x = (
-            _BLOCK_DIM_X_BLACKWELL if sm >= 100 else _BLOCK_DIM_X if sm >= 70 else _BLOCK_DIM_X_BEFORE_VOLTA
-        )
 
     def effects(self) -> Effects:
         """Return the effects with threadIdx.x a source only where its low bits start to matter."""
@@ -179,7 +172,7 @@ class WholeRows:
         operand = operand.removeprefix("-")
         if (value := constant(operand)) is not None:
             return _low_zeros(value)
-        if self._block_dim_x.fullmatch(operand):
+        if is_block_dim_x(operand, self._code.cubin.sm):
             return _LANE_BITS
         register = mask_of(operand)
         if not register or len(asked) > _LOOK_BACK or self._dataflow.from_entry(offset, register):

@@ -12,6 +12,7 @@ from ikp_wb.disasm.sass.register_access import access_of
 from ikp_wb.disasm.sass.registers import ALL_REGISTERS, GPRS, PREDICATES
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
+from ikp_wb.workbench.analysis.code.uniformity.block_size import after_dividing_by_block_size
 from ikp_wb.workbench.analysis.code.uniformity.causes import Cause, Link, Source
 from ikp_wb.workbench.analysis.code.uniformity.effects import SOURCE
 from ikp_wb.workbench.analysis.code.uniformity.meetings import Meeting
@@ -73,6 +74,10 @@ class Trails:
         shuffles = (each.offset for each in self._instructions if each.opcode == "SHFL" and "BFLY" in each.modifiers)
         return {use: shuffle for shuffle in shuffles for use in self._dataflow.uses(shuffle, GPRS)}
 
+    @cached_property
+    def _by_block_size(self) -> set[Offset]:
+        return after_dividing_by_block_size(self._graph.code, self._dataflow)
+
     def _mixes(self, index: int, place: Places) -> bool:
         """Whether `place` may come out of the instruction only because a register is judged as a whole."""
         instruction, (reads, writes, _) = self._instructions[index], self._spread.effects.steps[index]
@@ -90,9 +95,10 @@ class Trails:
         instruction, step = self._instructions[index], self._spread.effects.steps[index]
         reads = self._spread.varying_reads[index] & ~SOURCE
         loads = Trait.LOAD in describe(instruction.opcode).traits
+        rounded = instruction.opcode == "ISETP" and instruction.offset in self._by_block_size
         if step.source and (not reads or Cause(step.source, instruction.offset).is_evident):
             link = Link.LOAD if loads and step.source is Source.THREAD_X else None
-            return _Hop(Cause(step.source, instruction.offset), link, instruction.offset)
+            return _Hop(Cause(step.source, instruction.offset), link, instruction.offset, doubtful=rounded)
         if (shuffle := self._butterflies.get(instruction.offset)) is not None:
             return _Hop(_Point(self._graph.code.index_of[shuffle]), Link.LOAD if loads else None, instruction.offset)
         # An operand says more than a guard, or than the old value that a guard lets through.
@@ -100,7 +106,7 @@ class Trails:
         place = operands & -operands or reads & -reads
         writer = self._writer(self._graph.node_of(index), index, place)
         # The guard of a BRA.DIV asks whether the lanes' masks clash, as they do in no correct program.
-        doubtful = self._mixes(index, place) or tests_convergence(instruction)
+        doubtful = self._mixes(index, place) or tests_convergence(instruction) or rounded
         compares = instruction.opcode == "ISETP" and (reads & GPRS).bit_count() > 1
         return _Hop(writer, Link.LOAD if loads and operands else None, instruction.offset, doubtful, compares)
 
