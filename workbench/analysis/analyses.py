@@ -10,6 +10,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.ptx.summary import PtxFunction, PtxSummary
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import UNLISTED, describe
+from ikp_wb.workbench.analysis.code.addresses import Addresses
 from ikp_wb.workbench.analysis.code.attribution import MOST_TELLING, Attribution, FrameChoice
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
@@ -27,6 +28,7 @@ from ikp_wb.workbench.analysis.code.tensor_cores import TensorMemory, find_tenso
 from ikp_wb.workbench.analysis.code.timing_markers import marker_code
 from ikp_wb.workbench.analysis.code.uniformity import Uniformity
 from ikp_wb.workbench.analysis.code.weights import Weights
+from ikp_wb.workbench.analysis.limits import Limits, find_limits
 from ikp_wb.workbench.analysis.measured.blame import Blame, analyze_blame
 from ikp_wb.workbench.analysis.measured.callers import Callers
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
@@ -34,6 +36,7 @@ from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
 from ikp_wb.workbench.analysis.measured.totals import Totals, sum_up
 from ikp_wb.workbench.model.entry import Entry
+from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.targets.sources import SourceFinder, Sources
@@ -196,6 +199,18 @@ class Analyses:
     @cached_property
     def timing(self) -> Timing | None:
         return analyze_timing(self.code, self.measured, self.regions.user, self.marker_code, self.measure)
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        return Addresses(self.code, self.dataflow)
+
+    @cached_property
+    def limits(self) -> Limits | None:
+        return find_limits(self.code, self.measured, self.blame, self.addresses) if self.measured.gpu else None
+
+    @property
+    def limiter(self) -> Limiter | None:
+        return self.limits.limiter if self.limits else None
 
     @cached_property
     def _whole(self) -> Totals:

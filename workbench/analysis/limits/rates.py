@@ -1,0 +1,60 @@
+"""How fast each unit of a GPU works. docs/internals/savings.md says where the figures come from."""
+
+from typing import NamedTuple
+
+from ikp_wb.workbench.model.gpu import Gpu
+from ikp_wb.workbench.model.limiter import Unit
+
+
+class Rates(NamedTuple):
+    """For one SM, in a cycle."""
+
+    fp32: int  # Results. A multiply and add is one.
+    fp64: int
+    tensor: int  # Operations on 16-bit floats, without sparsity. A multiply and add is two.
+    integer: int = 64
+    special: int = 16
+    issues: int = 4
+
+
+RATES = {
+    50: Rates(128, 4, 0, 128, 32),
+    52: Rates(128, 4, 0, 128, 32),
+    60: Rates(64, 32, 0, issues=2),
+    61: Rates(128, 4, 0, 128, 32),
+    70: Rates(64, 32, 1024),
+    72: Rates(64, 2, 1024),
+    75: Rates(64, 2, 1024),
+    80: Rates(64, 32, 2048),
+    86: Rates(128, 2, 1024),
+    87: Rates(128, 2, 2048),
+    88: Rates(128, 2, 1024),
+    89: Rates(128, 2, 1024),
+    90: Rates(128, 64, 4096),
+    100: Rates(128, 64, 8192),
+    101: Rates(128, 2, 8192),
+    103: Rates(128, 2, 8192),
+    110: Rates(128, 2, 8192),
+    120: Rates(128, 2, 1024),
+    121: Rates(128, 2, 1024),
+}
+
+SECTOR_BYTES = 32
+L1_SECTORS = 4  # In one pass through L1, which takes a cycle.
+L2_SECTORS = 0.75  # In a cycle, for each SM of the device.
+PARTIAL_STORE = 3  # A sector that a store fills only in part costs L2 as much as this many whole ones.
+ATOMIC_CYCLES = 3.5  # Between two atomics on one address of global memory.
+BLOCK_CYCLES = 1.2  # Between the starts of two blocks, on the whole device.
+LAUNCH_NS = 1500  # What an empty kernel takes.
+
+# Each SM has its own, so their work is spread no more evenly than the blocks are.
+IN_EACH_SM = frozenset(Unit) - {Unit.L2, Unit.DRAM, Unit.ATOMICS, Unit.BLOCK_LAUNCH, Unit.LATENCY}
+# The part of its peak that the best code keeps up. Other units reach all of theirs.
+ATTAINABLE = {Unit.DRAM: 0.9, Unit.L2: 0.9, Unit.TENSOR: 0.85}
+
+
+def dram_bytes_per_cycle(gpu: Gpu) -> float | None:
+    """Return the peak, for one cycle of the SMs. DRAM moves data on both edges of its clock."""
+    if not (gpu.memory_clock_khz and gpu.memory_bus_bits and gpu.clock_khz):
+        return None
+    return 2 * gpu.memory_bus_bits / 8 * gpu.memory_clock_khz / gpu.clock_khz
