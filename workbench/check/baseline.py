@@ -16,7 +16,7 @@ from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.finding import Severity
 
 FORMAT = "ikp-wb-baseline"
-VERSION = 1
+VERSION = 2
 DEFAULT_NAME = "ikp-wb-baseline.json"
 
 
@@ -50,6 +50,7 @@ class Record(Strict, frozen=True):
     registers: Natural | None = None
     loop_spills: tuple[LoopSpills, ...] = ()
     findings: tuple[KnownFinding, ...] = ()
+    rule_set: Natural = 1  # The rules that looked for those. Version 1 has only the first set.
 
     @property
     def lines(self) -> list[str]:

@@ -9,16 +9,19 @@ from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.names.display import demangle_all
 from ikp_wb.workbench.analysis.diff.names import stable_name
 from ikp_wb.workbench.analysis.diff.selection import with_callees
+from ikp_wb.workbench.analysis.findings.catalogue import LATEST_RULE_SET
 from ikp_wb.workbench.check.baseline import Record
 from ikp_wb.workbench.check.config import Config, Scope, Waiver
 from ikp_wb.workbench.check.matching import match_records
-from ikp_wb.workbench.check.regressions import Problem, find_regressions, has_improved
+from ikp_wb.workbench.check.regressions import Problem, fails_at, find_regressions, has_improved
 from ikp_wb.workbench.check.rules import OVER_BUDGET
-from ikp_wb.workbench.check.survey import Survey, survey
+from ikp_wb.workbench.check.survey import Survey, as_seen_by, survey
 from ikp_wb.workbench.errors import UsageError, WorkbenchError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.targets.entries import select
+
+_NAMED = 3  # Findings in one warning.
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,11 +100,16 @@ def judge(
     records, absent = match_records([function.survey.record for function in functions], known or ())
     scopes = {rule.scope for rule in config.budgets} | {rule.scope for rule in config.waivers}
     members = {scope: _members(scope, functions) for scope in scopes}
-    violations = []
+    # A function that the baseline lacks answers to the rules that wrote the rest of it.
+    oldest = min((record.rule_set for record in known or ()), default=LATEST_RULE_SET)
+    violations, improved, unjudged = [], [], []
     for function, record in zip(functions, records, strict=True):
-        problems = (
-            [] if known is None else [*find_regressions(function.survey, record, config.fail_on, config.register_slack)]
-        )
+        seen, newer = as_seen_by(function.survey, record.rule_set if record else oldest)
+        serious = [finding for finding in newer if fails_at(finding.severity, config.fail_on)]
+        unjudged += [f"{finding.id} in {function.entry.display_name}" for finding in serious]
+        if record and not serious and has_improved(seen.record, record):
+            improved.append(function.entry)
+        problems = [] if known is None else [*find_regressions(seen, record, config.fail_on, config.register_slack)]
         waivers = [waiver for waiver in config.waivers if function.entry in members[waiver.scope]]
         for problem in (*problems, *_over_budget(function, config, members)):
             waiver = next((waiver for waiver in waivers if waiver.covers(problem.rule)), None)
@@ -109,13 +117,19 @@ def judge(
     pairs = list(zip(functions, records, strict=True))
     unused = sorted({scope.kernel for scope in scopes if scope.kernel and not members[scope] and not is_partial})
     warnings = [f"{config.path} names '{kernel}', which matches none of the functions checked" for kernel in unused]
+    if unjudged:
+        more = f", and {len(unjudged) - _NAMED} more" if len(unjudged) > _NAMED else ""
+        warnings.append(
+            f"rules that are newer than the baseline found {', '.join(unjudged[:_NAMED])}{more}. "
+            "They fail no build until --update-baseline has accepted what is there now"
+        )
     if absent and not any(records) and not is_partial:
         warnings.append("none of the functions is in the baseline, so no registers were compared")
     return Outcome(
         len(functions),
         tuple(violations),
         tuple(function.entry for function, record in pairs if record is None and known is not None),
-        tuple(function.entry for function, record in pairs if record and has_improved(function.survey.record, record)),
+        tuple(improved),
         () if is_partial else tuple(absent),
         tuple(warnings),
     )

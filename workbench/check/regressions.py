@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ikp_wb.workbench.analysis.diff.change import called_in_a_loop, spill_growth
-from ikp_wb.workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
+from ikp_wb.workbench.analysis.findings.catalogue import DEBUG_BUILD, SPILL_IN_LOOP
 from ikp_wb.workbench.check.baseline import KnownFinding, LoopSpills, Record
 from ikp_wb.workbench.check.rules import MORE_REGISTERS
 from ikp_wb.workbench.check.survey import Spot, Survey
@@ -55,9 +55,13 @@ def _new_findings(now: Survey, known: Record | None, rule: str, fail_on: Severit
     earlier = [finding for finding in (known.findings if known else ()) if finding.rule == rule]
     partners = _partners([brief for brief, _ in found], earlier, now.surviving, _finding_covers, _finding_size)
     for (brief, (finding, spot)), was in zip(found, partners, strict=True):
-        if _finding_size(brief) >= _SEVERITIES.index(fail_on) and not (was and _finding_covers(was, brief)):
+        if fails_at(brief.severity, fail_on) and not (was and _finding_covers(was, brief)):
             lead = f"was {was.severity}, now {finding.severity}" if was else f"new {finding.severity} finding"
             yield Problem(rule, spot, f"{lead}: {finding.message}", brief.code, finding.advice)
+
+
+def fails_at(severity: Severity, fail_on: Severity) -> bool:
+    return _SEVERITIES.index(severity) >= _SEVERITIES.index(fail_on)
 
 
 def has_improved(now: Record, known: Record) -> bool:
@@ -67,7 +71,9 @@ def has_improved(now: Record, known: Record) -> bool:
         spills = sum(map(_loop_size, record.loop_spills))
         return record.registers or 0, spills, sum(_finding_size(finding) + 1 for finding in record.findings)
 
-    return any(new < old for new, old in zip(load(now), load(known), strict=True))
+    # An unoptimised build often has fewer registers, and no other finding is looked for in it.
+    is_debug = any(finding.rule == DEBUG_BUILD for finding in now.findings)
+    return not is_debug and any(new < old for new, old in zip(load(now), load(known), strict=True))
 
 
 def _partners(

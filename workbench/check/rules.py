@@ -1,6 +1,6 @@
 """What `check` can fail for, by the names that waivers and SARIF use."""
 
-from ikp_wb.workbench.analysis.findings import SUMMARIES
+from ikp_wb.workbench.analysis.findings.catalogue import SUMMARIES
 
 MORE_REGISTERS = "more-registers"
 OVER_BUDGET = "over-budget"

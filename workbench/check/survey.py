@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.diff.names import short_routine_name, stable_name
-from ikp_wb.workbench.analysis.findings.spill_rules import SPILL_IN_LOOP
+from ikp_wb.workbench.analysis.findings import rule_set_of
+from ikp_wb.workbench.analysis.findings.catalogue import LATEST_RULE_SET, SPILL_IN_LOOP
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.check.baseline import KnownFinding, LoopSpills, Record
 from ikp_wb.workbench.model.finding import Finding
@@ -38,6 +41,15 @@ class Survey:
     surviving: frozenset[str]  # Those of the baseline's lines that the function still has.
 
 
+def as_seen_by(found: Survey, rule_set: int) -> tuple[Survey, list[Finding]]:
+    """Return the survey that an earlier set of rules would have made, and the findings that it would lack."""
+    pairs = list(zip(found.record.findings, found.findings, strict=True))
+    older = [(brief, placed) for brief, placed in pairs if rule_set_of(placed[0]) <= rule_set]
+    record = structs.replace(found.record, findings=tuple(brief for brief, _ in older))
+    newer = [finding for finding, _ in found.findings if rule_set_of(finding) > rule_set]
+    return replace(found, record=record, findings=tuple(placed for _, placed in older)), newer
+
+
 def survey(analysis: FunctionAnalysis, known_lines: frozenset[str] = frozenset()) -> Survey:
     """`known_lines` are the texts of the lines on which the baseline has a problem."""
     entry, spills = analysis.entry, analysis.spills
@@ -54,6 +66,7 @@ def survey(analysis: FunctionAnalysis, known_lines: frozenset[str] = frozenset()
         entry.info.registers,
         tuple(loops.values()),
         tuple(KnownFinding(each.rule, each.severity, _finding_code(analysis, each, known_lines)) for each in findings),
+        LATEST_RULE_SET,
     )
     figures = (
         entry.info.registers,

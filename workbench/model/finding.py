@@ -27,12 +27,43 @@ class Cost:
     amount: float | None  # None where it has no size, as undefined behaviour has none.
     unit: str  # "samples", "excess sectors", ...
     basis: Literal["measured", "estimated", "proven"]
-    of: str | None = None  # Where `amount` is a share, the whole that it is a share of: "the function's".
+    of: str | None = None  # Where `amount` is a share, whose units it is a share of: "the function's".
 
 
 class RemedyKind(StrEnum):
-    MAX_REGISTERS = "max-registers"  # A build can try it with no edit: `value` is the cap.
-    COMPILER_FLAG = "compiler-flag"  # Likewise: `value` is the flag.
+    # A build can try these two with no edit.
+    MAX_REGISTERS = "max-registers"  # `value` is the cap.
+    COMPILER_FLAG = "compiler-flag"  # `value` is the flag.
+    # The launch.
+    BLOCK_SIZE = "block-size"  # `value` is in threads.
+    GRID_SIZE = "grid-size"  # `value` is in blocks.
+    SPLIT_WORK = "split-work"
+    # The source.
+    DROP_FLAG = "drop-flag"  # `value` is the flag.
+    LAUNCH_BOUNDS = "launch-bounds"
+    ROLE_REGISTERS = "role-registers"  # `value` is setmaxnreg's.
+    FEWER_LIVE_VALUES = "fewer-live-values"
+    CONSTANT_INDEXES = "constant-indexes"
+    GRID_CONSTANT = "grid-constant"
+    JOIN_SOONER = "join-sooner"
+    REGROUP_LANES = "regroup-lanes"
+    MOVE_BARRIER = "move-barrier"
+    FEWER_BARRIERS = "fewer-barriers"
+    COALESCE = "coalesce"
+    PAD = "pad"
+    VECTORIZE = "vectorize"  # `value` is the bytes of one access.
+    REUSE_IN_REGISTERS = "reuse-in-registers"
+    RESTRICT = "restrict"
+    KEEP_ADDRESS_SPACE = "keep-address-space"
+    LOAD_EARLIER = "load-earlier"
+    AGGREGATE = "aggregate"
+    INTRINSIC = "intrinsic"  # `value` names it.
+    AVOID_DIVISION = "avoid-division"
+    SINGLE_PRECISION = "single-precision"  # `value` is the literal to change, where the source shows one.
+    PIPELINE_WGMMA = "pipeline-wgmma"
+    WIDER_MMA = "wider-mma"
+    HOIST_INDEXES = "hoist-indexes"
+    UNROLL = "unroll"  # `value` is the factor.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +71,7 @@ class Remedy:
     kind: RemedyKind
     value: int | str | None = None
     source: Frame | None = None  # The line to change, where that is not the finding's own.
+    text: str = field(default="", kw_only=True)  # The same as a sentence.
 
 
 @dataclass(frozen=True, slots=True)

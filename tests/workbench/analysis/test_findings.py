@@ -2,7 +2,9 @@ import re
 
 import pytest
 
-from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_global_load
+from ikp_wb.workbench.analysis.code.addresses import is_global_load
+from ikp_wb.workbench.analysis.findings.addresses import chases_pointers
+from ikp_wb.workbench.analysis.findings.catalogue import SUMMARIES
 from ikp_wb.workbench.model.finding import Severity
 from tests.code import compiled
 from tests.profiled import (
@@ -91,7 +93,7 @@ def test_a_profile_tells_a_divisions_slow_path_from_its_fast_one():
     (wide,), (narrow,) = kernels["divide_wide"].findings, kernels["divide_narrow"].findings
     assert wide.source.line == narrow.source.line == line_of(TWINS.with_suffix(".cu"), "/ divisor")
     assert (wide.severity, wide.message) == (Severity.HIGH, "64-bit integer division takes its slow path in a loop")
-    assert (narrow.severity, narrow.message) == (Severity.MEDIUM, "64-bit integer division is much of a hot loop")
+    assert (narrow.severity, narrow.message) == (Severity.HIGH, "64-bit integer division is much of a hot loop")
     opcodes = {kernels["divide_narrow"].code.at(offset).opcode for offset in narrow.offsets}
     assert {"I2F", "MUFU", "F2I"} <= opcodes
     assert 0.6 < narrow.share < 0.8
@@ -223,6 +225,6 @@ def test_occupancy_only_just_past_a_step():
 
 
 def test_every_rule_has_an_entry_in_the_docs():
-    sources = "".join(path.read_text() for path in (ROOT / "workbench/analysis/findings").glob("*_rules.py"))
-    named = set(re.findall(r'"([a-z0-9]+(?:-[a-z0-9]+)+)"', sources))
-    assert named == set(re.findall(r"^### `(.+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE))
+    assert set(SUMMARIES) == set(
+        re.findall(r"^### `(.+)`", (ROOT / "docs/reference/findings.md").read_text(), re.MULTILINE)
+    )

@@ -42,7 +42,7 @@ def test_files_saved_on_windows_are_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("before", "after", "message", "can_be_replaced"),
     [
-        ('"version": 1', '"version": 2', "has format 2", False),
+        ('"version": 1', '"version": 3', "has format 3", False),
         ("ikp-wb-baseline", "other", "is not an ikp-wb baseline", False),
         ('  "functions"', '<<<<<<< HEAD\n  "functions"', "merge conflict", True),
         ('"registers"', '"registres"', "did you mean 'registers'", True),

@@ -2,97 +2,151 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings import (
-    arithmetic_rules,
+    accumulator_rules,
+    atomic_rules,
+    barrier_wait_rules,
+    build_rules,
     divergence_rules,
+    divergent_barrier_rules,
+    division_rules,
+    fp64_rules,
     hopper_rules,
     latency_rules,
+    launch_rules,
+    math_rules,
     memory_rules,
+    mma_rules,
     occupancy_rules,
+    shared_memory_rules,
     spill_rules,
+    width_rules,
 )
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.analysis.findings.catalogue import (
+    DEBUG_BUILD,
+    GIVES_WAY_TO,
+    MATTER_AT_ANY_SPEED,
+    RULE_SET_OF,
+)
+from ikp_wb.workbench.analysis.findings.draft import HIGH_SHARE, MEDIUM_SHARE, Draft, describe_costs, severity_of
+from ikp_wb.workbench.model.finding import Finding, Saving, Severity
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
-Rule = Callable[[Analyses], Iterable[Finding]]
+Rule = Callable[[Analyses], Iterable[Draft]]
 
 _RULES: tuple[Rule, ...] = (
     *spill_rules.RULES,
     *divergence_rules.RULES,
+    *divergent_barrier_rules.RULES,
+    *barrier_wait_rules.RULES,
     *memory_rules.RULES,
+    *width_rules.RULES,
+    *accumulator_rules.RULES,
+    *shared_memory_rules.RULES,
+    *atomic_rules.RULES,
     *latency_rules.RULES,
     *hopper_rules.RULES,
-    *arithmetic_rules.RULES,
+    *mma_rules.RULES,
+    *division_rules.RULES,
+    *fp64_rules.RULES,
+    *math_rules.RULES,
     *occupancy_rules.RULES,
+    *launch_rules.RULES,
+    *build_rules.RULES,
 )
-# Every name that those give a finding, and what it means in a sentence.
-SUMMARIES = {
-    spill_rules.SPILL_IN_LOOP: "A loop stores or reloads spilled registers.",
-    spill_rules.LOCAL_ARRAY_IN_LOOP: "A loop uses an array that a computed address keeps in local memory.",
-    divergence_rules.LATE_RECONVERGENCE: "Lanes whose paths have met run on apart until a later join.",
-    divergence_rules.LOW_LANE_USE: "Idle lanes cost much of a function's issues.",
-    divergence_rules.BARRIER_UNDER_DIVERGENCE: "Only some lanes of a warp may reach a block barrier.",
-    memory_rules.UNCOALESCED: "A global access requests more sectors than its data needs.",
-    memory_rules.BANK_CONFLICT: "A shared-memory access takes several passes.",
-    latency_rules.EXPOSED_LATENCY: "A loop waits out a global load.",
-    hopper_rules.SERIALIZED_WGMMA: "Each wgmma is waited for before the next starts.",
-    hopper_rules.SETMAXNREG_DROPPED: "ptxas dropped a setmaxnreg that the PTX asks for.",
-    arithmetic_rules.SLOW_PATH: "A loop calls the slow path of a division or a square root.",
-    arithmetic_rules.FP64_IN_LOOP: "FP32 values make a round trip through FP64 in a loop.",
-    occupancy_rules.OCCUPANCY_STEP: "A few registers fewer would fit more warps.",
-}
 _SEVERITIES = list(Severity)
+_LEAST_SAVING = 0.03
+_FEW_ISSUES = 1000
+_MOST_OF_IT = 0.5  # Of a symptom's saving. A cause that would save less does not explain it.
 
 
 def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
-    """Return the findings by severity, then by measured share, then by how often their code runs."""
+    """Return the findings by severity, then by saving, then by measured share, then by how often their code runs."""
 
-    def rank(finding: Finding) -> tuple[int, float, int, int, str]:
+    def rank(finding: Finding) -> tuple[int, float, float, int, int, str]:
         runs = sum(map(analysis.weight, finding.offsets or (finding.offset,)))
-        return _SEVERITIES.index(finding.severity), -(finding.share or 0), -runs, finding.offset, finding.rule
+        saved = finding.saving.share if finding.saving else 0
+        return _SEVERITIES.index(finding.severity), -saved, -(finding.share or 0), -runs, finding.offset, finding.rule
 
     found = sorted((finding for rule in _RULES for finding in rule(analysis)), key=rank)
-    return _with_ids(list(_distinct(_without_symptoms(found))))
+    if any(finding.rule == DEBUG_BUILD for finding in found):
+        # What makes an unoptimised build slow says nothing of the optimised one.
+        found = [finding for finding in found if finding.rule in MATTER_AT_ANY_SPEED]
+    worthwhile = [finding for finding in found if _is_worthwhile(analysis, finding, found)]
+    return _with_ids(list(_distinct(_without_symptoms(worthwhile))))
 
 
-def _without_symptoms(found: Sequence[Finding]) -> list[Finding]:
-    """Where one fault makes two findings, keep the one that says what to change.
-
-    A scattered load explains the wait for it, unless the loop chases pointers, which explains both. A stray double
-    explains why its line divides in FP64.
-    """
-    waits = [finding for finding in found if finding.rule == latency_rules.EXPOSED_LATENCY]
-    scatters = [finding for finding in found if finding.rule == memory_rules.UNCOALESCED]
-    symptoms = [
-        scatter if latency_rules.DEPENDENT_LOADS in wait.message else wait
-        for wait in waits
-        for scatter in scatters
-        if wait.offset in scatter.offsets
-    ]
-    widened = {finding.source for finding in found if finding.rule == arithmetic_rules.FP64_IN_LOOP and finding.source}
-    symptoms += [
-        finding
-        for finding in found
-        if finding.rule == arithmetic_rules.SLOW_PATH and finding.source in widened and "FP64" in finding.message
-    ]
-    return [finding for finding in found if finding not in symptoms]
+def rule_set_of(finding: Finding) -> int:
+    """Return the first set of rules that could make the finding. The first missed FP64 in a wrapped statement."""
+    is_wrapped = isinstance(finding.facts, fp64_rules.RoundTrip) and finding.facts.is_wrapped
+    return 2 if is_wrapped else RULE_SET_OF[finding.rule]
 
 
-def _distinct(ranked: Iterable[Finding]) -> Iterable[Finding]:
+def with_tested_saving(finding: Finding, saving: Saving) -> Finding:
+    """Return the finding with what an experiment saved, in place of the prediction."""
+    cost = describe_costs(finding.costs, saving)
+    return replace(finding, saving=saving, severity=severity_of(saving.share), cost=cost)
+
+
+def _is_worthwhile(analysis: Analyses, finding: Draft, found: Sequence[Draft]) -> bool:
+    limits = analysis.limits
+    if finding.rule in MATTER_AT_ANY_SPEED:
+        return True
+    if _takes_no_time(analysis):
+        return False
+    if not (limits and finding.saving and finding.fix):
+        # The first rules have thresholds of their own.
+        return finding.share is None or finding.share >= MEDIUM_SHARE or RULE_SET_OF[finding.rule] == 1
+    if finding.saving.share >= (_LEAST_SAVING if RULE_SET_OF[finding.rule] == 1 else MEDIUM_SHARE):
+        return True
+    # Waste that a worse fault hides saves nothing by itself, but is the next limit once that one is mended.
+    others = [other.fix for other in found if other.fix and other is not finding]
+    if not (others and (finding.fix.waste or finding.fix.traffic)):
+        return False
+    return 1 - limits.saved_by([*others, finding.fix]) <= (1 - HIGH_SHARE) * (1 - limits.saved_by(others))
+
+
+def _takes_no_time(analysis: Analyses) -> bool:
+    """Whether a launch is over as soon as it has started. Untimed, whether sampling missed its few issues."""
+    if analysis.limits:
+        return analysis.limits.is_too_short
+    measured = analysis.measured
+    was_missed = measured.samples is not None and bool(measured.samples.launches) and not measured.total(SAMPLES)
+    return was_missed and 0 < (measured.total(EXECUTED) or 0) < _FEW_ISSUES
+
+
+def _without_symptoms(found: Sequence[Draft]) -> list[Draft]:
+    """Where one fault makes two findings, keep the one that says what to change. The lowest ranked goes first."""
+    kept = list(found)
+    for symptom in reversed(found):
+        if symptom.rule in GIVES_WAY_TO and any(_explains(cause, symptom) for cause in kept):
+            kept = [finding for finding in kept if finding is not symptom]
+    return kept
+
+
+def _explains(cause: Draft, symptom: Draft) -> bool:
+    if cause.rule not in GIVES_WAY_TO[symptom.rule] or cause.explains.isdisjoint({symptom.offset, *symptom.offsets}):
+        return False
+    return not (cause.saving and symptom.saving) or cause.saving.share >= _MOST_OF_IT * symptom.saving.share
+
+
+def _distinct(ranked: Iterable[Draft]) -> Iterable[Draft]:
     """Keep the first of the findings that say the same of one line, as the copies of an inlined function do."""
-    first: dict[object, Finding] = {}
+    first: dict[object, Draft] = {}
     for finding in ranked:
         first.setdefault((finding.rule, finding.message, finding.source or finding.offset), finding)
     return first.values()
 
 
-def _with_ids(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+def _with_ids(drafts: Sequence[Draft]) -> tuple[Finding, ...]:
     """Name each by its rule and line, which outlast a rebuild. Those of one line are numbered in the code's order."""
-    seen, ids = Counter[str](), {}
-    for index, finding in sorted(enumerate(findings), key=lambda pair: pair[1].offset):
-        name = f"{finding.rule}@{finding.source or hex(finding.offset)}"
+    seen, findings = Counter[str](), {}
+    for index, draft in sorted(enumerate(drafts), key=lambda pair: pair[1].offset):
+        name = f"{draft.rule}@{draft.source or hex(draft.offset)}"
         seen[name] += 1
-        ids[index] = name if seen[name] == 1 else f"{name}.{seen[name]}"
-    return tuple(replace(finding, id=ids[index]) for index, finding in enumerate(findings))
+        finding = Finding(**{field.name: getattr(draft, field.name) for field in fields(Finding)})
+        findings[index] = replace(finding, id=name if seen[name] == 1 else f"{name}.{seen[name]}")
+    return tuple(findings[index] for index in range(len(drafts)))

@@ -16,6 +16,7 @@ class Operation:
     advice: str
     size: int = 0  # About how many instructions the fast path takes; 0 where it is too cheap to mention.
     slow_when: str = ""
+    advice_in_no_loop: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +31,14 @@ class Division:
 _RECIPROCAL = "Multiply by a reciprocal computed outside the loop"
 _STEP = "or step the quotient and remainder along with the loop."
 _EXTREME = "an operand is zero, tiny or huge"
+_NO_SPLIT = (
+    "Make the divisors constants, pass multipliers computed once on the host, or launch a grid of as many dimensions."
+)
 _INT32 = Operation(
-    "32-bit integer division", f"Use a constant divisor, a multiplier computed once on the host, {_STEP}", 9
+    "32-bit integer division",
+    f"Use a constant divisor, a multiplier computed once on the host, {_STEP}",
+    9,
+    advice_in_no_loop=_NO_SPLIT,
 )
 _INT32_RECIPROCAL_SIZE, _SIGNS_SIZE = 8, 4
 _INT64 = Operation(
@@ -39,13 +46,28 @@ _INT64 = Operation(
     f"Use 32-bit operands or a constant divisor, {_STEP}",
     25,
     "an operand needs more than 32 bits",
+    f"Use 32-bit indexes where they fit. {_NO_SPLIT}",
 )
 # By the name of the routine that ptxas calls.
 _CALLED = {
     r"(div|rem)_[su]64": _INT64,
-    r"(div|rem)_[su]16": Operation("16-bit integer division", _INT32.advice, 5, "the divisor is not a constant"),
-    r"div_\w*f64": Operation("FP64 division", f"{_RECIPROCAL}, or divide in FP32.", 16, _EXTREME),
-    r"div_\w*f32": Operation("FP32 division", f"{_RECIPROCAL}, or use __fdividef.", 10, _EXTREME),
+    r"(div|rem)_[su]16": Operation(
+        "16-bit integer division", _INT32.advice, 5, "the divisor is not a constant", _NO_SPLIT
+    ),
+    r"div_\w*f64": Operation(
+        "FP64 division",
+        f"{_RECIPROCAL}, or divide in FP32.",
+        16,
+        _EXTREME,
+        "Multiply by one reciprocal, or divide in FP32.",
+    ),
+    r"div_\w*f32": Operation(
+        "FP32 division",
+        f"{_RECIPROCAL}, or use __fdividef.",
+        10,
+        _EXTREME,
+        "Multiply by one reciprocal, or use __fdividef.",
+    ),
     r"(dblrcp|rcp|sqrt)_": Operation(
         "a reciprocal or square root",
         "Keep zeros and denormals out of the loop, or use the approximate intrinsic.",
@@ -57,13 +79,13 @@ _CALLED = {
 }
 
 
-def divisions_in_loops(analysis: Analyses) -> list[Division]:
+def find_divisions(analysis: Analyses) -> list[Division]:
     code = analysis.code
     inline = {division.offset: division for division in _inline_divisions(analysis)}
     by_fork = {_fork(code, offset): offset for offset in inline}
     called = []
     for call in code.calls:
-        if (operation := _operation_of(call)) and analysis.nesting(call.offset):
+        if (operation := _operation_of(call)) and not code.routine_of(call.offset).is_builtin:
             # The fast path of a 64-bit division is a 32-bit one, in the other arm of the branch before the call.
             fork = _fork(code, call.offset) if operation is _INT64 else None
             narrow = None if fork is None else by_fork.get(fork)
@@ -92,12 +114,11 @@ def _fork(code: Function, offset: Offset) -> Offset | None:
 
 def _inline_divisions(analysis: Analyses) -> Iterator[Division]:
     code = analysis.code
-    for seed in filter(starts_division, code.instructions if code.loops else ()):
+    for seed in filter(starts_division, code.instructions):
         if code.routine_of(seed.offset).is_builtin:
             continue
         for number, quotient in enumerate(quotients_from(code, analysis.dataflow, seed.offset)):
-            if analysis.nesting(quotient):
-                # ptxas may hoist the reciprocal of an unchanging divisor.
-                sets_up = number == 0 and code.loop_at(seed.offset) is code.loop_at(quotient)
-                size = _INT32.size + _INT32_RECIPROCAL_SIZE * sets_up + _SIGNS_SIZE * ("U32" not in seed.modifiers)
-                yield Division(_INT32, quotient, size)
+            # ptxas may hoist the reciprocal of an unchanging divisor.
+            sets_up = number == 0 and code.loop_at(seed.offset) is code.loop_at(quotient)
+            size = _INT32.size + _INT32_RECIPROCAL_SIZE * sets_up + _SIGNS_SIZE * ("U32" not in seed.modifiers)
+            yield Division(_INT32, quotient, size)

@@ -1,19 +1,31 @@
-"""Floats that are widened, worked on in FP64 and narrowed again, all within one trip of a loop."""
+"""Floats that are widened, worked on in FP64 and narrowed again, with no loop's back edge between."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, describe
 from ikp_wb.disasm.sass.operand_widths import access_bytes
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.findings.statements import statement_at
 
 _LONGEST_DETOUR = 4  # FP64 instructions beyond the narrowing's own statement. More than that is deliberate.
 _LONGEST_SLICE = 400
+_WRAPPED_LINES = 8  # That one statement is taken to span, where its source is not at hand.
 _WIDENS, _NARROWS = ["F64", "F32"], ["F32", "F64"]
 
 
-def detours_in_loops(analysis: Analyses) -> dict[Offset, frozenset[Offset]]:
-    """Return the conversions and the FP64 instructions of each detour, by the narrowing that ends it."""
+@dataclass(frozen=True, slots=True)
+class Detour:
+    offsets: frozenset[Offset]  # The conversions and the FP64 instructions.
+    is_wrapped: bool  # Much of it is on other lines of the narrowing's statement.
+
+
+def find_detours(analysis: Analyses) -> dict[Offset, Detour]:
+    """Return each detour, by the narrowing that ends it."""
     narrowings = (each.offset for each in analysis.code.instructions if _conversion(each) == _NARROWS)
-    return {at: detour for at in narrowings if analysis.nesting(at) and (detour := _detour(analysis, at))}
+    return {at: detour for at in narrowings if (detour := _detour(analysis, at))}
 
 
 def _conversion(instruction: Instruction) -> list[str]:
@@ -21,10 +33,13 @@ def _conversion(instruction: Instruction) -> list[str]:
     return [each for each in instruction.modifiers if each in ("F32", "F64")] if instruction.opcode == "F2F" else []
 
 
-def _detour(analysis: Analyses, narrowing: Offset) -> frozenset[Offset] | None:
+def _detour(analysis: Analyses, narrowing: Offset) -> Detour | None:
     """Return the FP64 instructions behind a narrowing, if their inputs are only widened floats and constants."""
     code = analysis.code
-    loop, routine, statement = code.loop_at(narrowing), code.routine_of(narrowing), code.source(narrowing)[:1]
+    loop, routine = code.loop_at(narrowing), code.routine_of(narrowing)
+    own = next(iter(code.source(narrowing)), None)
+    written = own and statement_at(analysis.sources, own)
+    lines: Collection[int] = written or ([own.line] if own else [])
     widenings, arithmetic = set[Offset](), set[Offset]()
     seen, pending = {narrowing}, [narrowing]
     while pending and len(seen) < _LONGEST_SLICE:
@@ -44,13 +59,37 @@ def _detour(analysis: Analyses, narrowing: Offset) -> frozenset[Offset] | None:
             elif pipe is Pipe.FP64:
                 arithmetic.add(writer)
                 pending.append(writer)
-            elif in_this_trip and statement and code.source(writer)[:1] == statement and pipe is not Pipe.MEMORY:
+            elif in_this_trip and _is_on(analysis, writer, own, lines) and pipe is not Pipe.MEMORY:
                 pending.append(writer)  # The double versions of exp and the like take their operands apart as integers.
             seen.add(writer)
-    elsewhere = sum(not statement or code.source(offset)[:1] != statement for offset in arithmetic)
-    if widenings and arithmetic and elsewhere <= _LONGEST_DETOUR:
-        return frozenset({narrowing, *widenings, *arithmetic})
-    return None
+    if not (widenings and arithmetic):
+        return None
+
+    def is_within(lines: Collection[int]) -> bool:
+        return sum(not _is_on(analysis, offset, own, lines) for offset in arithmetic) <= _LONGEST_DETOUR
+
+    offsets = frozenset({narrowing, *widenings, *arithmetic})
+    if is_within([own.line] if own else []):
+        return Detour(offsets, is_wrapped=False)
+    if written:
+        return Detour(offsets, is_wrapped=True) if is_within(written) else None
+    near = own is None or is_within(range(own.line - _WRAPPED_LINES, own.line + _WRAPPED_LINES))
+    return Detour(offsets, is_wrapped=True) if near and _mixes_precisions(analysis, widenings) else None
+
+
+def _is_on(analysis: Analyses, offset: Offset, frame: Frame | None, lines: Collection[int]) -> bool:
+    chain = analysis.code.source(offset)
+    return (
+        bool(chain and frame)
+        and chain[0]._replace(line=0) == (frame and frame._replace(line=0))
+        and chain[0].line in lines
+    )
+
+
+def _mixes_precisions(analysis: Analyses, widenings: Collection[Offset]) -> bool:
+    """Who wants FP64's precision does not first round the parts of the expression to FP32."""
+    writers = {writer for offset in widenings for writer in analysis.addresses.inputs(offset)}
+    return sum(analysis.code.at(writer).opcode in ("FADD", "FMUL", "FFMA") for writer in writers) >= 2
 
 
 def _loads_doubles(instruction: Instruction) -> bool:

@@ -1,6 +1,7 @@
 """What ptxas gives up on with only a line in its log: pipelined wgmma, and `setmaxnreg`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
 from ikp_wb.disasm.flow.cfg import falls_through
@@ -14,14 +15,53 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.pending import awaits_warpgroup, is_warpgroup_mma, leaves_none_pending
 from ikp_wb.workbench.analysis.code.roles import sets_budget
 from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
-from ikp_wb.workbench.analysis.findings.cost import describe_share, is_move, is_sampled, severity_of, share_of
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.analysis.findings.catalogue import SERIALIZED_WGMMA, SETMAXNREG_DROPPED
+from ikp_wb.workbench.analysis.findings.draft import (
+    Draft,
+    draft,
+    is_move,
+    is_sampled,
+    severity_of,
+    share_cost,
+    share_of,
+)
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 from ikp_wb.workbench.support.figures import plural
 
-SERIALIZED_WGMMA, SETMAXNREG_DROPPED = "serialized-wgmma", "setmaxnreg-dropped"
+_OVERLAPPED = 0.4  # Of the wait for wgmmas: the tensor cores still have their work to do.
 
 
-def serialized_wgmma(analysis: Analyses) -> Iterator[Finding]:
+@dataclass(frozen=True, slots=True)
+class SerializedMmas:
+    opcode: str
+    mmas: int
+    waits: int
+    added_waits: int  # By ptxas.
+    held: int
+
+    def headline(self) -> str:
+        return "wgmma instructions are serialized: one is waited for before the next starts"
+
+    def describe(self) -> str:
+        counted = f"{plural(self.mmas, self.opcode)} {'have' if self.mmas > 1 else 'has'} {plural(self.waits, 'wait')}"
+        if self.added_waits:
+            return f"{counted}; ptxas added {self.added_waits} to those in the PTX"
+        return f"{counted}; {self.held} guard only the next wgmma"
+
+
+@dataclass(frozen=True, slots=True)
+class DroppedRequests:
+    registers: tuple[int, ...]
+
+    def headline(self) -> str:
+        return "ptxas dropped setmaxnreg, so no warp gives up or gains registers"
+
+    def describe(self) -> str:
+        return f"the PTX asks for {' and '.join(map(str, self.registers))} registers, and the SASS has no USETMAXREG"
+
+
+def serialized_wgmma(analysis: Analyses) -> Iterator[Draft]:
     code = analysis.code
     if code.cubin.sm != 90:
         return
@@ -36,23 +76,13 @@ def serialized_wgmma(analysis: Analyses) -> Iterator[Finding]:
     share = share_of(analysis, offsets)
     waits = sum(map(awaits_warpgroup, code.instructions))
     severity = Severity.HIGH if analysis.nesting(first) else Severity.MEDIUM
-    cost = f"estimated: {plural(len(held), 'needless pause')} of the tensor cores"
+    cost = Cost(len(held), "needless pauses of the tensor cores", "estimated")
     if share is not None and is_sampled(analysis):
-        severity, cost = severity_of(share), f"measured: {describe_share(analysis, share)} wait for them"
-    counted = f"{plural(len(every), code.at(first).opcode)} {'have' if every[1:] else 'has'} {plural(waits, 'wait')}"
-    why = f"ptxas added {len(added)} to those in the PTX" if added else f"{len(held)} guard only the next wgmma"
-    yield Finding(
-        SERIALIZED_WGMMA,
-        severity,
-        first,
-        analysis.user_line(first),
-        "wgmma instructions are serialized: one is waited for before the next starts",
-        f"{counted}; {why}",
-        cost,
-        f"{_likely_cause(analysis)} Where ptxas added the waits, a C7510-series note in its log says why.",
-        offsets,
-        share,
-    )
+        severity, cost = severity_of(share), share_cost(analysis, share)
+    facts = SerializedMmas(code.at(first).opcode, len(every), waits, len(added), len(held))
+    text = f"{_likely_cause(analysis)} Where ptxas added the waits, a C7510-series note in its log says why."
+    remedy, fix = Remedy(RemedyKind.PIPELINE_WGMMA, text=text), Fix(waits=parts(offsets, _OVERLAPPED))
+    yield draft(analysis, SERIALIZED_WGMMA, first, offsets, facts, [cost], [remedy], severity, share, fix)
 
 
 def _multiplies(instruction: Instruction) -> bool:
@@ -108,7 +138,7 @@ def _likely_cause(analysis: Analyses) -> str:
     return "Commit the wgmmas as one group, under no branch, and touch no accumulator until its wait."
 
 
-def dropped_setmaxnreg(analysis: Analyses) -> Iterator[Finding]:
+def dropped_setmaxnreg(analysis: Analyses) -> Iterator[Draft]:
     code = analysis.code
     # Only the architecture- and family-specific targets have the instruction.
     if not code.cubin.arch.endswith(("a", "f")) or code.info.kind != "kernel":
@@ -116,21 +146,19 @@ def dropped_setmaxnreg(analysis: Analyses) -> Iterator[Finding]:
     if any(map(sets_budget, code.instructions)) or not (requests := _requests(analysis)):
         return
     offset = _after_request(code)
-    spills = len(code.info.spill_offsets)
-    asked = " and ".join(dict.fromkeys(str(request.registers) for request in requests))
-    cost = f"proven: every warp keeps {code.info.registers} registers a lane"
-    yield Finding(
-        SETMAXNREG_DROPPED,
-        Severity.HIGH if spills else Severity.MEDIUM,
-        offset,
-        analysis.user_line(offset),
-        "ptxas dropped setmaxnreg, so no warp gives up or gains registers",
-        f"the PTX asks for {asked} registers, and the SASS has no USETMAXREG",
-        cost + (f", and the kernel has {spills} spill instructions" if spills else ""),
-        "Tell ptxas the register count at entry: __launch_bounds__(threads, 1), __maxnreg__ or .maxnreg. "
+    spills = code.info.spill_offsets
+    facts = DroppedRequests(tuple(dict.fromkeys(request.registers for request in requests)))
+    costs = [Cost(code.info.registers, "registers a lane in every warp", "proven")]
+    if spills:
+        costs.append(Cost(len(spills), "spill instructions", "proven"))
+    remedy = Remedy(
+        RemedyKind.LAUNCH_BOUNDS,
+        text="Tell ptxas the register count at entry: __launch_bounds__(threads, 1), __maxnreg__ or .maxnreg. "
         "Its note, C7508, gives the reason.",
-        frozenset({offset}),
     )
+    severity = Severity.HIGH if spills else Severity.MEDIUM
+    fix = Fix(issues=parts(spills), traffic=parts(spills)) if spills else None
+    yield draft(analysis, SETMAXNREG_DROPPED, offset, [offset], facts, costs, [remedy], severity, fix=fix)
 
 
 def _requests(analysis: Analyses) -> Sequence[RegisterRequest]:

@@ -7,7 +7,7 @@ from ikp_wb.disasm.sass.registers import STACK_POINTER
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap
 from ikp_wb.workbench.analysis.code.spills import TrafficKind
-from ikp_wb.workbench.analysis.findings.cost import is_move
+from ikp_wb.workbench.analysis.findings.draft import is_move
 
 _HARMLESS_GAP = 3  # Instructions, if none of them goes to memory.
 _HOISTED_GAP = 8  # Instructions that ptxas may move above a sync of its own, if none goes to global memory.

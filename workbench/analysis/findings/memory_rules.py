@@ -2,21 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.work import work_of
-from ikp_wb.workbench.analysis.findings.addresses import is_indexed_by_data
-from ikp_wb.workbench.analysis.findings.cost import by_place, describe_share, is_sampled, severity_of, share_of
+from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_indexed_by_data
+from ikp_wb.workbench.analysis.findings.catalogue import BANK_CONFLICT, UNCOALESCED
+from ikp_wb.workbench.analysis.findings.draft import (
+    Draft,
+    by_place,
+    draft,
+    is_sampled,
+    severity_of,
+    share_cost,
+    share_of,
+)
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model import metrics
-from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
 
-UNCOALESCED, BANK_CONFLICT = "uncoalesced-access", "bank-conflict"
 _WASTEFUL_RATIO = 1.9  # A misaligned but contiguous access takes 1.25 times its sectors, and is not worth a finding.
 _PART_OF_TRAFFIC = 0.05
 # An SM issues four instructions a cycle and makes one pass through L1, so passes weigh more than issues.
 _NOTICEABLE_PASSES_PER_ISSUE = 0.02
 _LIMITING_PASSES_PER_ISSUE = 0.25
+_BANK_BYTES = 4
 _SWAP_THE_INDICES = (
     "Make neighbouring lanes touch neighbouring addresses: swap the indices, split an array of structs into arrays, "
     "or stage the tile through shared memory."
@@ -25,42 +36,83 @@ _SORT_THE_INDICES = "The addresses come from loaded data: sort or bucket the ind
 
 
 @dataclass(frozen=True, slots=True)
+class Passes:
+    """Those of one line's wasteful accesses."""
+
+    verb: str
+    mnemonic: str
+    accesses: int
+    issues: int
+    taken: int
+    ideal: int
+    lane_stride: int | None  # In bytes, where the code shows it.
+
+    @property
+    def factor(self) -> str:
+        return f"{self.taken / self.ideal:.1f}".removesuffix(".0")
+
+    def _describe(self, unit: str) -> str:
+        others = f" and {self.accesses - 1} more on the line" if self.accesses > 1 else ""
+        apart = f"; lanes are {self.lane_stride:,} bytes apart" if self.lane_stride else ""
+        return (
+            f"{self.mnemonic}{others}: {self.taken / self.issues:.3g} {unit} an issue "
+            f"where {self.ideal / self.issues:.3g} would do, over {self.issues:,} issues{apart}"
+        )
+
+
+class ExcessSectors(Passes):
+    def headline(self) -> str:
+        return f"global {self.verb} takes {self.factor}x the sectors that a coalesced one would"
+
+    def describe(self) -> str:
+        return self._describe("sectors")
+
+
+class ExcessWavefronts(Passes):
+    def headline(self) -> str:
+        return f"shared {self.verb} has a {self.factor}-way bank conflict"
+
+    def describe(self) -> str:
+        return self._describe("wavefronts")
+
+
+@dataclass(frozen=True, slots=True)
 class _Waste:
     offsets: list[Offset]
     worst: Offset
+    metric: metrics.Metric
     issues: int
     taken: int
     ideal: int
     part: float  # Its excess, of all that the function takes.
     per_issue: float  # Its excess, over all the function's issues.
 
-    @property
-    def factor(self) -> str:
-        return f"{self.taken / self.ideal:.1f}".removesuffix(".0")
 
-
-def uncoalesced_accesses(analysis: Analyses) -> Iterator[Finding]:
+def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
     for waste in _wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL):
-        yield _finding(
-            analysis,
-            UNCOALESCED,
-            waste,
-            "sectors",
-            f"global {_verb(analysis, waste)} takes {waste.factor}x the sectors that a coalesced one would",
-            _SORT_THE_INDICES if is_indexed_by_data(analysis, waste.worst) else _SWAP_THE_INDICES,
-        )
+        is_gather = is_indexed_by_data(analysis, waste.worst)
+        remedy = Remedy(RemedyKind.COALESCE, text=_SORT_THE_INDICES if is_gather else _SWAP_THE_INDICES)
+        facts = _facts(ExcessSectors, analysis, waste)
+        yield _finding(analysis, UNCOALESCED, waste, facts, remedy, is_rough=is_gather)
 
 
-def bank_conflicts(analysis: Analyses) -> Iterator[Finding]:
+def bank_conflicts(analysis: Analyses) -> Iterator[Draft]:
     for waste in _wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL):
-        yield _finding(
-            analysis,
-            BANK_CONFLICT,
-            waste,
-            "wavefronts",
-            f"shared {_verb(analysis, waste)} has a {waste.factor}-way bank conflict",
-            "Put the lanes in different banks: pad each row by one element, or swizzle the column with the row.",
+        facts = _facts(ExcessWavefronts, analysis, waste)
+        is_gather = bool(analysis.addresses.origins(waste.worst).loads)
+        yield _finding(analysis, BANK_CONFLICT, waste, facts, _padding(analysis, waste, facts), is_rough=is_gather)
+
+
+def _padding(analysis: Analyses, waste: _Waste, facts: Passes) -> Remedy:
+    width = max(_BANK_BYTES, work_of(analysis.code.at(waste.worst)).bytes or 0)
+    if facts.lane_stride and facts.lane_stride >= 8 * width:
+        padded = facts.lane_stride + width
+        pad = f"pad each row from {facts.lane_stride:,} to {padded:,} bytes"
+        return Remedy(
+            RemedyKind.PAD, padded, text=f"Put the lanes in different banks: {pad}, or swizzle the column with the row."
         )
+    text = "Put the lanes in different banks: pad each row by one element, or swizzle the column with the row."
+    return Remedy(RemedyKind.PAD, text=text)
 
 
 def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) -> Iterator[_Waste]:
@@ -80,12 +132,19 @@ def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) ->
         part, per_issue = wasted / whole[taken], wasted / max(1, whole[metrics.EXECUTED])
         if part >= _PART_OF_TRAFFIC and per_issue >= _NOTICEABLE_PASSES_PER_ISSUE and here[metrics.EXECUTED]:
             worst = max(offsets, key=excess.__getitem__)
-            yield _Waste(offsets, worst, here[metrics.EXECUTED], here[taken], here[ideal], part, per_issue)
+            yield _Waste(offsets, worst, taken, here[metrics.EXECUTED], here[taken], here[ideal], part, per_issue)
 
 
-def _verb(analysis: Analyses, waste: _Waste) -> str:
-    work = work_of(analysis.code.at(waste.worst))
-    return "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
+_Facts = TypeVar("_Facts", bound=Passes)
+
+
+def _facts(kind: type[_Facts], analysis: Analyses, waste: _Waste) -> _Facts:
+    worst = analysis.code.at(waste.worst)
+    work, stride = work_of(worst), abs(analysis.addresses.layout(waste.worst).stride or 0)
+    verb = "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
+    # Contiguous lanes can waste passes too, where a warp spans several rows of its block.
+    apart = stride if stride > (work.bytes or 0) and worst.opcode != "LDGSTS" else None
+    return kind(verb, worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart)
 
 
 def _severity(waste: _Waste, blamed: float | None) -> Severity:
@@ -99,20 +158,20 @@ def _severity(waste: _Waste, blamed: float | None) -> Severity:
     return Severity.MEDIUM if severity is Severity.NOTE and limiting else severity
 
 
-def _finding(analysis: Analyses, rule: str, waste: _Waste, unit: str, message: str, advice: str) -> Finding:
-    share = share_of(analysis, waste.offsets) or 0.0
-    cost = f"measured: {waste.taken - waste.ideal:,} excess {unit}, {waste.part:.0%} of all"
+def _finding(analysis: Analyses, rule: str, waste: _Waste, facts: Evidence, remedy: Remedy, *, is_rough: bool) -> Draft:
+    share, unit = share_of(analysis, waste.offsets) or 0.0, waste.metric.unit
+    costs = [Cost(waste.taken - waste.ideal, f"excess {unit}", "measured"), Cost(waste.part, unit, "measured", "all")]
     if is_sampled(analysis):
-        cost += f"; {describe_share(analysis, share)}"
+        costs.append(share_cost(analysis, share))
     severity = _severity(waste, share if is_sampled(analysis) else None)
-    others = f" and {len(waste.offsets) - 1} more on the line" if len(waste.offsets) > 1 else ""
-    evidence = (
-        f"{analysis.code.at(waste.worst).mnemonic}{others}: {waste.taken / waste.issues:.3g} {unit} an issue "
-        f"where {waste.ideal / waste.issues:.3g} would do, over {waste.issues:,} issues"
-    )
-    source = analysis.user_line(waste.worst)
-    return Finding(
-        rule, severity, waste.worst, source, message, evidence, cost, advice, frozenset(waste.offsets), share
+    # Every access of the kind queues behind the wasted passes, and so does a warp that exits.
+    queued = [offset for offset in analysis.measured.values[waste.metric] if offset in analysis.code.index_of]
+    behind = queued + [each.offset for each in analysis.code.instructions if each.opcode == "EXIT"]
+    removed = 0.7 if is_rough else 1
+    fix = Fix(waste=parts(waste.offsets, removed), waits=parts(behind, removed * waste.part), is_rough=is_rough)
+    explains = [] if chases_pointers(analysis, waste.worst) else queued if waste.part >= 0.5 else waste.offsets
+    return draft(
+        analysis, rule, waste.worst, waste.offsets, facts, costs, [remedy], severity, share, fix, explains=explains
     )
 
 

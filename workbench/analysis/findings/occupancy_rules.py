@@ -1,15 +1,20 @@
 """Kernels that lose many resident warps for a register or two."""
 
 from collections.abc import Iterator
-from math import prod
+from dataclasses import dataclass
 
 from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
+from ikp_wb.workbench.analysis.findings.catalogue import OCCUPANCY_STEP
+from ikp_wb.workbench.analysis.findings.draft import (
+    Draft,
+    draft,
+)
+from ikp_wb.workbench.analysis.limits.fix import Fix
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
-from ikp_wb.workbench.model.finding import Finding, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 
-OCCUPANCY_STEP = "occupancy-step"
 _WITHIN_REACH = 0.035  # Of the registers: ptxas can usually shed so few without spilling.
 _LOW_OCCUPANCY = 0.5  # Above it, more warps seldom help.
 _WORTHWHILE_GAIN = 1.25
@@ -17,7 +22,29 @@ _LATENCY_SHARE = 0.3
 _MULTIPROCESSORS = 80  # Of a small server GPU. A grid that does not fill one gains nothing from more room.
 
 
-def occupancy_step(analysis: Analyses) -> Iterator[Finding]:
+@dataclass(frozen=True, slots=True)
+class PastAStep:
+    registers: int
+    step_registers: int
+    needed: int
+    warps: int
+    step_warps: int
+    threads: int | None
+    threads_from: str | None
+
+    def headline(self) -> str:
+        return f"{self.registers} registers are just past the step at {self.step_registers}, where more warps would fit"
+
+    def describe(self) -> str:
+        block = f"{self.threads} threads a block, by {self.threads_from}"
+        return (
+            f"an SM holds {self.warps} warps now and {self.step_warps} at {self.step_registers} registers "
+            f"({block if self.threads else 'at best: the block size is unknown'}); "
+            f"the peak, here, needs about {self.needed}"
+        )
+
+
+def occupancy_step(analysis: Analyses) -> Iterator[Draft]:
     occupancy = analysis.occupancy
     if occupancy is None or (step := occupancy.next_higher) is None or not 0 < occupancy.share <= _LOW_OCCUPANCY:
         return
@@ -31,22 +58,25 @@ def occupancy_step(analysis: Analyses) -> Iterator[Finding]:
     needed = min(occupancy.registers, analysis.pressure.demand_at(peak))
     if needed - step.registers > _WITHIN_REACH * needed:
         return
-    block = f"{occupancy.threads} threads a block, by {occupancy.threads_from}" if occupancy.threads else None
-    cost = f"estimated: {1 - occupancy.warps / step.warps:.0%} fewer warps to hide latency with"
-    yield Finding(
-        OCCUPANCY_STEP,
-        Severity.NOTE if waiting is None else Severity.MEDIUM,
-        peak,
-        analysis.user_line(peak),
-        f"{occupancy.registers} registers are just past the step at {step.registers}, where more warps would fit",
-        f"an SM holds {occupancy.warps} warps now and {step.warps} at {step.registers} registers "
-        f"({block or 'at best: the block size is unknown'}); the peak, here, needs about {needed}",
-        cost + ("" if waiting is None else f"; measured: {waiting:.0%} of the samples wait for data"),
-        f"Cap it with __maxnreg__({step.registers}) or the second argument of __launch_bounds__, "
-        "and check that no loop spills.",
-        frozenset({peak}),
-        remedies=(Remedy(RemedyKind.MAX_REGISTERS, step.registers),),
+    facts = PastAStep(
+        occupancy.registers,
+        step.registers,
+        needed,
+        occupancy.warps,
+        step.warps,
+        occupancy.threads,
+        occupancy.threads_from,
     )
+    costs = [Cost(step.warps - occupancy.warps, "fewer warps to hide latency with", "estimated")]
+    if waiting is not None:
+        costs.append(Cost(waiting, "samples wait for data", "measured", "the function's"))
+    text = (
+        f"Cap it with __maxnreg__({step.registers}) or the second argument of __launch_bounds__, "
+        "and check that no loop spills."
+    )
+    remedy, fix = Remedy(RemedyKind.MAX_REGISTERS, step.registers, text=text), Fix(overlap=step.warps / occupancy.warps)
+    severity = Severity.NOTE if waiting is None else Severity.MEDIUM
+    yield draft(analysis, OCCUPANCY_STEP, peak, [peak], facts, costs, [remedy], severity, fix=fix)
 
 
 def _latency_share(analysis: Analyses) -> float | None:
@@ -62,7 +92,8 @@ def _would_gain(analysis: Analyses, occupancy: Occupancy) -> bool:
     if analysis.spills.sites or analysis.roles:
         return False
     if shapes:
-        return max(prod(shape.grid) for shape in shapes) > (occupancy.blocks or 0) * _MULTIPROCESSORS
+        sms = (analysis.measured.gpu and analysis.measured.gpu.sm_count) or _MULTIPROCESSORS
+        return max(shape.blocks for shape in shapes) > (occupancy.blocks or 0) * sms
     uses_shared = any(describe(instruction.opcode).space is Space.SHARED for instruction in code.instructions)
     sized = occupancy.threads and (code.info.shared_bytes or occupancy.dynamic_shared_bytes is not None)
     return bool(sized) or not uses_shared

@@ -12,30 +12,97 @@ from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.analyses import Analyses
-from ikp_wb.workbench.analysis.code.register_cap import CapCause
 from ikp_wb.workbench.analysis.code.spills import Site, TrafficKind
 from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
-from ikp_wb.workbench.analysis.findings.cost import HIGH_SHARE, describe_share, severity_of, share_of
+from ikp_wb.workbench.analysis.findings.catalogue import LOCAL_ARRAY_IN_LOOP, SPILL_IN_LOOP
+from ikp_wb.workbench.analysis.findings.draft import (
+    HIGH_SHARE,
+    Draft,
+    draft,
+    severity_of,
+    share_cost,
+    share_of,
+)
+from ikp_wb.workbench.analysis.findings.spill_remedies import spill_remedies
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.spill_wording import describe_live_lines, describe_spill_cause, place
-from ikp_wb.workbench.model.finding import Finding, Severity
-from ikp_wb.workbench.support.figures import format_share, plural
+from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.support.figures import plural
 
-SPILL_IN_LOOP = "spill-in-loop"
-LOCAL_ARRAY_IN_LOOP = "local-array-in-loop"
 _LEAST_SHARE = 0.01
 _FULLY_EXPLAINED = 10  # Nests of one function, the costliest: tracing every live value is the slow part.
 
-_RAISE_THE_CAP = {
-    CapCause.MAXRREGCOUNT: "Raise -maxrregcount",
-    CapCause.MAXNREG: "Raise __maxnreg__",
-    CapCause.MAXNREG_OR_OPTION: "Raise __maxnreg__ or -maxrregcount",
-    CapCause.LAUNCH_BOUNDS: "Ask for fewer blocks or threads in the launch bounds",
-    CapCause.COMPILER: "Write __launch_bounds__(THREADS, 1), so that ptxas takes all the registers it may",
-    CapCause.SETMAXNREG: "Give these warps more registers with setmaxnreg",
-}
-_RAISE_THE_CAP_IN_TRITON = dict.fromkeys((CapCause.MAXNREG, CapCause.MAXNREG_OR_OPTION), "Raise maxnreg")
-_FEWER = "keep fewer values alive in each thread: a smaller tile or more threads to it, less unrolling."
-_FEWER_IN_TRITON = "keep fewer values alive in each thread: a higher num_warps, or smaller block sizes."
+_CONSTANT_INDEXES = Remedy(
+    RemedyKind.CONSTANT_INDEXES,
+    text="Make every index a constant (unroll the loops over the array, or select by comparing), "
+    "or move the array to shared memory.",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class LocalTraffic:
+    """In the costliest loop of a nest."""
+
+    loop: str
+    instructions: int
+    stores: int
+    store_bytes: int
+    loads: int
+    load_bytes: int
+    on_slow_paths: int
+    skippable: int
+    elsewhere_in_nest: int
+
+    def describe(self, load: str) -> str:
+        kinds = (self.stores, "store", self.store_bytes), (self.loads, load, self.load_bytes)
+        counts = [f"{plural(count, noun)} ({size} B a thread)" for count, noun, size in kinds if count]
+        text = f"{' and '.join(counts)} among its {self.instructions:,} instructions"
+        for count, where in (
+            (self.on_slow_paths, "the math's slow paths"),
+            (self.skippable, "paths that a trip can skip"),
+        ):
+            if count:
+                text += f", {'all' if count == self.stores + self.loads else count} on {where}"
+        if self.elsewhere_in_nest:
+            text += f", and {self.elsewhere_in_nest} more in the same nest of loops"
+        return text
+
+
+@dataclass(frozen=True, slots=True)
+class SpilledValues:
+    values: int
+    is_inferred: bool
+    traffic: LocalTraffic
+    in_shared_memory: int
+    cause: str
+    live_lines: str
+
+    def headline(self) -> str:
+        values = plural(self.values, "spilled (inferred) value" if self.is_inferred else "spilled value")
+        return f"{values} {'goes' if self.values == 1 else 'go'} through memory in {self.traffic.loop}"
+
+    def describe(self) -> str:
+        shared = f", {self.in_shared_memory} in shared memory" if self.in_shared_memory else ""
+        live = f". Live there: {self.live_lines}" if self.live_lines else ""
+        return f"{self.traffic.describe('reload')}{shared}. {self.cause}{live}"
+
+
+@dataclass(frozen=True, slots=True)
+class LocalArray:
+    traffic: LocalTraffic
+    indexed_at: str | None  # None where its address is taken.
+
+    def headline(self) -> str:
+        return f"an array in local memory is used in {self.traffic.loop}"
+
+    def describe(self) -> str:
+        cause = (
+            f"The address at {self.indexed_at} is computed at run time" if self.indexed_at else "Its address is taken"
+        )
+        return (
+            f"{self.traffic.describe('load')}. {cause}, so it cannot be kept in registers. "
+            "These are not spills: more registers will not help"
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,49 +121,32 @@ class _Repeated:
         return frozenset(site.offset for site in self.sites)
 
 
-def spill_in_loop(analysis: Analyses) -> Iterator[Finding]:
+def spill_in_loop(analysis: Analyses) -> Iterator[Draft]:
     spills = analysis.spills
     nests = sorted(_repeated(analysis, spills.sites), key=lambda nest: analysis.cost_of(nest.sites).rank, reverse=True)
     for number, nest in enumerate(nests):
         values = {spills.value_of(site) for site in nest.worst}
         peak = analysis.pressure.peak_behind(values, nest.body)
-        kind = "spilled" if spills.evidence == "compiler" else "spilled (inferred)"
-        shared = sum(site.space is Space.SHARED for site in nest.worst)
-        live = describe_live_lines(analysis, peak) if number < _FULLY_EXPLAINED else ""
-        yield _finding(
-            analysis,
-            SPILL_IN_LOOP,
-            nest,
-            f"{plural(len(values), kind + ' value')} {'goes' if len(values) == 1 else 'go'} through memory "
-            f"in {_describe_loop(analysis, nest)}",
-            f"{_describe_traffic(analysis, nest, 'reload')}{f', {shared} in shared memory' if shared else ''}. "
-            f"{describe_spill_cause(analysis, peak, values)}{live and f'. Live there: {live}'}",
-            _spill_advice(analysis, peak),
+        facts = SpilledValues(
+            len(values),
+            spills.evidence != "compiler",
+            _traffic(analysis, nest),
+            sum(site.space is Space.SHARED for site in nest.worst),
+            describe_spill_cause(analysis, peak, values),
+            describe_live_lines(analysis, peak) if number < _FULLY_EXPLAINED else "",
         )
+        yield _finding(analysis, SPILL_IN_LOOP, nest, facts, spill_remedies(analysis, peak))
 
 
-def local_array_in_loop(analysis: Analyses) -> Iterator[Finding]:
+def local_array_in_loop(analysis: Analyses) -> Iterator[Draft]:
     arrays = list(analysis.spills.of_kind(TrafficKind.ARRAY))
     if arrays and (fallback := if_pointer_is_local(analysis)):
         arrays = [site for site in arrays if site.offset not in fallback]
     computed = [site for site in arrays if site.slot is None][:1]
     for nest in _repeated(analysis, arrays):
         indexed = next((site.offset for site in (*nest.worst, *nest.sites, *computed) if site.slot is None), None)
-        cause = (
-            "Its address is taken"
-            if indexed is None
-            else f"The address at {place(analysis, indexed)} is computed at run time"
-        )
-        yield _finding(
-            analysis,
-            LOCAL_ARRAY_IN_LOOP,
-            nest,
-            f"an array in local memory is used in {_describe_loop(analysis, nest)}",
-            f"{_describe_traffic(analysis, nest, 'load')}. {cause}, so it cannot be kept in registers. "
-            "These are not spills: more registers will not help",
-            "Make every index a constant (unroll the loops over the array, or select by comparing), "
-            "or move the array to shared memory.",
-        )
+        facts = LocalArray(_traffic(analysis, nest), None if indexed is None else place(analysis, indexed))
+        yield _finding(analysis, LOCAL_ARRAY_IN_LOOP, nest, facts, [_CONSTANT_INDEXES])
 
 
 def _repeated(analysis: Analyses, sites: Iterable[Site]) -> Iterator[_Repeated]:
@@ -139,13 +189,12 @@ def _body(code: Function, home: Loop | Routine) -> list[Offset]:
     return [each.offset for each in code.instructions[code.index_of[home.start] : code.index_of.get(home.end)]]
 
 
-def _finding(analysis: Analyses, rule: str, nest: _Repeated, message: str, evidence: str, advice: str) -> Finding:
-    anchor = _costliest(analysis, nest.worst)
-    severity, cost = (
+def _finding(analysis: Analyses, rule: str, nest: _Repeated, facts: Evidence, remedies: Sequence[Remedy]) -> Draft:
+    severity, costs = (
         _estimated_cost(analysis, nest) if nest.share is None else _measured_cost(analysis, nest, nest.share)
     )
-    source = analysis.user_line(anchor)
-    return Finding(rule, severity, anchor, source, message, evidence, cost, advice, nest.offsets, nest.share)
+    anchor, fix = _costliest(analysis, nest.worst), Fix(issues=parts(nest.offsets), traffic=parts(nest.offsets))
+    return draft(analysis, rule, anchor, nest.offsets, facts, costs, remedies, severity, nest.share, fix)
 
 
 def _costliest(analysis: Analyses, sites: Sequence[Site]) -> Offset:
@@ -157,25 +206,26 @@ def _costliest(analysis: Analyses, sites: Sequence[Site]) -> Offset:
     return max(line, key=lambda site: (analysis.cost_of([site]).rank, site.op == "load")).offset
 
 
-def _measured_cost(analysis: Analyses, nest: _Repeated, share: float) -> tuple[Severity, str]:
+def _measured_cost(analysis: Analyses, nest: _Repeated, share: float) -> tuple[Severity, list[Cost]]:
     cost = analysis.cost_of(nest.sites)
-    counted = [f"{figure:,} {unit}" for figure, unit in ((cost.executed, "issues"), (cost.bytes, "bytes")) if figure]
-    return severity_of(share), "measured: " + ", ".join([describe_share(analysis, share), *counted])
+    figures = (cost.executed, "issues"), (cost.bytes, "bytes")
+    counted = [Cost(figure, unit, "measured") for figure, unit in figures if figure]
+    return severity_of(share), [share_cost(analysis, share), *counted]
 
 
-def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, str]:
+def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list[Cost]]:
     """Beside an inner loop, which runs an unknown number of times, the share may be far smaller."""
     code, loop, depth = analysis.code, nest.loop, analysis.nesting(nest.worst[0].offset)
     if not (usual := sum(not site.on_slow_path for site in nest.worst)):
-        return Severity.NOTE, "estimated, not measured: none for usual operands"
-    size, whole = len(nest.body), "the loop's instructions"
+        return Severity.NOTE, [Cost(None, "none for usual operands", "estimated")]
+    size, whole, unit = len(nest.body), "the loop's", "instructions"
     if isinstance(nest.home, Routine):
         size += loop.size if loop else 0
-        whole = "the instructions of the subroutine and its calling loop"
+        whole, unit = "the", "instructions of the subroutine and its calling loop"
     part = usual / size
     has_inner = loop is not None and not code.loops.is_innermost(loop)
     severity = Severity.MEDIUM if has_inner and part >= HIGH_SHARE else severity_of(part)
-    return severity, f"estimated, not measured: {format_share(part)} of {whole}, at loop depth {depth}"
+    return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
 
 
 def _describe_loop(analysis: Analyses, nest: _Repeated) -> str:
@@ -186,22 +236,20 @@ def _describe_loop(analysis: Analyses, nest: _Repeated) -> str:
     return f"the subroutine {name}, which {loop} calls"
 
 
-def _describe_traffic(analysis: Analyses, nest: _Repeated, load: str) -> str:
-    counts = [
-        f"{plural(len(group), noun)} ({sum(site.bytes for site in group)} B a thread)"
-        for op, noun in (("store", "store"), ("load", load))
-        if (group := [site for site in nest.worst if site.op == op])
-    ]
-    text = f"{' and '.join(counts)} among its {len(nest.body):,} instructions"
-    slow = sum(site.on_slow_path for site in nest.worst)
+def _traffic(analysis: Analyses, nest: _Repeated) -> LocalTraffic:
+    stores, loads = ([site.bytes for site in nest.worst if site.op == op] for op in ("store", "load"))
     usual = [site for site in nest.worst if not site.on_slow_path]
-    skipped = _conditional(analysis, nest.home, usual) if isinstance(nest.home, Loop) else 0
-    for count, where in ((slow, "the math's slow paths"), (skipped, "paths that a trip can skip")):
-        if count:
-            text += f", {'all' if count == len(nest.worst) else count} on {where}"
-    if others := len(nest.sites) - len(nest.worst):
-        text += f", and {others} more in the same nest of loops"
-    return text
+    return LocalTraffic(
+        _describe_loop(analysis, nest),
+        len(nest.body),
+        len(stores),
+        sum(stores),
+        len(loads),
+        sum(loads),
+        on_slow_paths=len(nest.worst) - len(usual),
+        skippable=_conditional(analysis, nest.home, usual) if isinstance(nest.home, Loop) else 0,
+        elsewhere_in_nest=len(nest.sites) - len(nest.worst),
+    )
 
 
 def _conditional(analysis: Analyses, loop: Loop, sites: Sequence[Site]) -> int:
@@ -209,24 +257,6 @@ def _conditional(analysis: Analyses, loop: Loop, sites: Sequence[Site]) -> int:
     blocks = [code.cfg.block_at(site.offset).start for site in sites]
     always = {block for block in set(blocks) if all(code.dominators.dominates(block, latch) for latch in loop.latches)}
     return sum(block not in always for block in blocks)
-
-
-def _spill_advice(analysis: Analyses, peak: Offset) -> str:
-    line = analysis.user_line(peak)
-    in_triton = "num_warps" in analysis.entry.metadata or bool(line and line.file.endswith(".py"))
-    fewer = _FEWER_IN_TRITON if in_triton else _FEWER
-    cap, demand = analysis.pressure.cap_at(peak), analysis.pressure.demand_at(peak)
-    action = (_RAISE_THE_CAP_IN_TRITON if in_triton else _RAISE_THE_CAP).get(cap.cause)
-    if action is None:
-        return fewer[0].upper() + fewer[1:]
-    occupancy = analysis.occupancy
-    if occupancy and cap.cause is not CapCause.SETMAXNREG:
-        wanted = max(demand, cap.registers + 1)
-        if step := next((step for step in occupancy.steps if step.registers >= wanted), None):
-            fewer_warps = f"fit {step.warps} warps an SM, against {occupancy.warps} now"
-            price = fewer_warps if step.warps < occupancy.warps else "cost no occupancy"
-            action += f" (up to {step.registers} registers {price})"
-    return f"{action}, or {fewer}"
 
 
 RULES = (spill_in_loop, local_array_in_loop)

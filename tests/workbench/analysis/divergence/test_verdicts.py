@@ -9,7 +9,7 @@ from ikp_wb.disasm.function import parse_function
 from ikp_wb.disasm.sass.listing import split_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.analysis.code.reconvergence import Level, Verdict
-from ikp_wb.workbench.analysis.findings.divergence_rules import RULES
+from ikp_wb.workbench.analysis.findings import divergence_rules, divergent_barrier_rules
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Severity
@@ -49,7 +49,7 @@ def joins(analysis):
 
 
 def findings(analysis):
-    return [finding for rule in RULES for finding in rule(analysis)]
+    return [finding for rule in (*divergence_rules.RULES, *divergent_barrier_rules.RULES) for finding in rule(analysis)]
 
 
 @pytest.mark.parametrize("arch", [*ARCHS, *OLD])

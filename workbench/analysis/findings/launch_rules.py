@@ -1,0 +1,219 @@
+"""Launches whose shape leaves much of the device idle."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
+from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
+from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.analysis.findings.catalogue import SMALL_BLOCK, SMALL_GRID, TAIL_WAVE
+from ikp_wb.workbench.analysis.findings.draft import Draft, draft, severity_of
+from ikp_wb.workbench.analysis.limits import unevenness
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
+from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime, kernel_time
+from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.model.limiter import Unit
+from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.support.figures import format_share, plural
+
+_FEW_SMS = 0.8  # Of the device's.
+_PART_OF_A_WAVE = 0.5
+_FEW_WARPS = 16  # On an SM.
+_IDLE_IN_THE_TAIL = 0.15  # Of the device, over the launch.
+_GOOD_BLOCK = 128
+_LONG_NS = 10_000
+_LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
+_BUSY_LAUNCHING = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class FewBlocks:
+    blocks: int
+    threads: int
+    sm_count: int
+    blocks_per_sm: int
+
+    def headline(self) -> str:
+        if self.blocks < self.sm_count:
+            return f"the grid gives work to only {self.blocks} of {self.sm_count} SMs"
+        return f"the grid fills only {format_share(self.blocks / self.sm_count / self.blocks_per_sm)} of the device"
+
+    def describe(self) -> str:
+        room = self.sm_count * self.blocks_per_sm
+        return (
+            f"{plural(self.blocks, 'block')} of {plural(self.threads, 'thread')}, where the device has room for"
+            f" {room:,} at once"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class LastWave:
+    blocks: int
+    last_blocks: int
+    wave: int  # The blocks that make one round.
+    sm_count: int
+
+    def headline(self) -> str:
+        return f"the last {self.last_blocks:,} of {self.blocks:,} blocks run while most of the device idles"
+
+    def describe(self) -> str:
+        return (
+            f"{self.sm_count} SMs take {self.wave:,} blocks in a round, and the grid is {self.blocks / self.wave:.2f}"
+            " rounds"
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class TinyBlocks:
+    threads: int
+    blocks: int | None
+    warps: int  # That an SM holds,
+    better_warps: int  # and would hold with larger blocks.
+
+    def headline(self) -> str:
+        return f"blocks of {plural(self.threads, 'thread')} are too small"
+
+    def describe(self) -> str:
+        reasons = []
+        if self.threads < WARP_LANES:
+            reasons.append(f"{WARP_LANES - self.threads} lanes of every warp are empty")
+        if self.warps < self.better_warps:
+            reasons.append(f"an SM's limit on blocks holds it to {self.warps} of {self.better_warps} warps")
+        if self.blocks:
+            reasons.append(f"the device starts the {self.blocks:,} blocks one at a time")
+        return "; ".join(reasons)
+
+
+def launch_shape(analysis: Analyses) -> Iterator[Draft]:
+    time = kernel_time(analysis.code.info, analysis.measured) if analysis.measured.gpu else None
+    if not (time and (fill := time.main.fill)):
+        yield from _declared_small_block(analysis)
+    elif analysis.limits or _is_long(analysis, time.main):
+        if fill.blocks < _FEW_SMS * fill.sm_count or (
+            fill.waves <= _PART_OF_A_WAVE and fill.warps_per_sm <= _FEW_WARPS
+        ):
+            yield _small_grid(analysis, fill, time.main.shape.threads)
+        elif fill.blocks > fill.sm_count:
+            yield from _tail_wave(analysis, fill, time.main.shape.threads)
+            yield from _small_block(analysis, fill, time.main)
+
+
+def _is_long(analysis: Analyses, group: GroupTime) -> bool:
+    if group.launch_ns is not None:
+        return group.launch_ns >= _LONG_NS
+    warps = analysis.measured.at(EXECUTED, analysis.code.instructions[0].offset)
+    return bool(warps) and (analysis.measured.total(EXECUTED) or 0) >= _LONG_ISSUES * (warps or 0)
+
+
+def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy: Remedy, fix: Fix | None) -> Draft:
+    """The launch is at fault, so the finding stands at the kernel's first instruction."""
+    first, cost = (
+        analysis.code.instructions[0].offset,
+        Cost(idle, "room for warps is idle", "estimated", "the device's"),
+    )
+    severity = Severity.MEDIUM if severity_of(idle) is Severity.HIGH and fix else Severity.NOTE
+    return draft(
+        analysis, rule, first, [first], facts, [cost], [remedy], severity, fix=fix, explains=analysis.code.index_of
+    )
+
+
+def _cooperates(analysis: Analyses) -> bool:
+    """Whether a block's threads work together, so that its size is part of the algorithm."""
+    opcodes = (describe(each.opcode) for each in analysis.code.instructions)
+    return any(opcode.space is Space.SHARED or Trait.BARRIER in opcode.traits for opcode in opcodes)
+
+
+def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
+    facts = FewBlocks(fill.blocks, threads, fill.sm_count, fill.blocks_per_sm)
+    room = fill.wave / fill.blocks
+    smaller = _block_size_for(fill.blocks * threads // fill.sm_count)
+    issues, warps = analysis.totals().get(EXECUTED) or 0, analysis.weight(analysis.code.instructions[0].offset)
+    trips = max((analysis.weight(loop.header) for loop in analysis.code.loops), default=0) / max(1, warps)
+    if analysis.addresses.reads_grid_size and trips >= 2:
+        text = f"The kernel strides by its grid, so launch more blocks: {fill.wave:,} fill the device."
+        remedy, fix = Remedy(RemedyKind.GRID_SIZE, fill.wave, text=text), Fix(evens_out=True, overlap=min(room, trips))
+    elif smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
+        blocks = ceil(fill.blocks * threads / smaller)
+        text = f"Launch {blocks:,} blocks of {smaller} threads, so that more SMs share the work."
+        # Warps that shared a scheduler also held each other up.
+        remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=1.2)
+    else:
+        text = (
+            "Cut the work into more blocks: smaller tiles, a split of the longest loop, or several problems in one"
+            " launch."
+        )
+        # Only a long thread's work can be cut up, and the parts must then be put together.
+        pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
+        overlap = min(pieces, 2) if _cooperates(analysis) else pieces**0.75
+        remedy, fix = Remedy(RemedyKind.SPLIT_WORK, text=text), Fix(evens_out=True, overlap=overlap, is_rough=True)
+    return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, remedy, fix)
+
+
+def _block_size_for(threads: int) -> int:
+    """Return the power of two nearest above, and at least two warps."""
+    return max(2 * WARP_LANES, 1 << max(0, threads - 1).bit_length())
+
+
+def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Draft]:
+    """A busy unit makes the launch as long as the fullest SM's work; latency makes it as long as its waves."""
+    by_waves = ceil(fill.waves) / fill.waves if fill.waves > 1 else 1
+    idle = 1 - 1 / max(by_waves, unevenness(fill))
+    if idle < _IDLE_IN_THE_TAIL:
+        return
+    wave = fill.wave if fill.waves > 1 else fill.sm_count
+    fitting = fill.blocks // wave * wave
+    facts = LastWave(fill.blocks, fill.blocks - fitting, wave, fill.sm_count)
+    smaller = (
+        f", or use blocks of {_GOOD_BLOCK} threads, which spread more evenly"
+        if threads > 2 * _GOOD_BLOCK
+        else ", or cut it into many more"
+    )
+    text = f"Fit the work into {fitting:,} blocks{smaller}."
+    # The last wave's warps have their SMs to themselves, and run somewhat faster.
+    fix = Fix(evens_out=True, overlap=by_waves ** (1 if fill.blocks_per_sm == 1 else 0.5))
+    yield _finding(analysis, TAIL_WAVE, facts, idle, Remedy(RemedyKind.GRID_SIZE, fitting, text=text), fix)
+
+
+def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterator[Draft]:
+    shape, limits = group.shape, analysis.limits
+    if shape.threads >= _GOOD_BLOCK or fill.waves < 1:
+        return
+    factor = ceil(_GOOD_BLOCK / shape.threads)
+    shared = (analysis.code.info.shared_bytes + shape.dynamic_shared_bytes) * factor - analysis.code.info.shared_bytes
+    larger = grid_fill(
+        analysis.code.info,
+        replace(shape, block=(_GOOD_BLOCK, 1, 1), dynamic_shared_bytes=shared),
+        analysis.measured.gpu,
+    )
+    warps = fill.blocks_per_sm * fill.block_warps
+    better_warps = larger.blocks_per_sm * larger.block_warps if larger else warps
+    is_launch_bound = limits is not None and limits.usage[Unit.BLOCK_LAUNCH] >= _BUSY_LAUNCHING
+    lanes = min(1, shape.threads / WARP_LANES)
+    if lanes == 1 and better_warps <= warps and not is_launch_bound:
+        return
+    facts = TinyBlocks(shape.threads, shape.blocks if is_launch_bound else None, warps, better_warps)
+    size = 2 * _GOOD_BLOCK if is_launch_bound else _GOOD_BLOCK
+    remedy = Remedy(RemedyKind.BLOCK_SIZE, size, text=f"Launch fewer blocks, of {size} threads.")
+    gain = max(1, better_warps / warps)
+    # Blocks that start slowly never fill an SM, so their warps' waits are no measure.
+    overlap = max(gain, _GOOD_BLOCK / shape.threads * lanes) if is_launch_bound else gain
+    fewer_warps = parts(analysis.code.index_of, 1 - lanes)
+    fix = Fix(issues=fewer_warps, blocks=shape.threads / size, overlap=overlap, is_rough=_cooperates(analysis))
+    yield _finding(analysis, SMALL_BLOCK, facts, 1 - lanes / gain, remedy, fix)
+
+
+def _declared_small_block(analysis: Analyses) -> Iterator[Draft]:
+    """With no recorded launch, the launch bounds may still say that no warp is ever full."""
+    info, sm = analysis.code.info, analysis.code.cubin.sm
+    bounds = info.required_threads or info.max_threads
+    threads = bounds[0] * bounds[1] * bounds[2] if bounds else 0
+    has_many_blocks = any("SR_CTAID.X" in each.operands for each in analysis.code.instructions) if threads else False
+    if 1 < threads < WARP_LANES and has_many_blocks and sm in MULTIPROCESSORS:
+        remedy = Remedy(RemedyKind.BLOCK_SIZE, _GOOD_BLOCK, text=f"Launch fewer blocks, of {_GOOD_BLOCK} threads.")
+        yield _finding(analysis, SMALL_BLOCK, TinyBlocks(threads, None, 1, 1), 1 - threads / WARP_LANES, remedy, None)
+
+
+RULES = (launch_shape,)
