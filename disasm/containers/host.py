@@ -2,7 +2,6 @@
 
 import mmap
 import re
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +11,7 @@ from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.fatbin import read_fatbins
 from ikp_wb.disasm.containers.image import Image, Kind, Unit
 from ikp_wb.disasm.elf.reader import SECTION_NOBITS, Elf
-from ikp_wb.disasm.elf.trim import has_bytes
+from ikp_wb.disasm.elf.trim import cubin_size
 from ikp_wb.disasm.errors import BadInputError
 
 _LINKED, _RELOCATABLE = ".nv_fatbin", "__nv_relfatbin"
@@ -21,7 +20,6 @@ _ET_REL = b"\x01\x00"
 _EMBEDDED = re.compile(
     rb"\x7fELF\x02\x01\x01[\x33\x41].{10}\xbe\x00.{44}|\x50\xed\x55\xba\x01\x00\x10\x00.{8}", re.DOTALL
 )
-_TABLES = struct.Struct("<32xQQ6xHHHH")  # Where the program and section headers are, then each one's size and count.
 
 
 def read_host(extent: Extent) -> list[Unit]:
@@ -51,14 +49,7 @@ def _embedded(extent: Extent, data: memoryview) -> Iterator[Unit]:
             continue
         with suppress(BadInputError):  # Code that reads such files holds their magic too.
             is_cubin = match[0].startswith(b"\x7fELF")
-            size = _cubin_size(data[start:]) if is_cubin else len(match[0]) + int.from_bytes(match[0][8:], "little")
+            size = cubin_size(data[start:]) if is_cubin else len(match[0]) + int.from_bytes(match[0][8:], "little")
             part = extent.part(start, size, f"{extent.origin}@{start:#x}")
             yield from [(Image.plain(Kind.CUBIN, part),)] if is_cubin else list(read_fatbins([part]))
             end = start + size
-
-
-def _cubin_size(data: memoryview) -> int:
-    """An ELF does not state its size: it ends with whichever section or table ends last."""
-    programs_at, sections_at, program_size, programs, section_size, sections = _TABLES.unpack_from(data)
-    ends = [section.offset + section.size for section in Elf(data, "").sections if has_bytes(section)]
-    return int(max(programs_at + program_size * programs, sections_at + section_size * sections, *ends))

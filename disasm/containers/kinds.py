@@ -50,6 +50,7 @@ class FileKind(Enum):
 PACKED_KINDS = frozenset({FileKind.ZIP, FileKind.TAR, FileKind.COMPRESSED})
 COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bzip2", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
+TARGETS = "A target is a cubin, fatbin, executable, library, wheel, PTX, .cu or SASS file, a folder or a profile."
 _TO_PTX = "Compile it to PTX, as in `llc -march=nvptx64 -mcpu=sm_90 -o k.ptx FILE`, and open that."
 WAYS_FORWARD = {
     FileKind.THIN_ARCHIVE: "Open the objects that `ar t` lists, or their folder.",

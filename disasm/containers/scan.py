@@ -26,6 +26,7 @@ _NAMED_AS_CODE = re.compile(r"\.(cubin|fatbin)\)?$")
 class Contents:
     units: list[Unit] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # Why members and files could not be read.
+    warnings: list[str] = field(default_factory=list)
 
 
 def sniff(extent: Extent) -> FileKind:
@@ -42,7 +43,7 @@ def scan_file(extent: Extent, scratch: Scratch) -> Contents:
 def scan_folder(folder: Staged, scratch: Scratch) -> Contents:
     """Return the code in every file below a folder. Links to other folders are not followed."""
     scanner = _Scanner(scratch)
-    return Contents(scanner.members(_files_below(folder, scanner.unread), depth=0), scanner.unread)
+    return Contents(scanner.members(files_below(folder, scanner.unread), depth=0), scanner.unread)
 
 
 @dataclass(slots=True)
@@ -123,7 +124,7 @@ def _pair_ptx_with_cubins(units: list[Unit]) -> list[Unit]:
     return list(paired.values())
 
 
-def _files_below(folder: Staged, unread: list[str]) -> Iterator[Extent]:
+def files_below(folder: Staged, unread: list[str]) -> Iterator[Extent]:
     seen = set()
     for parent, folders, names in os.walk(folder.path, onerror=lambda error: unread.append(str(error))):
         folders[:] = sorted(name for name in folders if name != ".git")

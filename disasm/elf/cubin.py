@@ -15,7 +15,9 @@ from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.sass.instruction import Offset
 
 TEXT = ".text."
-_KERNEL_SYMBOL = 0x10
+# A cubin that was made from a listing has these sections too: a function's text, and a mark if it gave no encoding.
+LISTING, UNENCODED = ".ikp_wb.listing.", ".ikp_wb.unencoded."
+KERNEL_SYMBOL = 0x10
 _UNBOUNDED_STACK = 0xFFFFFFFF
 _RESERVED_SHARED_BYTES = 1024
 # Under -rdc or -G, each marker of <ikp_wb/region.cuh> leaves an empty function that nothing calls.
@@ -145,6 +147,18 @@ class Cubin:
     def code(self, name: str) -> bytes:
         return self.elf.read_named(TEXT + name)
 
+    def listing(self, name: str) -> str:
+        """Return a function's text if the cubin was made from a listing, and else nothing."""
+        return self.elf.read_named(LISTING + name).decode(errors="replace")
+
+    @cached_property
+    def is_listing(self) -> bool:
+        return any(section.name.startswith(LISTING) for section in self.elf.sections)
+
+    def is_encoded(self, name: str) -> bool:
+        """Whether `code` is the machine code, with its control bits. Some listings leave it out."""
+        return self.elf.section(UNENCODED + name) is None
+
     @cached_property
     def references(self) -> Mapping[str, frozenset[str]]:
         """For each function, the other functions that it calls or takes the address of, under -rdc or -G."""
@@ -198,7 +212,7 @@ class Cubin:
         inner = {s.value: s for s in symbols if 0 < s.value < section.size}
         return FunctionInfo(
             name=name,
-            kind="kernel" if own.other & _KERNEL_SYMBOL else "device",
+            kind="kernel" if own.other & KERNEL_SYMBOL else "device",
             symbol_index=own.number,
             size=section.size,
             # Before sm_90 the section header holds the count too.

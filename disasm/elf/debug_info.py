@@ -5,6 +5,7 @@ from functools import cached_property
 from ikp_wb.disasm.elf.cubin import TEXT, Cubin, per_cubin
 from ikp_wb.disasm.elf.embedded_ptx import embedded_ptx
 from ikp_wb.disasm.elf.lines import PTX_TABLE, SOURCE_TABLE, LineMap, LineTable, SourceFile
+from ikp_wb.disasm.elf.stored_listing import ListedLines
 from ikp_wb.disasm.errors import BadInputError
 
 
@@ -14,7 +15,7 @@ class DebugInfo:
     def __init__(self, cubin: Cubin) -> None:
         self._elf = cubin.elf
         self._functions = list(cubin.functions)
-        self._source_table = LineTable(cubin.elf, SOURCE_TABLE)
+        self._source_table = ListedLines(cubin.elf) if cubin.is_listing else LineTable(cubin.elf, SOURCE_TABLE)
         self._ptx_table = LineTable(cubin.elf, PTX_TABLE)
         self._ptx: dict[str, tuple[str, ...]] = {}
         self.problem: str | None = None
@@ -44,7 +45,7 @@ class DebugInfo:
             self._ptx[section_name] = embedded_ptx(self._elf, section_name)
         return self._ptx[section_name]
 
-    def _lines(self, table: LineTable, function: str) -> LineMap:
+    def _lines(self, table: LineTable | ListedLines, function: str) -> LineMap:
         section = self._elf.section(TEXT + function)
         try:
             return table.of_section(section.number) if section else LineMap({})

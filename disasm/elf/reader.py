@@ -23,9 +23,9 @@ SECTION_NOBITS = 8
 SECTION_SYMTAB_INDEX = 18
 SYMBOL_FUNCTION = 2
 
-_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
-_SECTION = struct.Struct("<IIQQQQIIQQ")
-_SYMBOL = struct.Struct("<IBBHQQ")
+HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
+SECTION = struct.Struct("<IIQQQQIIQQ")
+SYMBOL = struct.Struct("<IBBHQQ")
 _REL = struct.Struct("<QII")
 _RELA = struct.Struct("<QIIq")
 _EXTENDED_INDEX = 0xFFFF
@@ -65,9 +65,9 @@ class Elf:
         self.origin = origin
         if self.data[:4] != MAGIC:
             raise BadInputError(f"{origin} is not an ELF file")
-        if len(self.data) < _HEADER.size:
+        if len(self.data) < HEADER.size:
             raise self.damaged("its ELF header is cut off")
-        header = _HEADER.unpack_from(self.data)
+        header = HEADER.unpack_from(self.data)
         self.ident: bytes = header[0]
         self.type: int = header[1]
         self.machine: int = header[2]
@@ -99,7 +99,7 @@ class Elf:
             return ()
         if table.link >= len(self.sections):
             raise self.damaged("its symbols have no string table")
-        rows = list(self._records(table, _SYMBOL))
+        rows = list(self._records(table, SYMBOL))
         names = self._names(self.read(self.sections[table.link]), rows)
         return tuple(
             Symbol(
@@ -129,9 +129,9 @@ class Elf:
         if table == 0:
             return ()
         # Past 65,279 sections, the count and the index of the names move into section 0.
-        first = _SECTION.unpack(self._slice(table, _SECTION.size, "the section table"))
+        first = SECTION.unpack(self._slice(table, SECTION.size, "the section table"))
         count, names = count or first[5], first[6] if names == _EXTENDED_INDEX else names
-        rows = list(_SECTION.iter_unpack(self._slice(table, count * _SECTION.size, "the section table")))
+        rows = list(SECTION.iter_unpack(self._slice(table, count * SECTION.size, "the section table")))
         if names >= len(rows):
             raise self.damaged("its sections have no names")
         strings = self._names(self._slice(rows[names][4], rows[names][5], "the table of section names"), rows)

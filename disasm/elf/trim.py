@@ -4,12 +4,13 @@ import struct
 from collections.abc import Collection
 
 from ikp_wb.disasm.elf.cubin import TEXT, Cubin
-from ikp_wb.disasm.elf.reader import SECTION_NOBITS, SECTION_PROGBITS, SECTION_SYMTAB, Section
+from ikp_wb.disasm.elf.reader import SECTION_NOBITS, SECTION_PROGBITS, SECTION_SYMTAB, Elf, Section
 
 _HEADER_SIZE = 64
 _SECTION_HEADER_SIZE = 64
 _SYMBOL_SIZE = 24
 _ALIGNMENT = 128
+_TABLES = struct.Struct("<32xQQ6xHHHH")  # Where the program and section headers are, then each one's size and count.
 _PER_FUNCTION = (TEXT, ".rel.text.", ".rela.text.", ".nv.info.", ".nv.constant0.", ".nv.capmerc.text.")
 _UNREAD = (".debug_", ".nv_debug_", ".rel.debug_", ".rela.debug_", ".rel.nv_debug_", ".rela.nv_debug_", ".nv.merc.")
 
@@ -35,6 +36,13 @@ def trimmed(cubin: Cubin, names: Collection[str]) -> bytes:
     struct.pack_into("<QQ", copy, 32, 0, len(copy))  # No program headers; the section table comes last.
     struct.pack_into("<H", copy, 56, 0)
     return bytes(copy + table)
+
+
+def cubin_size(data: memoryview) -> int:
+    """Return the size of the cubin that `data` begins with. It ends with whichever section or table ends last."""
+    ends = [section.offset + section.size for section in Elf(data, "").sections if has_bytes(section)]
+    programs_at, sections_at, program_size, programs, section_size, sections = _TABLES.unpack_from(data)
+    return int(max(programs_at + program_size * programs, sections_at + section_size * sections, 0, *ends))
 
 
 def has_bytes(section: Section) -> bool:

@@ -55,6 +55,8 @@ class Nvdisasm:
 
     def listings(self, cubin: Cubin, names: Sequence[str]) -> dict[str, str]:
         """Return the listing of each named function: from the cache, and the rest from one run."""
+        if cubin.is_listing:
+            return {name: cubin.listing(name) for name in names}
         key = ("listing", self._identity, cubin.digest)
         listings = {name: known.decode() for name in names if (known := self._cache.get(*key, name))}
         if wanted := [name for name in names if name not in listings]:
@@ -71,6 +73,8 @@ class Nvdisasm:
 
         Say `dataflow` with the options that need it: -bbcfg, -plr and -lrm.
         """
+        if cubin.is_listing:
+            raise ToolError(f"{cubin.origin} is only a listing, which nvdisasm cannot read")
         key = ("run", self._identity, cubin.digest, str(dataflow), *options, *(names or ()))
         return self._cache.fetch(lambda: self._run(cubin, options, names, dataflow).encode(), *key).decode()
 

@@ -1,7 +1,7 @@
 """Which function of the target a profiled function was measured on, by the strongest evidence that it carries."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.errors import DisasmError
@@ -75,7 +75,9 @@ class Matcher:
         if not entries:
             return Match(function)
         carried = self._carried_cubin(profile, function.cubin_digest) if function.cubin_digest else None
-        if carried and (held := [entry for entry in entries if entry.name in carried.functions]):
+        # A listing with no encodings has no bytes to compare.
+        held = [e for e in entries if carried and e.name in carried.functions and e.cubin().is_encoded(e.name)]
+        if carried and held:
             differences = {entry: self._compare_cubins(carried, entry) for entry in in_own_cubin(function, held)}
         elif function.sass:
             differences = {entry: first_difference(function.sass, self.code(entry)) for entry in entries}
@@ -88,7 +90,7 @@ class Matcher:
             return Match(function, difference=f"{nearest.display_name}: {differences[nearest]}" if named else None)
         if len({(entry.name, entry.cubin().code(entry.name)) for entry in fitting}) > 1:
             return Match(function, ambiguous=True)
-        return Match(function, fitting, verified=bool(function.sass or (carried and held)))
+        return Match(function, fitting, verified=bool(function.sass or held))
 
     def _match_callee(self, profile: Profile, callee: Callee, kernel: Entry) -> Match:
         code = self.code(kernel)
@@ -101,7 +103,9 @@ class Matcher:
         helpers = [name for name, info in code.cubin.functions.items() if info.kind == "device"]
         alike = _of_its_size(callee.function, self._beside(kernel, helpers))
         self._disassemble(alike)
-        return self._match(profile, callee.function, alike, named=False)
+        match = self._match(profile, callee.function, alike, named=False)
+        # With no text, it is still a function of the very cubin that the report carries, and the only one that fits.
+        return replace(match, verified=match.verified or kernel.cubin().digest in profile.cubins)
 
     def _beside(self, kernel: Entry, names: Iterable[str]) -> list[Entry]:
         digest = kernel.cubin().digest
@@ -143,8 +147,9 @@ def in_own_cubin(function: ProfiledFunction, entries: Sequence[Entry]) -> Sequen
 
 def _of_its_size(function: ProfiledFunction, entries: Iterable[Entry]) -> list[Entry]:
     """Return the entries as long as the function's listing, which includes the padding."""
-    last = max(function.sass or (), default=0)
-    return [entry for entry in entries if 0 < entry.info.size - last <= 16]
+    last = max(function.sass or (), default=function.last_offset or 0)
+    slack = 16 if function.sass else 256  # Counts may leave the padding out.
+    return [entry for entry in entries if 0 < entry.info.size - last <= slack]
 
 
 def _code_difference(carried: Cubin, target: Cubin, name: str) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ikp_wb.workbench.model.limiter import Load, Unit
+from ikp_wb.workbench.model.totals import KernelTotals, totals_from
 
 _OF_PEAK = ".avg.pct_of_peak_sustained_elapsed"
 _DURATION = "gpu__time_duration.sum"
@@ -98,12 +99,14 @@ class Counters:
     l2_hit_rate: float | None = None
     achieved_occupancy: float | None = None
     roofline: tuple[RooflinePoint, ...] = ()  # The arithmetic that ran, the nearest to its peak first.
+    totals: KernelTotals | None = None  # Where the metrics have them, as Nsight Compute's do.
 
 
 def counters_from(metrics: Mapping[str, float], tool: str) -> Counters | None:
     """Return the counters among NVIDIA's metrics, given in base units (ns, bytes, Hz, %), or None."""
     known = {name: metrics[name] for name in METRIC_NAMES if math.isfinite(metrics.get(name, math.nan))}
-    if not known.keys() - {_DURATION, _CLOCK}:
+    totals = totals_from(metrics)
+    if not (known.keys() - {_DURATION, _CLOCK} or totals):
         return None
 
     def share(name: str) -> float | None:
@@ -130,6 +133,7 @@ def counters_from(metrics: Mapping[str, float], tool: str) -> Counters | None:
         l2_hit_rate=share(_L2_HITS),
         achieved_occupancy=share(_OCCUPANCY),
         roofline=tuple(sorted(points, key=lambda point: -point.flops_per_second / point.peak_flops_per_second)),
+        totals=totals,
     )
 
 

@@ -23,6 +23,9 @@ class ProfiledFunction:
     counted_blocks: Mapping[Offset, int] | None = None
     may_be_cut_off: bool = False  # Its tool stops counting at a cap that the file does not state.
     callees: tuple["Callee", ...] = ()
+    last_offset: int | None = None  # The last that was counted, padding included, where there is no `sass`.
+    registers: int | None = None  # This and the next stand in for a cubin that the file lacks.
+    shared_bytes: int | None = None  # Static.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,28 +1,21 @@
 """Opening a TARGET, whatever it is, or saying what it holds instead of code."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.image import Image, Kind, Unit
-from ikp_wb.disasm.containers.kinds import WAYS_FORWARD, FileKind, kind_of_text
-from ikp_wb.disasm.containers.scan import CODE_KINDS, scan_file, scan_folder, sniff
+from ikp_wb.disasm.containers.kinds import TARGETS, WAYS_FORWARD, FileKind
+from ikp_wb.disasm.containers.scan import CODE_KINDS, Contents, scan_file, scan_folder, sniff
 from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError, DisasmError
-from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.targets.folder import with_metadata, without_copies
 from ikp_wb.workbench.targets.index import index_cubins
 from ikp_wb.workbench.targets.module import Module, Workspace
 
-_SOURCE_SUFFIXES = (".cu", ".cuh")
-_KERNEL = re.compile(r"\b__global__\s+[\w\s(),]{0,200}\bvoid\b|\bvoid\s+__global__\b")
-_PYTHON_KERNEL = re.compile(r"^(?:import|from) (?:triton|torch|cupy|numba|jax|cutlass|warp)\b", re.MULTILINE)
-_MAX_SOURCE_BYTES = 64 << 20
 _MAX_WARNINGS = 20
-_TARGETS = "A target is a cubin, fatbin, executable, library, wheel, PTX or .cu file, a folder or a recording."
 
 
 class NoCodeError(BadInputError):
@@ -34,12 +27,8 @@ class NoCodeError(BadInputError):
 def open_target(staged: Staged, workspace: Workspace) -> list[Module]:
     """Return the cubins with code for the architecture asked for. Finding none is an error."""
     path = staged.path
-    if path.is_dir():
-        contents = scan_folder(staged, workspace.scratch)
-    else:
-        contents = scan_file(_binary(staged, workspace), workspace.scratch)
-    skip(contents.unread, workspace)
-    modules = _modules(contents.units, staged.origin, workspace)
+    contents = (_folder_contents if path.is_dir() else _file_contents)(staged, workspace)
+    modules = open_contents(contents, staged.origin, workspace)
     if path.is_dir():
         return list(without_copies(with_metadata(modules, path)))
     return with_metadata(modules, path.parent) if len(modules) == 1 else modules
@@ -53,46 +42,40 @@ def skip(faults: Sequence[str], workspace: Workspace) -> None:
         workspace.warnings.append(f"and {len(faults) - _MAX_WARNINGS:,} more were skipped")
 
 
-def open_cubins(cubins: Iterable[bytes], origin: str, workspace: Workspace) -> list[Module]:
-    """Return the same for cubins that a recording or a report carries."""
-    files = [workspace.scratch.write(cubin) for cubin in cubins]
-    labels = [origin] if len(files) == 1 else [f"{origin}#{number}" for number in range(1, len(files) + 1)]
-    units = [(Image.plain(Kind.CUBIN, Extent.of_file(*file)),) for file in zip(files, labels, strict=True)]
-    return _modules(units, origin, workspace)
+def open_contents(contents: Contents, origin: str, workspace: Workspace) -> list[Module]:
+    workspace.warnings.extend(contents.warnings[:_MAX_WARNINGS])
+    skip(contents.unread, workspace)
+    return _modules(contents.units, origin, workspace)
 
 
-def _binary(staged: Staged, workspace: Workspace) -> Extent:
-    """Return the file itself, or what it compiles to."""
+def _file_contents(staged: Staged, workspace: Workspace) -> Contents:
     origin = staged.origin
+    if not staged.path.exists():
+        raise BadInputError(f"{origin} does not exist")
     if not staged.path.is_file():
-        raise BadInputError(
-            f"{origin} {'is not a file, a pipe or a folder' if staged.path.exists() else 'does not exist'}"
-        )
+        raise BadInputError(f"{origin} is not a file, a pipe or a folder")
     extent = Extent.of_file(staged.path, origin)
     kind = sniff(extent)
     if kind is FileKind.TEXT:
-        return _from_text(extent, workspace)
+        from ikp_wb.workbench.targets.text_files import text_contents
+
+        return text_contents(extent, workspace)
     if kind not in CODE_KINDS:
-        raise BadInputError(f"{origin} is {kind.value}", WAYS_FORWARD.get(kind, _TARGETS))
+        raise BadInputError(f"{origin} is {kind.value}", WAYS_FORWARD.get(kind, TARGETS))
+    contents = scan_file(extent, workspace.scratch)
     if workspace.compiler_flags and kind is FileKind.CUBIN:
-        workspace.warnings.append(f"{origin} is already compiled, so the flags after -- were not used")
-    return extent
+        contents.warnings.append(f"{origin} is already compiled, so the flags after -- were not used")
+    return contents
 
 
-def _from_text(extent: Extent, workspace: Workspace) -> Extent:
-    from ikp_wb.workbench.targets.build import build_source
+def _folder_contents(staged: Staged, workspace: Workspace) -> Contents:
+    """Listings beside binaries only repeat them, so they are read where there is nothing else."""
+    contents = scan_folder(staged, workspace.scratch)
+    if contents.units or contents.unread:
+        return contents
+    from ikp_wb.workbench.targets.text_files import listings_below
 
-    text = decode_text(extent.part(0, min(extent.size, _MAX_SOURCE_BYTES)).read())
-    if extent.path.suffix in _SOURCE_SUFFIXES:
-        return build_source(extent.path, extent.origin, workspace)
-    if (kind := kind_of_text(text)) is not FileKind.TEXT:
-        raise BadInputError(f"{extent.origin} is {kind.value}", WAYS_FORWARD[kind])
-    if _PYTHON_KERNEL.search(text):
-        hint = "Run it under `ikp-wb record`, or run it and open the JIT's cache, such as ~/.triton/cache."
-        raise BadInputError(f"{extent.origin} is Python, whose kernels are compiled as it runs", hint)
-    if _KERNEL.search(text):
-        return build_source(extent.path, extent.origin, workspace)
-    raise BadInputError(f"{extent.origin} is text, but neither PTX nor CUDA source", _TARGETS)
+    return listings_below(staged, workspace)
 
 
 def _modules(units: Sequence[Unit], origin: str, workspace: Workspace) -> list[Module]:

@@ -19,7 +19,6 @@ from ikp_wb.workbench.targets.entries import entries_of
 from ikp_wb.workbench.targets.module import Module, Workspace
 from ikp_wb.workbench.targets.open import NoCodeError, open_target, skip
 from ikp_wb.workbench.targets.options import Options
-from ikp_wb.workbench.targets.recorded import open_recorded
 from ikp_wb.workbench.version import __version__
 
 if TYPE_CHECKING:
@@ -91,6 +90,7 @@ def _is_only_code(path: Path) -> bool:
 def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[Module], "Profile | None"]:
     from ikp_wb.workbench.importers.load import is_profile, read_staged
     from ikp_wb.workbench.recording import is_recording
+    from ikp_wb.workbench.targets.recorded import carries_code, open_recorded
 
     path = staged.path
     if not is_profile(path):
@@ -98,7 +98,7 @@ def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[
     workspace = replace(workspace, only=None)
     if is_recording(path) or not path.is_dir():
         profile = read_staged(staged, options.rank)
-        if not profile.cubins:
+        if not carries_code(profile):
             raise ProfileOnlyError(profile)
         return open_recorded(profile, staged.origin, workspace), profile
     try:
@@ -109,6 +109,6 @@ def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[
     try:
         return open_target(staged, workspace), profile
     except NoCodeError:
-        if not profile.cubins:
+        if not carries_code(profile):
             raise
         return open_recorded(profile, staged.origin, workspace), profile

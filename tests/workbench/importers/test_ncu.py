@@ -2,16 +2,26 @@ import csv
 import io
 import re
 import shutil
+import struct
 import sys
+from dataclasses import replace
 
 import pytest
+import zstandard
 
 from ikp_wb.workbench.errors import MissingExtraError, ProfileError
-from ikp_wb.workbench.importers.load import load_profile
+from ikp_wb.workbench.importers.load import is_profile, load_profile
+from ikp_wb.workbench.importers.ncu import launches
+from ikp_wb.workbench.importers.ncu.container import embedded_cubins
 from ikp_wb.workbench.importers.ncu.sheet_numbers import SheetNumbers
+from ikp_wb.workbench.model.counters import counters_from
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, SASS_METRICS
+from ikp_wb.workbench.queries.totals import total_facts
+from ikp_wb.workbench.targets.module import Workspace
+from ikp_wb.workbench.targets.recorded import open_recorded
+from tests.code import cubin_at
 from tests.profiled import PHASES, PHASES_CUBIN, ZOO, ZOO_CUBIN, analyses, cupti_figures, nonzero, overlaid
-from tests.support import RECORDINGS
+from tests.support import CUBINS, RECORDINGS
 
 REPORT, SOURCE_CSV = ZOO / "zoo.ncu-rep", ZOO / "zoo_ncu_source.csv"
 
@@ -200,3 +210,111 @@ def test_samples_times_their_period_are_the_cycles_that_ncu_counted():
     (hot,) = (f.measurements for f in load_profile(RECORDINGS / "zoo/zoo.ncu-rep").functions if f.name == "spill_hot")
     active_cycles = 175_149_065  # The report's l1tex__cycles_active.sum, over its 132 SMs.
     assert hot.total(SAMPLES) * hot.samples.period_cycles == pytest.approx(active_cycles, rel=0.01)
+
+
+def test_a_compressed_report_is_the_same(tmp_path):
+    """`ncu --export run.ncu-repz` writes the report as one zstd stream."""
+    (tmp_path / "run.ncu-repz").write_bytes(zstandard.compress(REPORT.read_bytes()))
+    assert load_profile(tmp_path / "run.ncu-repz").cubins == {cubin_at(ZOO_CUBIN).digest: ZOO_CUBIN.read_bytes()}
+    assert is_profile(tmp_path)
+
+
+def test_a_report_gives_its_gpu_and_its_kernels_totals():
+    measured = analyses(ZOO_CUBIN, REPORT)["chase"].measured
+    assert (measured.gpu.sm, measured.gpu.sm_count) == (90, 132)
+    assert measured.counters.totals.executed == measured.total(EXECUTED)
+
+
+def test_totals_are_enough_for_counters():
+    shared = "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_{}.sum"
+    metrics = {shared.format("ld"): 992, shared.format("st"): 992, "gpu__time_duration.sum": 2560}
+    metrics["smsp__sass_average_data_bytes_per_sector_mem_global_op_st.ratio"] = 4
+    totals = counters_from(metrics, "Nsight Compute").totals
+    assert (totals.bank_conflicts, totals.global_stores.used_share, totals.executed) == (1984, 0.125, None)
+    assert "1,984 bank conflicts (992 of loads, 992 of stores)" in [fact[1] for fact in total_facts(totals)]
+
+
+def test_a_kernel_with_sass_and_no_cubin_opens_as_a_listing():
+    profile = replace(load_profile(REPORT), cubins={})
+    profile = replace(profile, functions=[replace(function, cubin_digest=None) for function in profile.functions])
+    found = {info.name: info for module in open_recorded(profile, "r", Workspace()) for info in module.functions}
+    for name, real in cubin_at(ZOO_CUBIN).functions.items():
+        assert (found[name].size, found[name].registers, found[name].shared_bytes) == (
+            real.size,
+            max(real.registers, 16),  # The fewest that a launch is given.
+            real.shared_bytes,
+        )
+
+
+def test_a_csv_opens_alone():
+    alone, beside = analyses(SOURCE_CSV), analyses(ZOO_CUBIN, SOURCE_CSV)
+    for name, real in beside.items():
+        assert (alone[name].code.cfg.edges, alone[name].measured.values) == (real.code.cfg.edges, real.measured.values)
+
+
+def test_a_cubin_that_was_kept_as_loaded_is_put_back_as_built():
+    """Nsight Compute 2020 left each function's address in its symbol and in the debug sections."""
+    built = cubin_at(CUBINS / "late_reconv.sm_80.cubin")
+    elf, loaded = built.elf, bytearray(built.data)
+    addresses = {info.symbol_index: 0x7F5E16FB0000 + 0x1000 * info.symbol_index for info in built.functions.values()}
+    for number, address in addresses.items():
+        struct.pack_into("<Q", loaded, elf.section(".symtab").offset + 24 * number + 8, address)
+    for name in (".debug_frame", ".debug_line"):
+        for at, symbol, _ in elf.relocations(name):
+            at += elf.section(name).offset
+            struct.pack_into(
+                "<Q", loaded, at, struct.unpack_from("<Q", loaded, at)[0] + addresses.get(symbol.number, 0)
+            )
+    assert [cubin.digest for cubin in embedded_cubins(b"before" + loaded + b"after", "r")] == [built.digest]
+
+
+def test_a_cubin_whose_section_table_comes_first_is_found_whole():
+    """As cuBLAS's `ampere_*` kernels have it: here, one section is moved past the tables."""
+    data = bytearray(ZOO_CUBIN.read_bytes())
+    section = cubin_at(ZOO_CUBIN).elf.section(".text.chase")
+    struct.pack_into("<Q", data, struct.unpack_from("<Q", data, 40)[0] + 64 * section.number + 24, len(data))
+    (cubin,) = embedded_cubins(bytes(data) + cubin_at(ZOO_CUBIN).code("chase") + b"after", "r")
+    assert cubin.code("chase") == cubin_at(ZOO_CUBIN).code("chase")
+
+
+class AsAnOldReport:
+    """A launch as a V100's report has it: no text, and its functions' addresses in ascending order."""
+
+    def __init__(self, action):
+        self._action = action
+
+    def __getattr__(self, name):
+        return getattr(self._action, name)
+
+    def sass_by_pc(self, address):
+        return "???" if self._action.sass_by_pc(address) else ""
+
+
+def test_with_no_text_a_kernel_is_told_from_its_callees_by_size():
+    import ncu_report
+
+    report = ncu_report.load_report(str(PHASES / "phases.ncu-rep"))
+    action, name = AsAnOldReport(report.range_by_idx(0)[0]), "_Z6phasesPfPKfi"
+    addresses = action.metric_by_name("launch__function_pcs")
+    bases = [addresses.as_uint64(index) for index in range(addresses.num_instances())]
+    ordered = launches._kernel_first(bases[::-1], action, [cubin_at(PHASES_CUBIN).functions[name].size])
+    kernel = launches._read_kernel(name, ordered, [action])
+    assert (ordered[0], kernel.sass) == (bases[0], None)
+    assert (
+        kernel.measurements.values[EXECUTED]
+        == cupti_figures(PHASES / "cupti_counts.csv")[name, "smsp__sass_inst_executed"]
+    )
+
+
+def test_a_csv_is_found_after_a_long_log_with_a_stray_quote(tmp_path):
+    log = '{"step": 1}\n' + "loss 0.5, at address 0x7f00\n" * 5000 + '"unfinished\n'
+    (tmp_path / "out").write_text(log + SOURCE_CSV.read_text())
+    assert load_profile(tmp_path / "out").functions == load_profile(SOURCE_CSV).functions
+
+
+def test_a_csv_that_is_cut_at_any_row_of_code_says_so(tmp_path):
+    rows = chase_rows()
+    code = [number for number, row in enumerate(rows) if number > 1 and not re.search("NOP", row[1])]
+    for last in code[:-2]:  # The last two are its EXIT, and the branch that pads it.
+        with pytest.raises(ProfileError, match="is cut short"):
+            load_profile(saved(tmp_path / "cut.csv", rows[: last + 1]))

@@ -61,7 +61,7 @@ def test_a_missing_architecture_lists_those_there(three_archs):
     ("data", "complaint"),
     [
         (b"", "is empty"),
-        (b"hello\n", "is text, but neither PTX nor CUDA source"),
+        (b"hello\n", "is text, but neither PTX nor CUDA source nor SASS"),
         (bytes(range(256)), "is of no kind that ikp-wb knows"),
         (b"!<thin>\n", "thin archive"),
         (archive([("notes/", b"hello")]), "holds no cubin, fatbin or PTX"),
