@@ -52,18 +52,24 @@ class Program:
         profiles = _load_profiles(options)
         self._overlay = self._lay_over(target.profile, profiles)
         self.warnings += self._overlay.warnings if self._overlay else ()
-        self.warnings = self._warnings_about(options.only or options.wanted)
+        self.warnings = self._chosen_warnings(options.only or options.wanted)
         every = [*filter(None, [target.profile]), *profiles]
         embedded = {name: text for profile in every for name, text in (profile.sources or {}).items()}
         near = [target.staged if self._is_folder else target.staged.parent, Path()]
         # A target that is source code is shown whatever its name, since the user named it.
         named = os.path.normpath(target.staged.absolute())
         itself = [] if self._is_folder else [(named, named)]
-        self._finder = SourceFinder([*parse_source_map(options.source_map), *itself], near, embedded)
+        self._finder = SourceFinder(
+            [*parse_source_map(options.source_map), *itself], near, embedded, options.source_roots
+        )
 
     def select(self, pattern: str | None = None) -> tuple[Entry, ...]:
         """Return the functions that `-k` means: all of them, without a pattern."""
         return select(self.entries, pattern)
+
+    def warnings_about(self, entries: Iterable[Entry]) -> tuple[str, ...]:
+        """Return the warnings, but for those that are only about other functions."""
+        return narrowed(self.warnings, {entry.name for entry in entries})
 
     def is_measured(self, entry: Entry) -> bool:
         return self._overlay is not None and self._overlay.covers(entry)
@@ -103,10 +109,10 @@ class Program:
         batches = self._plan(entries)
         return Results(batches, map_in_order(work, batches, self.options.jobs), self.options.progress, self.warnings)
 
-    def _warnings_about(self, pattern: str | None) -> tuple[str, ...]:
+    def _chosen_warnings(self, pattern: str | None) -> tuple[str, ...]:
         if pattern and any(isinstance(warning, AboutFunctions) for warning in self.warnings):
             with suppress(UsageError):  # Whoever selects by the pattern reports that it matches nothing.
-                return narrowed(self.warnings, {entry.name for entry in self.select(pattern)})
+                return self.warnings_about(self.select(pattern))
         return self.warnings
 
     def _plan(self, entries: Iterable[Entry] | None) -> list[Batch]:

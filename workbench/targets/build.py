@@ -30,6 +30,8 @@ _ALL_PTX = "IKP_WB_ALL_PTX"
 
 def build_source(path: Path, origin: str, workspace: Workspace) -> Extent:
     """Compile CUDA source, and return the fatbin or cubin that it became."""
+    if not workspace.may_compile:
+        raise BadInputError(f"{origin} is source, and compiling is off", "Open what it builds, or pass --allow-run.")
     arch = None if flags_name_arch(workspace.compiler_flags) else workspace.arch or DEFAULT_ARCH
     if arch and not workspace.arch:
         workspace.warnings.append(f"{origin} was compiled for {arch}; --arch chooses another architecture")

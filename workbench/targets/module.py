@@ -44,6 +44,7 @@ class Workspace:
     cache: Cache = field(default_factory=Cache)
     only: str | None = None  # As in `Options`.
     wanted: str | None = None  # Likewise.
+    may_compile: bool = True  # Likewise.
     scratch: Scratch = field(default_factory=Scratch)
     warnings: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)  # Why each part that may hold functions could not be read.

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ikp_wb.workbench.support.parallel import Progress, no_progress
 
@@ -23,3 +24,5 @@ class Options:
     only: str | None = None
     # The -k pattern where others may follow. PTX that holds it is assembled even if the rest is too much.
     wanted: str | None = None
+    source_roots: Sequence[Path] | None = None  # The only folders in which source may be read; None for any.
+    may_compile: bool = True  # A compiler reads whatever the source includes, and is given the user's flags.

@@ -102,11 +102,13 @@ class SourceFinder:
         source_map: Sequence[tuple[str, str]] = (),
         near: Sequence[Path] = (),
         embedded: Mapping[str, bytes] | None = None,
+        roots: Sequence[Path] | None = None,
     ) -> None:
+        self._roots = roots  # If given, no file outside them is read.
         self._source_map = source_map
         self._near = near
         self._embedded = {os.path.normpath(path): data for path, data in (embedded or {}).items()}
-        self._read = cache(_read)
+        self._read = cache(self._read_if_allowed)
         self._read_embedded = cache(_source)
 
     def find(self, file: SourceFile, usage: Callable[[], Usage] = Usage) -> Source | Misfit | None:
@@ -140,6 +142,11 @@ class SourceFinder:
             for path in (folder.joinpath(*tail) for folder in self._near for tail in tails):
                 if is_named_as_source(path) and (source := self._read(path, file)):
                     yield path, source
+
+    def _read_if_allowed(self, path: Path, file: SourceFile, *, original: bool = False) -> Source | None:
+        if self._roots is not None and not any(map(Path(os.path.realpath(path)).is_relative_to, self._roots)):
+            return None
+        return _read(path, file, original=original)
 
 
 def _if_it_fits(path: Path, source: Source, file: SourceFile, usage: Callable[[], Usage]) -> Source | None:

@@ -52,7 +52,9 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
     arch = Arch.parse(options.arch) if options.arch else None
     only = None if options.profiles else options.only  # A profile is checked against every function.
     wanted = options.wanted or options.only
-    workspace = Workspace(arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only, wanted)
+    workspace = Workspace(
+        arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only, wanted, options.may_compile
+    )
     staged = stage(path, workspace.scratch)
     skip(staged.unread, workspace)
     with staged.rewording():
