@@ -31,6 +31,7 @@ from ikp_wb.workbench.analysis.code.weights import Weights
 from ikp_wb.workbench.analysis.limits import Limits, find_limits
 from ikp_wb.workbench.analysis.measured.blame import Blame, analyze_blame
 from ikp_wb.workbench.analysis.measured.callers import Callers
+from ikp_wb.workbench.analysis.measured.exits import with_samples_on_exits
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
 from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
@@ -60,7 +61,8 @@ class Analyses:
     ) -> None:
         self.entry = entry
         self.code = code
-        self.measured = measured
+        self._as_given = measured
+        self.measured = measured = with_samples_on_exits(code, measured)
         self.sources = Sources.of(code.cubin, finder or SourceFinder())
         self.request = request or RegionRequest()
         self.is_counted = measured.has(EXECUTED)  # Whether `weight` is measured, rather than estimated.
@@ -72,7 +74,7 @@ class Analyses:
 
     def with_frames(self, choice: FrameChoice) -> Self:
         """Return the same function with its lines chosen another way, one of `attribution.choices`."""
-        other = type(self)(self.entry, self.code, self.measured, self.sources.finder, self.request, choice)
+        other = type(self)(self.entry, self.code, self._as_given, self.sources.finder, self.request, choice)
         vars(other).update({name: vars(self)[name] for name in _NAME_NO_LINE if name in vars(self)})
         return other
 

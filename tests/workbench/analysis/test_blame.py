@@ -12,6 +12,7 @@ from ikp_wb.workbench.analysis.measured.blame import apportion
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.model.stalls import stall_meaning
+from ikp_wb.workbench.reports.csv_report import function_table
 from tests.code import functions_at, instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses
 
@@ -150,3 +151,34 @@ def test_shares_are_whole_proportional_and_complete(total, weights):
     assert all(
         part >= 0 and abs(part - total * w / sum(weights)) < 1.01 for part, w in zip(parts, weights, strict=True)
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "blamed"),
+    [
+        (("STG.E [R2.64], R0", "STS [R2], R0"), {0x0: 100}),
+        (("STG.E [R2.64], R0", "LDG.E R0, [R2.64]", "STG.E [R4.64], R0"), {0x20: 100}),
+        (("REDG.E.ADD [R2.64], R0", "LDG.E R0, [R2.64]", "STG.E [R4.64], R0"), {0x0: 50, 0x20: 50}),
+        (("REDG.E.ADD [R2.64], R0", "MEMBAR.SC.GPU"), {0x20: 100}),
+    ],
+)
+def test_drain_goes_to_the_stores_and_atomics_that_can_still_be_under_way(lines, blamed):
+    assert blame_of((*lines, "EXIT"), {}, {}, "drain") == blamed
+
+
+def test_drain_recorded_after_an_exit_is_the_stores_whether_padding_or_code_lies_there():
+    for name in ("lopsided", "divide_wide"):  # In the second, a subroutine follows the EXIT.
+        analysis = analyses(TWINS)[name]
+        drained = [wait for wait in analysis.blame.waits if wait.reason == "drain"]
+        opcodes = {(analysis.code.at(wait.waiter).opcode, analysis.code.at(wait.cause).opcode) for wait in drained}
+        assert opcodes == {("EXIT", "STG")}
+        assert sum(wait.samples for wait in drained) == {"lopsided": 96, "divide_wide": 118}[name]
+
+
+@pytest.mark.parametrize("table", ["instructions", "blocks", "lines"])
+def test_a_table_adds_up_to_the_functions_samples(table):
+    for analysis in analyses(TWINS).values():
+        shown = function_table(analysis, table)
+        keys = [column.key for column in shown.columns]
+        for key in {"samples", "blamed_samples"}.intersection(keys):
+            assert sum(row[keys.index(key)] for row in shown.rows) == analysis.blame.total

@@ -111,7 +111,9 @@ def test_cupti_files_are_read_whole_and_shown_as_unverified():
             assert nonzero(analysis, metric) == ZOO_COUNTS[name, cupti_name]
         # Adding the `_not_issued` twins would nearly double these.
         reasons = [figures for key, figures in samples.items() if key[0] == name and "not_issued" not in key[1]]
-        assert nonzero(analysis, SAMPLES) == sum(map(Counter, reasons), Counter()) != {}
+        expected, last = sum(map(Counter, reasons), Counter()), analysis.code.instructions[-1].offset
+        expected[last] += expected.pop(last + 16)  # The EXIT's samples are taken on the padding after it.
+        assert nonzero(analysis, SAMPLES) == expected
         assert not analysis.measured.counts.verified
         assert not analysis.measured.samples.verified
     total = json.loads((ZOO / "ikp_cupti/pcsampling.json").read_text())["ranges"][0]["total_samples"]

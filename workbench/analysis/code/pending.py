@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
-from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 
 _SCOREBOARD = re.compile(r"SB(\d)")
 
@@ -21,6 +22,8 @@ class Channel(IntEnum):
     FENCE = 7
     WARPGROUP_MMA = 8
     COPY_GROUP = 9  # The cp.async copies that the next LDGDEPBAR will stand for.
+    STORE = 10  # Stores to global memory since the last load from it, which gave earlier ones time to complete.
+    REDUCTION = 11  # Atomics with no result. Those on one address queue up, and outlast any load.
 
 
 class Pending(NamedTuple):
@@ -118,6 +121,14 @@ def _blocks_at_barrier(instruction: Instruction) -> bool:
     return Trait.BARRIER in describe(instruction.opcode).traits and "ARV" not in instruction.mnemonic
 
 
+@cache
+def _global_access(opcode: str) -> Trait:
+    """Return how the opcode reads or writes memory outside the SM. An asynchronous copy has waits of its own."""
+    described = describe(opcode)
+    is_outside = described.space in (Space.GLOBAL, Space.GENERIC, Space.TEXTURE) and Trait.ASYNC not in described.traits
+    return described.traits & (Trait.LOAD | Trait.STORE | Trait.ATOMIC) if is_outside else Trait.NONE
+
+
 def _starts(instruction: Instruction) -> Iterator[Pending]:
     offset, control = instruction.offset, instruction.control
     if control.write_scoreboard is not None:
@@ -132,6 +143,8 @@ def _starts(instruction: Instruction) -> Iterator[Pending]:
         yield Pending(offset, Channel.COPY_GROUP)
     elif is_warpgroup_mma(instruction):
         yield Pending(offset, Channel.WARPGROUP_MMA)
+    elif (traits := _global_access(instruction.opcode)) and Trait.LOAD not in traits:
+        yield Pending(offset, Channel.REDUCTION if Trait.ATOMIC in traits else Channel.STORE)
 
 
 def _drains(instruction: Instruction) -> Iterator[int]:
@@ -147,6 +160,8 @@ def _drains(instruction: Instruction) -> Iterator[int]:
     elif instruction.opcode == "LDGDEPBAR":
         yield Channel.COPY_GROUP
     elif instruction.opcode == "MEMBAR":
-        yield Channel.FENCE
+        yield from (Channel.FENCE, Channel.STORE, Channel.REDUCTION)
+    elif Trait.LOAD in _global_access(instruction.opcode):
+        yield Channel.STORE
     elif _blocks_at_barrier(instruction):
         yield Channel.BARRIER

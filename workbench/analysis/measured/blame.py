@@ -15,8 +15,9 @@ from ikp_wb.workbench.analysis.code.pending import (
     scoreboards_awaited,
 )
 from ikp_wb.workbench.analysis.code.weights import Weights, lanes_run
+from ikp_wb.workbench.analysis.measured.exits import DRAIN
 from ikp_wb.workbench.model.measurements import Measurements
-from ikp_wb.workbench.model.metrics import SAMPLES
+from ikp_wb.workbench.model.metrics import EXECUTED, GLOBAL_SECTORS, SAMPLES
 
 LONG_SCOREBOARD, SHORT_SCOREBOARD = "long_scoreboard", "short_scoreboard"
 _THROUGH_L1 = frozenset({Space.GLOBAL, Space.LOCAL, Space.TEXTURE})
@@ -77,10 +78,23 @@ def analyze_blame(code: Function, measured: Measurements, weights: Weights) -> B
     waits = []
     for waiter, reasons in measured.stalls.items():
         for reason, samples in reasons.items():
-            causes = {cause: weight for cause in suspects.of(waiter, reason) if (weight := runs(cause))}
+            causes: Mapping[Offset, float] = {
+                cause: weight for cause in suspects.of(waiter, reason) if (weight := runs(cause))
+            }
+            if reason == DRAIN:
+                causes = {
+                    store: _left_at_exit(measured, store, count, weights.weight(waiter))
+                    for store, count in causes.items()
+                }
             shares = apportion(samples, causes or {waiter: 1})
             waits += [Wait(waiter, cause, reason, share) for cause, share in shares.items() if share]
     return Blame(waits)
+
+
+def _left_at_exit(measured: Measurements, store: Offset, runs: int, exits: int) -> float:
+    """Only a loop's last trips are still under way. A scattered store takes longer, by the sectors that it touches."""
+    sectors = measured.at(GLOBAL_SECTORS, store)
+    return min(runs, max(exits, 1)) * (sectors / runs if sectors and measured.has(EXECUTED) else 1)
 
 
 def apportion(total: int, weights: Mapping[Offset, float]) -> dict[Offset, int]:
@@ -103,10 +117,10 @@ class _Suspects:
 
     def of(self, waiter: Offset, reason: str) -> Sequence[Offset]:
         """Return the instructions that can have kept a warp at `waiter` for that reason."""
-        if waiter not in self._code.index_of:
-            return ()
         if reason in (LONG_SCOREBOARD, SHORT_SCOREBOARD):
             return self._scoreboard_setters(waiter, reason)
+        if reason == DRAIN:
+            return [pending.offset for pending in self._pending.on(waiter, (Channel.STORE, Channel.REDUCTION))]
         if reason in _WARPGROUP_REASONS and awaits_warpgroup(self._code.at(waiter)):
             return self._on(waiter, Channel.WARPGROUP_MMA)
         if reason in _CHANNELS and self._code.at(waiter).opcode not in ("MEMBAR", "UCGABAR_WAIT"):

@@ -48,7 +48,7 @@ Summer = Callable[[Collection[Offset] | None], Totals]  # `sum_up`, for one func
 
 
 def sum_up(measured: Measurements, blame: Blame | None, offsets: Collection[Offset] | None) -> Totals:
-    """Return the totals over `offsets`, or over the whole function with its padding."""
+    """Return the totals over `offsets`, or over the whole function."""
     values = {metric: measured.total(metric, offsets) or 0 for metric in METRICS if measured.has(metric)}
     if blame is None:
         return Totals(values, None)

@@ -55,10 +55,17 @@ def loops_table(analysis: FunctionAnalysis) -> Table:
 
 
 def lines_table(analysis: FunctionAnalysis) -> Table:
-    rows = [
+    """The last row has no file if some measured code has no line, so that the columns add up to the function's."""
+    rows: list[tuple[Cell, ...]] = [
         (file, line, source_text(analysis, file, line), *_figures(analysis, offsets))
         for (file, line), offsets in analysis.by_line.items()
     ]
+    if (
+        rows
+        and analysis.measured.values
+        and (rest := [at for at in analysis.code.index_of if not analysis.user_line(at)])
+    ):
+        rows.append((None, None, None, *_figures(analysis, rest)))
     return Table((*_LINE, *_FIGURES), rows)
 
 
