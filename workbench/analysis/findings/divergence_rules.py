@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
-from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap, Level
+from ikp_wb.workbench.analysis.code.reconvergence import Branch, Gap
 from ikp_wb.workbench.analysis.code.reconvergence.idle import Idling, find_idling
 from ikp_wb.workbench.analysis.code.reconvergence.lanes import loop_left_by
 from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
@@ -16,7 +16,7 @@ from ikp_wb.workbench.analysis.findings.draft import Draft, draft, severity_of, 
 from ikp_wb.workbench.analysis.findings.late_joins import is_avoidable, is_costly, is_left_to_the_caller
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
-from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, SAMPLES
+from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.support.figures import plural
 
 _LEAST_LATE_SHARE = 0.01  # Of the function's issues.
@@ -69,7 +69,7 @@ def late_reconvergence(analysis: Analyses) -> Iterator[Draft]:
         if branch.gap is None or branch.joins_at is None:
             continue
         # No user can change the inside of a division, a sine or a power.
-        if not is_library_routine(analysis.code.routine_of(branch.offset)) and splits(analysis, branch.offset):
+        if not is_library_routine(analysis.code.routine_of(branch.offset)) and branch.splits:
             by_join[branch.joins_at].append((branch, branch.gap))
 
     def loss(late: tuple[Branch, Gap]) -> tuple[int, int, int]:
@@ -159,21 +159,6 @@ def _idle_advice(analysis: Analyses, branch: Branch) -> str:
     if branch.joins_at is None:
         return "Pack the work into full warps, or share out among the lanes what few of them now do."
     return "Give each warp one side: sort the work by the condition, or branch on the warp's index, not the lane's."
-
-
-def splits(analysis: Analyses, offset: Offset) -> bool:
-    """Counts settle it. Without them, a branch that is only not proven uniform is left alone."""
-    if analysis.uniformity.level(offset) is Level.UNIFORM:
-        return False
-    splits = analysis.measured.at(DIVERGENT, offset)
-    return differs_by_nature(analysis, offset) if splits is None else splits > 0
-
-
-def differs_by_nature(analysis: Analyses, offset: Offset) -> bool:
-    if analysis.uniformity.level(offset) is not Level.VARYING or not analysis.weight(offset):
-        return False
-    cause = analysis.uniformity.cause(offset)
-    return cause is not None and cause.is_evident
 
 
 RULES = (late_reconvergence, low_lane_use)

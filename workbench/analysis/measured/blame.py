@@ -91,7 +91,7 @@ def analyze_blame(code: Function, measured: Measurements, weights: Weights) -> B
     return Blame(waits)
 
 
-def _left_at_exit(measured: Measurements, store: Offset, runs: int, exits: int) -> float:
+def _left_at_exit(measured: Measurements, store: Offset, runs: float, exits: int) -> float:
     """Only a loop's last trips are still under way. A scattered store takes longer, by the sectors that it touches."""
     sectors = measured.at(GLOBAL_SECTORS, store)
     return min(runs, max(exits, 1)) * (sectors / runs if sectors and measured.has(EXECUTED) else 1)

@@ -19,7 +19,7 @@ from ikp_wb.workbench.analysis.code.dataflow.terms import WORD, constant, terms_
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 
 THREADS = range(1024)
-_LONGEST = 16  # Instructions from the index to the condition.
+_LONGEST = 32  # Instructions from the index to the condition. A debug build puts many copies between them.
 _COMPARISONS = {name: getattr(operator, name.lower()) for name in ("LT", "LE", "GT", "GE", "EQ", "NE")}
 _PREFIXES: dict[str, Callable[[int], int]] = {"-": operator.neg, "~": operator.invert, "!": operator.not_}
 _COMBINATIONS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
@@ -95,8 +95,12 @@ def _recipe(instruction: Instruction, register: str) -> _Recipe | None:
             return lambda left, right: left * right >> 32, (a, b)
         case "SEL", (a, b, condition):
             return lambda left, right, holds: left if holds else right, (a, b, condition)
-        case _, ("PT", a, b, other) if instruction.opcode == "ISETP":
-            return _comparison(instruction.modifiers, (a, b, other))
+        case "PLOP3.LUT", ("PT", a, b, c, table, _):
+            return lambda *inputs: _logic(table, *inputs) & 1, (a, b, c)
+        case "PRMT", (a, selector, b):
+            return _permute, (a, selector, b)
+        case _, ("PT", *inputs) if instruction.opcode == "ISETP":
+            return _comparison(instruction.modifiers, tuple(inputs))
     if (terms := terms_of(instruction)) is None or not register.lstrip("U").startswith("R"):
         return None
 
@@ -108,16 +112,28 @@ def _recipe(instruction: Instruction, register: str) -> _Recipe | None:
 
 
 def _comparison(modifiers: tuple[str, ...], operands: tuple[str, ...]) -> _Recipe | None:
-    if (
-        not modifiers
-        or modifiers[0] not in _COMPARISONS
-        or modifiers[-1] not in _COMBINATIONS
-        or "64" in "".join(modifiers)
-    ):
+    """With `.EX` it compares the high words of a pair, and a last operand has the result for the low words."""
+    compare = next((_COMPARISONS[each] for each in modifiers if each in _COMPARISONS), None)
+    combine = next((_COMBINATIONS[each] for each in modifiers if each in _COMBINATIONS), None)
+    if compare is None or combine is None or any("64" in each for each in modifiers):
         return None
-    compare, combine = _COMPARISONS[modifiers[0]], _COMBINATIONS[modifiers[-1]]
     read: Callable[[int], int] = int if "U32" in modifiers else _signed
-    return lambda left, right, other: combine(compare(read(left), read(right)), other), operands
+
+    def compute(left: int, right: int, other: int, low_words: int | None = None) -> int:
+        holds = low_words if low_words is not None and left == right else compare(read(left), read(right))
+        return int(combine(holds, other))
+
+    return compute, operands
+
+
+def _permute(first: int, selector: int, second: int) -> int:
+    """Each hex digit of the selector names one of the eight bytes. With 8 added, it takes only that byte's sign."""
+    result = 0
+    for place in range(4):
+        digit = selector >> 4 * place & 15
+        byte = (second << 32 | first) >> 8 * (digit & 7) & 0xFF
+        result |= (0xFF * (byte >> 7) if digit & 8 else byte) << 8 * place
+    return result
 
 
 def _logic(table: str, a: int, b: int, c: int) -> int:
