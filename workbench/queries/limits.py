@@ -7,6 +7,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.counters import Counters, RooflinePoint
 from ikp_wb.workbench.model.limiter import Limiter, Load, Unit
 from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.totals import total_facts
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_rate, format_share
 
 _UNIT_NAMES = {
@@ -78,6 +79,7 @@ def counter_facts(counters: Counters) -> Iterator[Fact]:
     if counters.achieved_occupancy is not None:
         yield Fact("occupancy", f"{format_share(counters.achieved_occupancy)} achieved")
     yield from (Fact("roofline", _describe_roof(roof)) for roof in roofs(counters))
+    yield from total_facts(counters.totals) if counters.totals else ()
     launch = f" of {format_duration(counters.duration_ns)}" if counters.duration_ns else ""
     clock = f" at {format_amount(counters.sm_clock_hz, 'Hz')}" if counters.sm_clock_hz else ""
     yield Fact("counters", f"{counters.tool}, one launch{launch}{clock}")
