@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ikp_wb.workbench.reports.csv_report import check_table_name
+from ikp_wb.workbench.reports.run_tables import RUN_TABLES
 from ikp_wb.workbench.reports.table import Kind, Table
 from ikp_wb.workbench.reports.topics import TABLES
 
@@ -18,10 +19,12 @@ _TYPES = {Kind.TEXT: "string", Kind.COUNT: "Int64", Kind.OFFSET: "Int64", Kind.S
 class Frames(ABC):
     """Every frame has the columns of `ikp-wb analyze --format csv --table NAME`."""
 
-    frame_names = tuple(sorted(TABLES))
+    frame_names = tuple(sorted((*TABLES, *RUN_TABLES)))
 
     def frame(self, name: str) -> "DataFrame":
         """Return a new frame of the table called `name`, which is one of `frame_names`."""
+        if name in RUN_TABLES:
+            return _stacked([self._run_table(name)])
         check_table_name(name)
         return _stacked(self._tables(name))
 
@@ -36,6 +39,18 @@ class Frames(ABC):
     @property
     def lines(self) -> "DataFrame":
         return self.frame("lines")
+
+    @property
+    def kernels(self) -> "DataFrame":
+        """A run's kernels, by GPU time."""
+        return self.frame("kernels")
+
+    @property
+    def launches(self) -> "DataFrame":
+        return self.frame("launches")
+
+    @abstractmethod
+    def _run_table(self, name: str) -> Table: ...
 
     @abstractmethod
     def _tables(self, name: str) -> Iterable[Table]: ...

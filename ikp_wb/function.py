@@ -15,6 +15,7 @@ from ikp_wb.workbench.reports.csv_report import function_table
 from ikp_wb.workbench.reports.json.function import choose_keys, function_json
 from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.place import show
+from ikp_wb.workbench.reports.run_tables import run_table
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.text.report import function_text, report_lines
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -80,6 +81,15 @@ class Function(Frames):
             back = code.loops.is_back_edge(edge.source, edge.target)
             graph.add_edge(edge.source, edge.target, kind=edge.kind.value, back=back)
         return graph
+
+    def group(self, number: int) -> "Function":
+        """Return the kernel with the figures of one launch shape alone. Shape 1 is that with most time."""
+        narrowed = Function(self._program, self._entry)
+        narrowed.analysis = self._program.analyze(self._entry, number)
+        return narrowed
+
+    def _run_table(self, name: str) -> Table:
+        return run_table(self._program, name, [self._entry])
 
     def _tables(self, name: str) -> Iterable[Table]:
         return [function_table(self.analysis, name)]

@@ -13,6 +13,7 @@ from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.reports.csv_report import function_table
 from ikp_wb.workbench.reports.json.report import encode
 from ikp_wb.workbench.reports.render import Report, render
+from ikp_wb.workbench.reports.run_tables import run_table
 from ikp_wb.workbench.reports.table import Table
 from ikp_wb.workbench.reports.text.diff import diff_json
 
@@ -74,6 +75,9 @@ class Target(Frames):
         text = "".join(report.pieces)
         self._reported.update(dict.fromkeys(report.warnings()))
         return text
+
+    def _run_table(self, name: str) -> Table:
+        return run_table(self._program, name)
 
     def _tables(self, name: str) -> Iterable[Table]:
         tables = self._program.map(None, lambda analysis: function_table(analysis, name))

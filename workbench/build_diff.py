@@ -11,6 +11,7 @@ from ikp_wb.workbench.analysis.diff.functions import Comparison, FunctionDiff, S
 from ikp_wb.workbench.analysis.diff.matching import EntryPair, match_entries
 from ikp_wb.workbench.analysis.diff.selection import other_variants, unread_parts, with_callees, with_namesakes
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.run.changes import RunChange, run_change
 from ikp_wb.workbench.errors import UsageError, WorkbenchError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
@@ -27,6 +28,7 @@ class BuildDiff:
     functions: tuple[FunctionDiff, ...]  # All of them, the most important first.
     warnings: tuple[str, ...]
     entries: tuple[EntryPair, ...] = field(repr=False)  # One pair for each of `functions`.
+    time: RunChange | None = None  # Where both are recordings.
 
     @property
     def differs(self) -> bool:
@@ -56,7 +58,9 @@ def diff_programs(old: Program, new: Program, pattern: str | None = None) -> Bui
         new.options.progress("Comparing", done, len(batches))
     pairs.sort(key=lambda pair: _rank(found[pair]))
     functions = tuple(found[pair] for pair in pairs)
-    return BuildDiff(str(old.path), str(new.path), functions, tuple(dict.fromkeys(warnings)), tuple(pairs))
+    paired = {before or after: after or before for before, after in pairs}
+    time = run_change(old.run, new.run, {a: b for a, b in paired.items() if a and b}, whole=pattern is None)
+    return BuildDiff(str(old.path), str(new.path), functions, tuple(dict.fromkeys(warnings)), tuple(pairs), time)
 
 
 def _rank(diff: FunctionDiff) -> tuple[float, float]:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,6 +13,7 @@ from ikp_wb.disasm.function import Function, parse_function
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.analysis.code.regions import RegionRequest
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.groups import of_group
 from ikp_wb.workbench.errors import USER_ERRORS, BuildMismatchError, UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import NOT_MEASURED
@@ -25,6 +27,7 @@ from ikp_wb.workbench.targets.sources import SourceFinder, parse_source_map
 from ikp_wb.workbench.targets.target import Target, read_target
 
 if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.run.times import RunTimes
     from ikp_wb.workbench.join.overlay import Overlay
     from ikp_wb.workbench.model.profile import Profile
 
@@ -74,13 +77,31 @@ class Program:
     def is_measured(self, entry: Entry) -> bool:
         return self._overlay is not None and self._overlay.covers(entry)
 
-    def busiest(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Return the measured ones among `entries`: most samples first, then most executed."""
-        return self._overlay.busiest(entries) if self._overlay else []
+    def is_timed(self, entry: Entry) -> bool:
+        """Whether the function's regions were timed."""
+        return self._overlay is not None and bool(self._overlay.unchecked(entry).timelines)
 
-    def analyze(self, entry: Entry) -> FunctionAnalysis:
-        """Disassemble one function, and only that one."""
-        return self._analysis(entry, self._tool.listings(entry.cubin(), [entry.name])[entry.name])
+    @cached_property
+    def run(self) -> "RunTimes | None":
+        """Where the GPU's time went. None if no profile has times or samples."""
+        if self._overlay is None:
+            return None
+        from ikp_wb.workbench.analysis.run.joined import times_of
+
+        return times_of(self._overlay, self.entries)
+
+    def entry_of(self, name: str, cubin: str | None) -> Entry | None:
+        """Return the function that the run calls `name`, if the target holds it."""
+        return self._overlay.entry_of(name, cubin) if self._overlay else None
+
+    def busiest(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Return the measured ones among `entries`: most time first, then most samples, then most executed."""
+        shares = self.run.shares if self.run else {}
+        return sorted(self._overlay.busiest(entries), key=lambda entry: -shares.get(entry, 0)) if self._overlay else []
+
+    def analyze(self, entry: Entry, group: int | None = None) -> FunctionAnalysis:
+        """Disassemble one function, and only that one. `group` narrows it to its Nth launch shape, by time."""
+        return self._analysis(entry, self._tool.listings(entry.cubin(), [entry.name])[entry.name], group)
 
     def analyze_all(self, entries: Iterable[Entry] | None = None) -> Results[FunctionAnalysis]:
         """Yield each function's analysis in turn, disassembling on every core."""
@@ -136,9 +157,15 @@ class Program:
                 raise
             return Failure(f"internal error: {error!r}", "This is a bug in ikp-wb; IKP_WB_DEBUG=1 shows where."), ()
 
-    def _analysis(self, entry: Entry, listing: str) -> FunctionAnalysis:
+    def _analysis(self, entry: Entry, listing: str, group: int | None = None) -> FunctionAnalysis:
         code = parse_function(entry.cubin(), entry.name, listing, self._tool, entry.ptx_text)
         measured = self._overlay.measurements(entry, code) if self._overlay else NOT_MEASURED
+        if self.run and self.run.run.is_whole:
+            measured = replace(measured, run_share=self.run.shares.get(entry))
+        if group is None and self.options.group and entry in self.select(self.options.wanted):
+            group = self.options.group
+        if group is not None:
+            measured = of_group(entry, measured, group)
         return FunctionAnalysis(entry, code, measured, self._finder, self._request)
 
     def _load_code(self, entries: Sequence[Entry]) -> Iterator[Function]:

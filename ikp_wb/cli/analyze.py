@@ -1,5 +1,6 @@
 """`ikp-wb analyze`: one target, in the TUI or as a report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -18,6 +19,9 @@ FORMATS = ("tui", "text", "json", "csv", "dot", "html", "perfetto")
 @options.arch
 @click.option("--profile", "profiles", multiple=True, type=options.PATH, help="Measurements to lay over the code.")
 @click.option("--rank", type=click.IntRange(min=0), metavar="N", help="Only this rank of a recording.")
+@click.option(
+    "--group", type=click.IntRange(min=1), metavar="N", help="With -k: only the Nth launch shape, by GPU time."
+)
 @options.regions
 @options.labels
 @options.source_map
@@ -35,6 +39,7 @@ def command(
     arch: str | None = None,
     profiles: tuple[Path, ...] = (),
     rank: int | None = None,
+    group: int | None = None,
     regions: tuple[str, ...] = (),
     labels: str | None = None,
     source_map: tuple[str, ...] = (),
@@ -56,6 +61,8 @@ def command(
     from ikp_wb.workbench.targets.target import ProfileOnlyError
 
     form = _choose_format(form, table, keys, output)
+    if group and not pattern:
+        raise UsageError("--group chooses among one kernel's launch shapes", "Name the kernel with -k.")
     refuse_to_overwrite(output, (target, *profiles))
     flags = options.compiler_flags()
     only = None if form == "tui" else pattern  # The TUI can go on to other functions.
@@ -63,7 +70,7 @@ def command(
         arch, profiles, regions, labels, source_map, nvdisasm, flags, jobs, rank, show_progress, only, wanted=pattern
     )
     try:
-        program = open_program(target, opening)
+        program = open_program(target, replace(opening, group=group))
     except ProfileOnlyError as error:
         from ikp_wb.cli.trace import show_trace
 

@@ -69,12 +69,14 @@ def command(
     from ikp_wb.workbench.record.request import Request
     from ikp_wb.workbench.record.run import record
     from ikp_wb.workbench.record.summary import summary
+    from ikp_wb.workbench.reports.text.recorded import recorded_lines
     from ikp_wb.workbench.support.text import printable
 
     request = Request(program, output, force, kernel, counts, launches, period=period, embed_source=embed_source)
     outcome = record(timing.applied_to(request, _say), _say)
+    lines = summary(outcome, recorded_lines(outcome.path) if outcome.path else ())
     # One write, so that the summaries of several ranks do not mix.
-    click.echo("\n".join(map(printable, summary(outcome))), err=True)
+    click.echo("\n".join(map(printable, lines)), err=True)
     return outcome.exit_code
 
 

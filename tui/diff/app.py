@@ -17,6 +17,7 @@ from ikp_wb.workbench.build_diff import BuildDiff
 from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.reports.text.diff import verdict
+from ikp_wb.workbench.reports.text.run_change import headline
 
 _HINTS = "q quit  ? help  Tab pane  n/N difference  z fold  Enter code  h/l sideways"
 _HELP = {
@@ -71,6 +72,8 @@ class DiffApp(BaseApp):
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title)
+        if time := self._diff.time:
+            yield Bar(lambda width: ([(clip(headline(time), width), Ink.STRONG)], []))
         yield self.changes
         yield self.code
         yield Bar(lambda width: (key_hints(_HINTS, width), []))

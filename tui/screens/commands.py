@@ -63,6 +63,7 @@ COMMANDS = {
         Command("D", "walk('divergent_branch', -1)", "Previous divergent branch"),
         Command("greater_than_sign", "next_function(1)", "Next kernel"),
         Command("less_than_sign", "next_function(-1)", "Previous kernel"),
+        Command("O", "app.overview", "Go to the run's overview"),
         Command("o", "app.pick", "Open another function", prompts=True),
     ],
     "Following a value": [

@@ -32,6 +32,8 @@ from ikp_wb.workbench.analysis.limits import Limits, find_limits
 from ikp_wb.workbench.analysis.measured.blame import Blame, analyze_blame
 from ikp_wb.workbench.analysis.measured.callers import Callers
 from ikp_wb.workbench.analysis.measured.exits import with_samples_on_exits
+from ikp_wb.workbench.analysis.measured.kernel_time import KernelTime, kernel_time
+from ikp_wb.workbench.analysis.measured.likeness import unlike_launches, with_note_on_counts
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, measure
 from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
@@ -62,7 +64,11 @@ class Analyses:
         self.entry = entry
         self.code = code
         self._as_given = measured
-        self.measured = measured = with_samples_on_exits(code, measured)
+        measured = with_samples_on_exits(code, measured)
+        self.unlike = unlike_launches(measured)
+        self.measured = with_note_on_counts(measured, str(self.unlike)) if self.unlike else measured
+        # What conclusions are drawn from. Counts of unlike launches are still shown, but they explain nothing.
+        self.evidence = measured = measured.without_counts() if self.unlike else measured
         self.sources = Sources.of(code.cubin, finder or SourceFinder())
         self.request = request or RegionRequest()
         self.is_counted = measured.has(EXECUTED)  # Whether `weight` is measured, rather than estimated.
@@ -85,13 +91,13 @@ class Analyses:
         return sum_up(self.measured, self.blame, offsets)
 
     def measure(self, offsets: Collection[Offset] | None = None) -> RegionMetrics:
-        return measure(self.code, self.measured, self.totals, offsets)
+        return measure(self.code, self.evidence, self.totals, offsets)
 
     def cost_of(self, sites: Sequence[Site]) -> Cost:
-        return cost_of(self.code, self.measured, self.weights, self.totals, sites)
+        return cost_of(self.code, self.evidence, self.weights, self.totals, sites)
 
     def notable(self, offsets: Collection[Offset] | None = None) -> tuple[Notable, ...]:
-        return find_notable(self.code, self.measured, self._constants, offsets)
+        return find_notable(self.code, self.evidence, self._constants, offsets)
 
     @property
     def by_line(self) -> Mapping[tuple[str, int], list[Offset]]:
@@ -115,6 +121,8 @@ class Analyses:
             for name in self.code.cubin.hidden_namesakes
         ]
         found += self._opcode_warnings()
+        if self.unlike:
+            found.append(f"in {self.entry.display_name}, {self.unlike}")
         if problem := debug_info(self.code.cubin).problem:
             found.append(f"line info is left out: {problem}")
         elif not self.sources.files or (not files and self.code.info.kind == "kernel"):
@@ -162,7 +170,12 @@ class Analyses:
 
     @cached_property
     def occupancy(self) -> Occupancy | None:
-        return analyze_occupancy(self.code, self.entry.metadata, self.measured.shapes)
+        shapes = [self.time.groups[0].shape] if self.time else []
+        return analyze_occupancy(self.code, self.entry.metadata, shapes)
+
+    @cached_property
+    def time(self) -> KernelTime | None:
+        return kernel_time(self.code.info, self.measured)
 
     @cached_property
     def uniformity(self) -> Uniformity:
@@ -170,11 +183,11 @@ class Analyses:
 
     @cached_property
     def reconvergence(self) -> Reconvergence:
-        return Reconvergence(self.uniformity, self.dataflow, self.measured, self.marker_code, self.attribution)
+        return Reconvergence(self.uniformity, self.dataflow, self.evidence, self.marker_code, self.attribution)
 
     @cached_property
     def blame(self) -> Blame | None:
-        return analyze_blame(self.code, self.measured, self.weights)
+        return analyze_blame(self.code, self.evidence, self.weights)
 
     @cached_property
     def callers(self) -> Callers:
@@ -188,7 +201,7 @@ class Analyses:
 
     @cached_property
     def mainloop(self) -> Loop | None:
-        return find_mainloop(self.code, self.measured, self.weights)
+        return find_mainloop(self.code, self.evidence, self.weights)
 
     @cached_property
     def tensor_memory(self) -> TensorMemory | None:
@@ -208,7 +221,7 @@ class Analyses:
 
     @cached_property
     def limits(self) -> Limits | None:
-        return find_limits(self.code, self.measured, self.blame, self.addresses) if self.measured.gpu else None
+        return find_limits(self.code, self.evidence, self.blame, self.addresses) if self.measured.gpu else None
 
     @property
     def limiter(self) -> Limiter | None:

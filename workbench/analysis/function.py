@@ -11,4 +11,7 @@ class FunctionAnalysis(Analyses):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The most costly first."""
+        if self.unlike:
+            sampled = self._as_given.without_counts()
+            return collect_findings(Analyses(self.entry, self.code, sampled, self.sources.finder, self.request))
         return collect_findings(self)

@@ -17,6 +17,7 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, TAKEN
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
+from ikp_wb.workbench.model.run import ProcessRun, Run, RunKernel
 from ikp_wb.workbench.model.tally import add_launches
 from ikp_wb.workbench.model.warning import AboutFunctions
 
@@ -34,10 +35,13 @@ class Overlay:
         self._warnings: list[str] = []
         self._runs: defaultdict[Entry, dict[str, list[Measurements]]] = defaultdict(dict)
         self._unchecked_text: dict[Entry, tuple[str, Mapping[Offset, str]]] = {}
-        for profile in {profile.origin: profile for profile in profiles}.values():
+        self._placed: dict[tuple[str, str | None], Entry] = {}  # By a profile's name for it, and its cubin.
+        distinct = {profile.origin: profile for profile in profiles}.values()
+        for profile in distinct:
             self._warnings += profile.warnings
             self._add(profile)
         self._measured = self._merge()
+        self.run = self._leading_run([profile.run for profile in distinct if profile.run])
         self.warnings = tuple(dict.fromkeys(self._warnings))
 
     def covers(self, entry: Entry) -> bool:
@@ -55,6 +59,13 @@ class Overlay:
 
         return sorted(filter(self.covers, entries), key=cost, reverse=True)
 
+    def entry_of(self, name: str, cubin: str | None) -> Entry | None:
+        """Return the function of the target that a kernel of `run` is."""
+        if placed := self._placed.get((name, cubin)):
+            return placed
+        named = self._matcher.names.named(name) if cubin else ()
+        return next((entry for entry in named if entry.cubin().digest == cubin), None)
+
     def measurements(self, entry: Entry, code: Function) -> Measurements:
         # A report's cubin has matched byte for byte. That it is the report's own code is checked when it costs nothing.
         if entry in self._unchecked_text:
@@ -62,6 +73,15 @@ class Overlay:
             if difference := first_difference(sass, code, opcodes_only=True):
                 raise _refusal(origin, f"{entry.display_name}: {difference}")
         return self._measured.get(entry, NOT_MEASURED)
+
+    def _leading_run(self, runs: Sequence[Run]) -> Run:
+        """Runs are never mixed: take the first that was timed. Without a whole run, the measured kernels stand in."""
+        if runs:
+            return max(runs, key=lambda run: any(process.devices for process in run.processes))
+        named = {entry: key for key, entry in self._placed.items() if entry.info.kind == "kernel"}
+        kernels = tuple(RunKernel(name, self._measured[entry], cubin) for entry, (name, cubin) in named.items())
+        tools = {known.tool for each in kernels for known in (each.measured.samples, each.measured.counts) if known}
+        return Run(" and ".join(sorted(tools)), (ProcessRun(kernels),), is_whole=False)
 
     def _add(self, profile: Profile) -> None:
         builds: defaultdict[str, list[ProfiledFunction]] = defaultdict(list)
@@ -145,6 +165,7 @@ class Overlay:
         counts, samples = (
             known and replace(known, verified=match.verified) for known in (measured.counts, measured.samples)
         )
+        self._placed[function.name or first.name, function.cubin_digest] = first
         for entry in match.entries:
             self._runs[entry].setdefault(run, []).append(replace(measured, counts=counts, samples=samples))
             if function.sass and function.cubin_digest:

@@ -17,6 +17,11 @@ class LaunchShape:
     dynamic_shared_bytes: int
     launches: int  # How many launches had this shape.
 
+    def __str__(self) -> str:
+        grid, block = ("x".join(f"{n:,}" for n in _significant(size)) for size in (self.grid, self.block))
+        shared = f" with {self.dynamic_shared_bytes:,} B of dynamic shared memory" if self.dynamic_shared_bytes else ""
+        return f"{grid} block{'s' * (self.blocks != 1)} of {block} thread{'s' * (self.threads != 1)}{shared}"
+
     @property
     def blocks(self) -> int:
         return prod(self.grid)
@@ -57,3 +62,7 @@ def add_shapes(shapes: Iterable[LaunchShape]) -> tuple[LaunchShape, ...]:
     for shape in shapes:
         launches[shape.key] += shape.launches
     return tuple(replace(shape, launches=count) for shape, count in launches.most_common())
+
+
+def _significant(size: tuple[int, ...]) -> tuple[int, ...]:
+    return _significant(size[:-1]) if len(size) > 1 and size[-1] == 1 else size

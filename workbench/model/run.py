@@ -33,3 +33,4 @@ class ProcessRun:
 class Run:
     tool: str  # "ikp-wb", "Nsight Systems", ...
     processes: tuple[ProcessRun, ...]  # Those that ran kernels.
+    is_whole: bool = True  # False for chosen launches, as in a report of Nsight Compute.

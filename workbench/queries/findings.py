@@ -1,17 +1,20 @@
 """The findings of several functions in one ranking, and what every view says of a finding."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.measured.kernel_time import kernel_time
+from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.model.finding import Finding, Remedy, Saving, Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.fact import Fact, Tone
 from ikp_wb.workbench.support.figures import format_share
 
 Owner = TypeVar("Owner")
+
+WORTH_FIXING = 0.01  # Of the run. A finding under it stays with its kernel.
 
 
 class Rank(NamedTuple):
@@ -27,18 +30,31 @@ class Found(Generic[Owner]):
     function: Owner  # Whatever the view knows a function by: an entry, a name, a number.
     finding: Finding
     rank: Rank
+    symbol: str
+    origin: str
+    library: str | None = None  # Whose function it is, if a run was profiled and it is not the user's.
+    run_saving: float | None = None  # The part of the run's GPU time that a fix would save.
+    is_minor: bool = False  # It is known to matter too little for a run's first screen.
 
 
 def found_in(analysis: FunctionAnalysis, function: Owner) -> list[Found[Owner]]:
     """A function's own order stands: a finding ranks at least as high as those that follow it."""
-    time = kernel_time(analysis.code.info, analysis.measured)
+    entry, run_share, time = analysis.entry, analysis.measured.run_share, analysis.time
     whole = (time and time.total_ns) or analysis.measured.total(SAMPLES) or 0
+    whole = whole if run_share is None else run_share
+    library = library_of(entry.name, entry) if run_share is not None and analysis.findings else None
     found = []
     at_stake, urgency = 0.0, len(Severity)
     for place, finding in reversed(list(enumerate(analysis.findings))):
-        at_stake = max(at_stake, whole * (finding.saving.share if finding.saving else finding.share or 0))
+        part = finding.saving.share if finding.saving else finding.share
+        # A wrong result matters however short the kernel is.
+        is_fault = finding.severity is Severity.HIGH and part is None and run_share is not None
+        at_stake = max(at_stake, math.inf if is_fault else whole * (part or 0))
         urgency = min(urgency, list(Severity).index(finding.severity))
-        found.append(Found(function, finding, Rank(-at_stake, urgency, place)))
+        rank = Rank(-at_stake, urgency, place)
+        saving = run_share * finding.saving.share if run_share is not None and finding.saving else None
+        minor = run_share is not None and not is_fault and run_share * (part or 0) < WORTH_FIXING
+        found.append(Found(function, finding, rank, entry.name, entry.origin, library, saving, minor))
     return found[::-1]
 
 

@@ -8,12 +8,14 @@ from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS, Occupancy
 from ikp_wb.workbench.analysis.code.spills import Cost, Site, SpilledValue, TrafficKind
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.analysis.spill_wording import (
     describe_live_lines,
     describe_missing_origin,
     describe_spill_cause,
 )
 from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.launches import describe_fill, is_underfilled
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 KIND_MEANINGS = {
@@ -44,7 +46,10 @@ def register_facts(analysis: FunctionAnalysis, live_lines: int) -> Iterator[Fact
     if live := describe_live_lines(analysis, analysis.pressure.peak_offset, live_lines):
         yield Fact("live there", live)
     if analysis.occupancy:
-        yield Fact("occupancy", _describe_occupancy(analysis.occupancy))
+        yield Fact(
+            "occupancy",
+            _describe_occupancy(analysis.occupancy, analysis.time.groups[0].fill if analysis.time else None),
+        )
     elif analysis.code.cubin.sm not in MULTIPROCESSORS:
         yield Fact("occupancy", f"unknown, since ikp-wb does not know the limits of {analysis.entry.arch}")
 
@@ -110,13 +115,15 @@ def history_lines(analysis: FunctionAnalysis, value: SpilledValue, most: int | N
     return lines
 
 
-def _describe_occupancy(occupancy: Occupancy) -> str:
+def _describe_occupancy(occupancy: Occupancy, fill: GridFill | None) -> str:
     fit = f"{occupancy.warps} of {occupancy.max_warps} warps an SM ({occupancy.share:.0%})"
     if occupancy.blocks is None:
         return f"at most {fit}, by registers alone: the block size is not known"
     unknown = ", if it has no dynamic shared memory" if occupancy.dynamic_shared_bytes is None else ""
     blocks = f"{plural(occupancy.blocks, 'block')} of {occupancy.threads} threads ({occupancy.threads_from})"
     limit = f"; limited by {' and '.join(occupancy.limited_by)}" if occupancy.warps < occupancy.max_warps else ""
+    if fill and is_underfilled(fill):
+        return f"{describe_fill(fill)}; there is room for {occupancy.warps} warps, {blocks}{limit}"
     return f"{fit}, {blocks}{unknown}{limit}"
 
 

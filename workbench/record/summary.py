@@ -15,7 +15,8 @@ from ikp_wb.workbench.support.figures import plural
 _TOP = 5
 
 
-def summary(outcome: Outcome) -> Iterator[str]:
+def summary(outcome: Outcome, overview: Sequence[str] = ()) -> Iterator[str]:
+    """Without the lines of an `overview`, as where the run has counts alone, the kernels are ranked by those."""
     recording = outcome.recording
     functions = add_functions(function for process in recording.processes for function in process.functions)
     if outcome.path is None:
@@ -27,7 +28,7 @@ def summary(outcome: Outcome) -> Iterator[str]:
         where = f" in {working} processes" if working > 1 else ""
         ran = f"{plural(len(kernels), 'kernel')}, {plural(launches, 'launch', 'launches')}"
         yield f"ikp-wb: wrote {outcome.path}: {ran}{where}"
-        yield from _table(kernels, sum(_samples(function) or 0 for function in functions))
+        yield from overview or _table(kernels, sum(_samples(function) or 0 for function in functions))
         yield from timing_summary(recording)
     yield from (f"ikp-wb: warning: {warning}" for warning in (*losses(recording, functions), *outcome.warnings))
     if outcome.path:

@@ -2,15 +2,18 @@
 
 import io
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.queries.overview import narrowed, opens_on_overview, overview, worth_analysing
 from ikp_wb.workbench.reports import csv_report, dot
 from ikp_wb.workbench.reports.json import report as json_report
 from ikp_wb.workbench.reports.json.function import choose_keys
+from ikp_wb.workbench.reports.run_tables import RUN_TABLES, run_table
 from ikp_wb.workbench.reports.text import function_list
 from ikp_wb.workbench.reports.text import report as text
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -37,6 +40,8 @@ def render(
             return _text(program, entries, full)
         case "json":
             return _json(program, entries, full, keys)
+        case "csv" if table in RUN_TABLES:
+            return Report([csv_report.table_csv(run_table(program, table, entries))], lambda: program.warnings)
         case "csv":
             csv_report.check_table_name(table)
             tables = program.map(entries, lambda each: csv_report.function_csv(each, table))
@@ -53,7 +58,9 @@ def render(
 
 def _worth_reporting(program: Program, entries: Sequence[Entry], full: bool) -> Sequence[Entry]:
     """Of very many functions, a report for people holds the busiest, or none where nothing was measured."""
-    return entries if full or len(entries) <= function_list.MANY else program.busiest(entries)[:_BUSIEST]
+    if full or len(entries) <= function_list.MANY:
+        return entries
+    return list(dict.fromkeys([*program.busiest(entries)[:_BUSIEST], *worth_analysing(program, entries)]))
 
 
 def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
@@ -62,9 +69,15 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
         return Report((f"{line}\n" for line in function_list.render_ranked(entries)), lambda: program.warnings)
     detail = Detail.FULL if full else Detail.NORMAL if len(entries) == 1 else Detail.BRIEF
     functions = program.map(shown, lambda each: text.function_text(each, detail))
-    lines: Iterable[str] = (
-        text.streamed_lines(functions) if len(shown) > function_list.MANY else text.report_lines(functions, detail)
-    )
+    lines: Iterable[str]
+    if opens_on_overview(program, entries):
+        texts = list(functions)
+        run = overview(program, (each for function in texts for each in function.findings), entries)
+        lines = text.report_lines(texts, detail, run)
+    elif len(shown) > function_list.MANY:
+        lines = text.streamed_lines(functions)
+    else:
+        lines = text.report_lines(functions, detail)
     if len(shown) < len(entries):
         note = f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
         lines = chain(lines, [note])
@@ -74,7 +87,8 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
 def _json(program: Program, entries: Sequence[Entry], full: bool, keys: Iterable[str] | None) -> Report:
     chosen = None if keys is None else choose_keys(keys)
     functions = program.map(entries, lambda each: json_report.encoded_function(each, full=full, keys=chosen))
-    return Report(json_report.document(functions, functions.warnings, chosen), functions.warnings)
+    run = partial(overview, program, only=entries)
+    return Report(json_report.document(functions, functions.warnings, run, chosen), functions.warnings)
 
 
 def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:
@@ -93,9 +107,10 @@ def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:
 
 
 def _perfetto(program: Program, entries: Sequence[Entry]) -> Report:
+    from ikp_wb.workbench.queries.stretch import run_tracks
     from ikp_wb.workbench.reports.json.perfetto import write_perfetto
 
     trace = io.StringIO()
-    analyses = program.analyze_all(filter(program.is_measured, entries))
-    write_perfetto(analyses, trace)
+    analyses = program.analyze_all(entry for entry in entries if program.is_timed(entry))
+    write_perfetto(analyses, trace, run_tracks(program, narrowed(program, entries)))
     return Report([trace.getvalue()], analyses.warnings)

@@ -9,7 +9,7 @@ from ikp_wb.workbench.analysis.measured.timing.launch import LaunchTiming
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.reports.csv_report import csv_text
 from ikp_wb.workbench.reports.json import timing as json_timing
-from ikp_wb.workbench.reports.json.perfetto import write_launches
+from ikp_wb.workbench.reports.json.perfetto import Timed, write_launches
 from ikp_wb.workbench.reports.json.report import SCHEMA, encode
 from ikp_wb.workbench.reports.topics.timing_tables import TABLES
 from ikp_wb.workbench.reports.topics.timing_text import launch_text
@@ -34,6 +34,6 @@ def render_trace(
             return [csv_text([[column.key for column in built.columns], *built.rows])]
         case "perfetto":
             stream = io.StringIO()
-            write_launches([(name, launch)], stream)
+            write_launches([Timed(name, launch)], stream)
             return [stream.getvalue()]
     raise UsageError(f"--format {form} needs code, and a trace holds none", _NEEDS_CODE)

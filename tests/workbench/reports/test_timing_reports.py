@@ -13,7 +13,7 @@ from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.importers.ikp.trace import is_trace
 from ikp_wb.workbench.reports.csv_report import function_csv
 from ikp_wb.workbench.reports.json.function import function_json
-from ikp_wb.workbench.reports.json.perfetto import write_launches, write_perfetto
+from ikp_wb.workbench.reports.json.perfetto import Timed, write_launches, write_perfetto
 from ikp_wb.workbench.reports.topics.timing import TOPIC
 from ikp_wb.workbench.reports.topics.topic import Detail
 from ikp_wb.workbench.support.figures import format_duration, format_rate
@@ -135,7 +135,7 @@ def test_perfetto_gets_every_visit_in_microseconds(tmp_path):
 @given(st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 3000), st.sampled_from("abc")), max_size=12))
 def test_visits_that_cross_are_dealt_into_threads_that_nest(spans):
     spans = [(start, start + length, name) for start, length, name in spans]
-    events = exported(write_launches, [("k", time_launch(timeline_of(warp(0, 0, *spans))))])
+    events = exported(write_launches, [Timed("k", time_launch(timeline_of(warp(0, 0, *spans))))])
     assert sorted(accepted_slices(events)) == sorted((name, start, end) for start, end, name in spans)
 
 

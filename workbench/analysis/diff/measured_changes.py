@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from math import sqrt
 from statistics import median
+from typing import NamedTuple
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.diff.change import WHOLE, Aspect, Basis, Change, Place, Trend, growth, relative
@@ -52,7 +53,7 @@ def time_lost(old: FunctionAnalysis, new: FunctionAnalysis) -> float:
     """Return the time that all the function's launches gained. It only ranks, so a cycle passes for a nanosecond."""
     launches = sum(shape.launches for shape in new.measured.shapes) or 1
     if times := _launch_times(old, new):
-        return (median(times[1]) - median(times[0])) * launches
+        return (times[1].median_ns - times[0].median_ns) * launches
     was, now = ((side.measured.total(metrics.SAMPLES) or 0) * _cycles_of_a_sample(side.measured) for side in (old, new))
     return (now - was) * launches / _TYPICAL_SMS
 
@@ -65,15 +66,30 @@ def _by(old: float, new: float) -> str:
     return f" ({growth(old, new)})" if old else ""
 
 
-def _launch_times(old: FunctionAnalysis, new: FunctionAnalysis) -> tuple[Sequence[int], Sequence[int]] | None:
+class _Typical(NamedTuple):
+    median_ns: float
+    launches: int
+
+
+def _launch_times(old: FunctionAnalysis, new: FunctionAnalysis) -> tuple[_Typical, _Typical] | None:
     """Return both sides' launches by one clock: the profiler's, or else the markers', from the first to the last."""
-    if old.measured.durations_ns and new.measured.durations_ns:
-        return old.measured.durations_ns, new.measured.durations_ns
-    before, after = (
-        [launch.length_ns for launch in side.timing.launches if _is_whole(launch)] if side.timing else []
-        for side in (old, new)
-    )
-    return (before, after) if before and after else None
+    for clock in (_by_profiler, _by_markers):
+        if (before := clock(old)) and (after := clock(new)):
+            return before, after
+    return None
+
+
+def _by_profiler(side: FunctionAnalysis) -> _Typical | None:
+    """Of a recording's launch shapes, take the one with most time."""
+    if times := side.measured.durations_ns:
+        return _Typical(median(times), len(times))
+    longest = max((group.durations for group in side.measured.groups), key=lambda each: each.total_ns, default=None)
+    return _Typical(longest.quantile_ns(0.5) or 0, longest.count) if longest else None
+
+
+def _by_markers(side: FunctionAnalysis) -> _Typical | None:
+    times = [launch.length_ns for launch in side.timing.launches if _is_whole(launch)] if side.timing else []
+    return _Typical(median(times), len(times)) if times else None
 
 
 def _is_whole(launch: LaunchTiming) -> bool:
@@ -83,9 +99,9 @@ def _is_whole(launch: LaunchTiming) -> bool:
 def _durations(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change]:
     if (times := _launch_times(old, new)) is None:
         return
-    was, now = median(times[0]), median(times[1])
+    was, now = times[0].median_ns, times[1].median_ns
     if relative(was, now) >= _LEAST:
-        counts = len(times[0]), len(times[1])
+        counts = times[0].launches, times[1].launches
         how = "one launch each" if counts == (1, 1) else f"medians of {counts[0]:,} and {counts[1]:,}"
         what = f"time a launch {format_duration(was)} to {format_duration(now)} ({growth(was, now)}; {how})"
         yield _measured(Aspect.TIME, what, 99 + relative(was, now), WHOLE, was, now)

@@ -1,7 +1,7 @@
 """Whether a function's counts can explain its samples. They come from different launches, which may be unlike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.measurements import Measurements
@@ -19,6 +19,13 @@ class UnlikeLaunches:
     sampled: LaunchShape | None  # The shape with most of the sampled work.
     same_shape: bool  # Then their arguments or data differ: samples lie on code that the counted launch skipped.
 
+    def __str__(self) -> str:
+        if self.same_shape:
+            how = "the counted launch skipped code that the sampled ones ran"
+        else:
+            how = f"the counts are of {self.counted}, and most samples of {self.sampled}"
+        return f"counts and samples come from unlike launches: {how}. Blame and findings do not use the counts"
+
 
 def unlike_launches(measured: Measurements) -> UnlikeLaunches | None:
     """Return how the counted launches differ from the sampled ones, or None if nothing shows that they do."""
@@ -34,6 +41,14 @@ def unlike_launches(measured: Measurements) -> UnlikeLaunches | None:
         if strays >= max(_ENOUGH_STRAYS, _MOST_STRAY_SHARE * sum(issuing.values())):
             return UnlikeLaunches(counted, sampled, same_shape=not (counted and sampled) or counted.key == sampled.key)
     return None
+
+
+def with_note_on_counts(measured: Measurements, note: str) -> Measurements:
+    """The counts stay exact, for the launches that they are of."""
+    if measured.counts is None:
+        return measured
+    caveat = "; ".join(filter(None, (measured.counts.caveat, note)))
+    return replace(measured, counts=replace(measured.counts, caveat=caveat))
 
 
 def _like_share(counted: Sequence[LaunchShape], sampled: Sequence[LaunchShape], measured: Measurements) -> float:

@@ -66,6 +66,7 @@ class Timeline:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     wall_ns: int | None = None  # The launch by the host's clock, launch latency included.
+    start_ns: int | None = None  # Its first event by the host's clock, since the epoch.
     resolution_ns: int | None = None  # The timer's step.
     resolution_measured: bool = False  # By a probe on the device; otherwise inferred from the timestamps.
     unmatched: int = 0  # Begins that no end closed, and ends that no begin opened.

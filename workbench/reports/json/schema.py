@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from ikp_wb.workbench.reports.json.function import KEYS, ONLY_IN_FULL
+from ikp_wb.workbench.reports.json.run import Run
 
 
 def schema() -> dict[str, Any]:
@@ -20,6 +21,7 @@ def schema() -> dict[str, Any]:
         schema: Literal[1]
         functions: list[function]
         census: dict[str, dict[str, int]]
+        run: Run | None
         warnings: list[str]
 
     types = msgspec.json.schema(Report)["$defs"]

@@ -125,6 +125,8 @@ class Occupancy(Struct):
     threads: int | None
     threads_from: str | None
     dynamic_shared_bytes: int | None
+    grid_warps: float | None  # The most that the recorded grid puts on an SM, as a mean over all SMs.
+    grid_share: float | None
 
 
 def spills(analysis: FunctionAnalysis) -> Spills:
@@ -175,7 +177,9 @@ def pressure(analysis: FunctionAnalysis) -> Pressure:
 def occupancy(analysis: FunctionAnalysis) -> Occupancy | None:
     if (found := analysis.occupancy) is None:
         return None
-    return convert(asdict(found) | {"steps": [step._asdict() for step in found.steps]}, Occupancy)
+    fill = analysis.time and analysis.time.groups[0].fill
+    grid = {"grid_warps": fill and fill.warps_per_sm, "grid_share": fill and fill.share}
+    return convert(asdict(found) | grid | {"steps": [step._asdict() for step in found.steps]}, Occupancy)
 
 
 def _values(analysis: FunctionAnalysis) -> list[SpilledValue]:

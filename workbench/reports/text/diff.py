@@ -9,11 +9,14 @@ from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.workbench.analysis.diff import Basis, Change, FunctionDiff, InstructionEdit, Status, Trend
 from ikp_wb.workbench.build_diff import BuildDiff
 from ikp_wb.workbench.reports.json.report import SCHEMA, Json
+from ikp_wb.workbench.reports.table import format_table
+from ikp_wb.workbench.reports.text import run_change
 from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 
 _MOST_FUNCTIONS = 20
+_MOST_KERNELS = 10
 _MOST_CHANGES = 14  # Of one function.
 _MOST_EDITS = 12  # More instructions than this say less than the changes above them do.
 _MARKDOWN_EDITS = 40
@@ -41,6 +44,10 @@ def basis_note(change: Change) -> str:
 
 def diff_text(diff: BuildDiff, *, full: bool = False) -> Iterator[str]:
     yield printable(f"{diff.old} -> {diff.new}")
+    if diff.time:
+        yield printable(run_change.headline(diff.time))
+        yield from format_table(run_change.change_table(diff.time), None if full else _MOST_KERNELS)
+        yield ""
     yield verdict(diff)
     notable = [function for function in diff.functions if function.changes]
     most_changes = None if full else _MOST_CHANGES if len(notable) <= 2 else 6 if len(notable) <= 8 else 3
@@ -64,6 +71,11 @@ def diff_text(diff: BuildDiff, *, full: bool = False) -> Iterator[str]:
 def diff_markdown(diff: BuildDiff, *, full: bool = False) -> Iterator[str]:
     yield f"### ikp-wb diff: {_code(diff.old)} to {_code(diff.new)}"
     yield ""
+    if diff.time:
+        yield from (_escaped(run_change.headline(diff.time)), "")
+        if table := format_table(run_change.change_table(diff.time), None if full else _MOST_KERNELS):
+            fence = _longer_than_any_backticks("\n".join(table), 3)
+            yield from (fence, *table, fence, "")
     yield verdict(diff)
     notable = [function for function in diff.functions if function.changes]
     room = _MARKDOWN_CHARACTERS
@@ -131,6 +143,7 @@ def diff_json(diff: BuildDiff, *, full: bool = False) -> Json:
         "old": diff.old,
         "new": diff.new,
         "differs": diff.differs,
+        "run": diff.time and run_change.change_json(diff.time),
         "functions": [_function_json(function, full) for function in diff.functions],
         "warnings": list(diff.warnings),
     }

@@ -3,12 +3,13 @@
 import csv
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
+from typing import NamedTuple
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.workbench.model.entry import Entry
-from ikp_wb.workbench.support.figures import NOT_MEASURED, plural
+from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_duration, format_share, plural
 from ikp_wb.workbench.support.text import printable, spreadsheet_safe
 
 MANY = 50  # With more functions than this, `analyze` ranks them and waits to be told which.
@@ -26,40 +27,70 @@ _KEYS = (
 _HEADINGS = ("arch", "regs", "stack", "shared", "spills", "instr", "function")
 
 
+class Time(NamedTuple):
+    """A kernel's part of a run. The names are keys in JSON and CSV."""
+
+    share: float | None
+    time_ns: float | None
+    launches: int | None
+    launch_ns: float | None  # The median, or the mean where times are estimated from samples.
+    time_source: str
+    library: str | None
+
+
+Times = Mapping[Entry, Time]
+_NO_TIMES: Times = {}
+_TIME_LINE = "{:>5} {:>9} {:>8} {:>9}  ".format
+
+
 def ranked(entries: Sequence[Entry], order: str) -> list[Entry]:
     """Return the entries with the most of `order` first."""
     return sorted(entries, key=ORDERS[order], reverse=True)
 
 
-def text_lines(entries: Sequence[Entry], *, with_origin: bool = False) -> Iterator[str]:
+def text_lines(entries: Sequence[Entry], times: Times = _NO_TIMES, *, with_origin: bool = False) -> Iterator[str]:
     """Yield a table with the names last, where their length disturbs nothing."""
     line = "{:<8} {:>4} {:>6} {:>6} {:>6} {:>6}  {}".format
-    yield line(*_HEADINGS)
+    yield (_TIME_LINE("share", "time", "launches", "a launch") if times else "") + line(*_HEADINGS)
     for entry in entries:
         info = entry.info
         name = entry.display_name + (" (device)" if info.kind == "device" else "")
         if with_origin:
             name += f"  in {entry.origin}"
         figures = info.registers, info.stack_bytes, entry.shared_bytes, entry.spill_sites, entry.instruction_count
-        yield line(entry.arch, *[NOT_MEASURED if figure is None else figure for figure in figures], printable(name))
+        if times and (time := times.get(entry)) and time.library:
+            name += f"  [{time.library}]"
+        row = line(entry.arch, *[NOT_MEASURED if figure is None else figure for figure in figures], printable(name))
+        yield _time_cells(times.get(entry)) + row if times else row
 
 
-def json_lines(entries: Sequence[Entry], warnings: Sequence[str]) -> Iterator[str]:
+def _time_cells(time: Time | None) -> str:
+    if time is None:
+        return _TIME_LINE(*[NOT_MEASURED] * 4)
+    about = "~" if time.time_source == "samples" else ""
+    total, each = (about + format_duration(ns) if ns else NOT_MEASURED for ns in (time.time_ns, time.launch_ns))
+    return _TIME_LINE(format_share(time.share), total, format_count(time.launches), each)
+
+
+def json_lines(entries: Sequence[Entry], warnings: Sequence[str], times: Times = _NO_TIMES) -> Iterator[str]:
     """Yield one JSON document, a function to a line."""
     yield f'{{"schema": 1, "warnings": {json.dumps(list(warnings))}, "functions": ['
     for number, entry in enumerate(entries, 1):
         record = dict(zip(_KEYS, _values(entry), strict=True))
+        if times:
+            record |= zip(Time._fields, _time_values(times.get(entry)), strict=True)
         text = json.dumps({**record, "metadata": entry.metadata} if entry.metadata else record)
         yield text + "," * (number < len(entries))
     yield "]}"
 
 
-def csv_lines(entries: Sequence[Entry]) -> Iterator[str]:
+def csv_lines(entries: Sequence[Entry], times: Times = _NO_TIMES) -> Iterator[str]:
     # A writer returns what its file's `write` does, here the row itself.
     row = csv.writer(SimpleNamespace(write=str), lineterminator="").writerow
-    yield row(_KEYS)
+    yield row((*_KEYS, *Time._fields) if times else _KEYS)
     for entry in entries:
-        yield row([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in _values(entry)])
+        cells = (*_values(entry), *_time_values(times.get(entry))) if times else _values(entry)
+        yield row([spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells])
 
 
 def render_ranked(entries: Sequence[Entry]) -> Iterator[str]:
@@ -81,7 +112,14 @@ def render_ranked(entries: Sequence[Entry]) -> Iterator[str]:
     yield "-k NAME analyses one function, and --full all of them."
 
 
-def _values(entry: Entry) -> tuple[str | int | None, ...]:
+def _time_values(time: Time | None) -> tuple[str | float | None, ...]:
+    if time is None:
+        return (None,) * len(Time._fields)
+    total, each = (None if ns is None else round(ns) for ns in (time.time_ns, time.launch_ns))
+    return time._replace(time_ns=total, launch_ns=each)
+
+
+def _values(entry: Entry) -> tuple[str | float | None, ...]:
     info = entry.info
     return (
         *(info.name, entry.display_name, info.kind, entry.arch, info.registers, info.stack_bytes, entry.shared_bytes),

@@ -8,14 +8,19 @@ from ikp_wb.workbench.model.finding import Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.findings import Found, found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.launches import launch_facts
 from ikp_wb.workbench.queries.limits import limiter_of
+from ikp_wb.workbench.queries.overview import Overview
+from ikp_wb.workbench.reports.text.overview import overview_lines
 from ikp_wb.workbench.reports.topics import TOPICS
 from ikp_wb.workbench.reports.topics.findings import describe_finding
 from ikp_wb.workbench.reports.topics.reconvergence import census_by_arch
 from ikp_wb.workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.text import printable
 
 _TOP_FINDINGS = 5
+_GROUPS = {Detail.BRIEF: 2, Detail.NORMAL: 5, Detail.FULL: None}
 _TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
 
 
@@ -23,7 +28,7 @@ _TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
 class FunctionText:
     """One function's part of the report, which a worker process can hand back."""
 
-    samples: int | None
+    weight: tuple[float, int]  # Its share of the run, and its samples.
     findings: list[Found[tuple[str, str]]]  # Each with its function's name and architecture.
     census: tuple[str, Mapping[str, int]]  # With its architecture.
     lines: list[str]  # The first is its heading.
@@ -34,14 +39,20 @@ def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
     lines = [f"== {name}  {', '.join(resources(analysis))}"]
     if limiter := limiter_of(analysis):
         lines.append(f"   {limiter.sentence}")
+    for fact in launch_facts(analysis, _GROUPS[detail]):
+        lines += wrapped(str(fact), " " * 3, " " * 5)
     if phrases := provenance(analysis.measured):
         lines.append("   " + "   ".join(phrases))
     lines += [f"   note: {caveat}" for caveat in caveats(analysis.measured)]
     for topic in TOPICS:
         if section := topic.text(analysis, detail):
             lines += _under_the_function(section) if detail is Detail.BRIEF else ["", *section]
-    samples, census = analysis.measured.total(SAMPLES), (analysis.entry.arch, analysis.reconvergence.census)
-    return FunctionText(samples, found_in(analysis, (name, analysis.entry.arch)), census, list(map(printable, lines)))
+    found = found_in(analysis, (name, analysis.entry.arch))
+    if detail is Detail.BRIEF and (minor := [each.finding.id for each in found if each.is_minor]):
+        lines += wrapped(f"under 1% of the run: {', '.join(minor)}", " " * 3, " " * 5)
+    measured = analysis.measured
+    weight = measured.run_share or 0, measured.total(SAMPLES) or 0
+    return FunctionText(weight, found, (analysis.entry.arch, analysis.reconvergence.census), [*map(printable, lines)])
 
 
 def _under_the_function(section: list[str]) -> list[str]:
@@ -49,10 +60,15 @@ def _under_the_function(section: list[str]) -> list[str]:
     return section if section[0].startswith(" ") else ["   " + line for line in section]
 
 
-def report_lines(functions: Iterable[FunctionText], detail: Detail) -> Iterator[str]:
-    """Yield the whole report, with the most sampled functions first, and then those with the worst findings."""
+def report_lines(functions: Iterable[FunctionText], detail: Detail, run: Overview | None = None) -> Iterator[str]:
+    """Yield the whole report, with the functions that took most time first, and then those with the worst findings."""
     ordered = sorted(functions, key=_interest)
-    yield from _findings(ordered, None if detail is Detail.FULL else _TOP_FINDINGS)
+    if run:
+        yield from (*overview_lines(run, full=detail is Detail.FULL), "")
+    if run and detail is Detail.BRIEF:
+        yield from _worth_fixing(run)
+    else:
+        yield from _findings(ordered, None if detail is Detail.FULL else _TOP_FINDINGS)
     shown = ordered[:_TOP_FUNCTIONS] if detail is Detail.BRIEF else ordered
     for function in shown:
         yield ""
@@ -76,8 +92,19 @@ def streamed_lines(functions: Iterable[FunctionText]) -> Iterator[str]:
     yield from census_by_arch(function.census for function in seen)
 
 
-def _interest(function: FunctionText) -> tuple[int, int]:
-    return -(function.samples or 0), function.findings[0].rank.urgency if function.findings else len(Severity)
+def _interest(function: FunctionText) -> tuple[float, int, int]:
+    share, samples = function.weight
+    return -share, -samples, function.findings[0].rank.urgency if function.findings else len(Severity)
+
+
+def _worth_fixing(run: Overview) -> Iterator[str]:
+    top = run.top_findings(_TOP_FINDINGS)
+    yield "Findings" if top else "No finding would save 1% of the run." if run.findings else "No findings."
+    for number, each in enumerate(top, start=1):
+        label = each.function[0] + (f" [{each.library}]" if each.library else "")
+        yield from describe_finding(each.finding, number, label)
+    if top and (hidden := len(run.findings) - len(top)):
+        yield f"  ... and {hidden:,} more (--full)"
 
 
 def _findings(functions: list[FunctionText], limit: int | None) -> Iterator[str]:

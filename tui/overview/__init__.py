@@ -1,0 +1,1 @@
+"""The opening screen of a recording: where the run's time went."""

@@ -1,0 +1,1 @@
+"""The whole run: which kernels took its time, and whose they are."""
