@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import synthetic
 from ikp_wb.tui.state.session import View
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from tests.code import compiled
 from tests.support import RECORDINGS
@@ -150,7 +151,8 @@ def test_a_block_that_was_sampled_but_never_counted_is_not_said_to_have_never_ru
 def test_counts_that_are_not_exact_hide_no_block():
     async def script(user):
         analysis, graph = user.session.analysis, user.app.screen.panes[View.GRAPH]
-        analysis.measured = replace(analysis.measured, counts=replace(analysis.measured.counts, exact=False))
+        inexact = replace(analysis.measured, counts=replace(analysis.measured.counts, exact=False))
+        user.session.attribute_to(FunctionAnalysis(analysis.entry, analysis.code, inexact))
         assert "any block may have run" in await user.press("z")
         assert len(graph.scene.boxes) == len(analysis.code.cfg.blocks)
 

@@ -8,6 +8,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.look.marks import region_name
 from ikp_wb.workbench.analysis.code.regions.region import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.queries.outline import mainloop_region
 from ikp_wb.workbench.reports.layout.flow import Fold, Node
 from ikp_wb.workbench.reports.layout.stretches import stretches
 
@@ -24,6 +25,14 @@ class Folding:
         self.hidden: frozenset[Offset] = frozenset()
         if len(analysis.code.cfg.blocks) > _READABLE_BLOCKS:
             self.toggle_all()
+
+    def renamed(self, analysis: FunctionAnalysis) -> "Folding":
+        """Return the same folds, under the names that another analysis of the same code gives them."""
+        other = Folding(analysis)
+        by_blocks = {fold.blocks: fold for fold in other._offered}
+        other.folded = frozenset(by_blocks.get(fold.blocks, fold) for fold in self.folded)
+        other.hidden = self.hidden
+        return other
 
     def toggle_all(self) -> None:
         """Open every fold; if none is closed, close all but those that would swallow most of the function."""
@@ -65,7 +74,10 @@ class Folding:
     def _folds(self) -> Iterator[Fold]:
         """Of folds with the same blocks, the last has the best name."""
         code, regions = self._analysis.code, self._analysis.regions
+        roles = list(map(self._fold_of, regions.roles))
         for blocks in stretches(code):
+            if any(role.blocks & blocks and not blocks <= role.blocks for role in roles):
+                continue  # It would hide a role, or cut one in two.
             first, last = (code.cfg.by_start[end(blocks)].number for end in (min, max))
             yield Fold(f"B{first}-B{last}", blocks)
         routines: dict[str, list[Offset]] = {}
@@ -74,9 +86,11 @@ class Folding:
                 routines.setdefault(routine.symbol, []).append(block.start)
         names = short_names(routines)
         yield from (Fold(f"{names[name]}()", frozenset(blocks)) for name, blocks in routines.items())
+        mainloop = mainloop_region(self._analysis)
         for loop, region in zip(code.loops, regions.loops, strict=True):
-            yield Fold(region.name, frozenset(loop.blocks))
-        yield from map(self._fold_of, (*regions.roles, *regions.user))
+            name = f"main{region.name}" if region is mainloop else region.name
+            yield self._fold_of(region) if region.wait else Fold(name, frozenset(loop.blocks))
+        yield from (*roles, *map(self._fold_of, regions.user))
 
     def _fold_of(self, region: Region) -> Fold:
         inside = Counter(map(self._analysis.code.cfg.block_at, region.offsets))

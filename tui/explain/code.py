@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Entry, Explanation, entries, entry
-from ikp_wb.tui.look.ink import Ink, Line
+from ikp_wb.tui.look.ink import Ink, Line, clip_middle
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.queries.headline import caveats, provenance
 from ikp_wb.workbench.queries.instruction import instruction_facts, operand_facts
+from ikp_wb.workbench.queries.triton import fusion_facts
 from ikp_wb.workbench.reports.layout.flow import arc_of
-from ikp_wb.workbench.support.figures import format_count, format_share, plural
+from ikp_wb.workbench.support.figures import format_count, plural
 from ikp_wb.workbench.targets.sources import is_library
+
+_SYMBOL_WIDTH = 130
+_LONG_CHAIN = 3
 
 
 def explain_instruction(session: Session) -> Explanation:
@@ -27,8 +31,12 @@ def explain_instruction(session: Session) -> Explanation:
 
 
 def _inline_chain(session: Session) -> Line:
+    frames = session.analysis.code.own_source(session.offset)
+    if len(frames) > _LONG_CHAIN and session.frame in frames:
+        place = f"  frame {frames.index(session.frame) + 1} of {len(frames)}; c goes out, C in"
+        return [(str(session.frame), Ink.STRONG), (place, Ink.DIM)]
     chain: Line = []
-    for frame in session.analysis.code.own_source(session.offset):
+    for frame in frames:
         if chain:
             chain.append((" inlined at ", Ink.DIM))
         chain.append((str(frame), Ink.STRONG if frame == session.frame else Ink.TEXT))
@@ -49,12 +57,13 @@ def _edges(analysis: FunctionAnalysis, offset: Offset) -> Iterator[Entry]:
 def explain_function(session: Session) -> Explanation:
     analysis = session.analysis
     known = [*provenance(analysis.measured), *caveats(analysis.measured)]
-    facts = [Fact("known", phrase) for phrase in known or ["nothing is measured: see `ikp-wb record`"]]
-    in_code = session.index.metrics_of(session.index.everything).sample_share
-    if in_code is not None and in_code < 1:
-        facts.insert(0, Fact("padding", f"{format_share(1 - in_code)} of the samples lie past the last instruction"))
-    symbol = entry("symbol", analysis.entry.name, Ink.DIM)
-    return [*explain_group(session, session.index.everything), *entries(facts), symbol]
+    facts = [
+        *([Fact("TMEM", str(analysis.tensor_memory))] if analysis.tensor_memory else []),
+        *(Fact("known", phrase) for phrase in known or ["nothing is measured"]),
+    ]
+    symbol = entry("symbol", clip_middle(analysis.entry.name, _SYMBOL_WIDTH), Ink.DIM)
+    fuses = entries(fusion_facts(analysis))
+    return [*fuses, *explain_group(session, session.index.everything), *entries(facts), symbol]
 
 
 def explain_line(session: Session, frame: Frame) -> Explanation:

@@ -130,7 +130,9 @@ class Face:
             return [(f"{space}+ ", Ink.ACCENT), (clip(self.node.fold.label, 200), Ink.STRONG)]
         title: Line = [(f"{space}B{block.number}", Ink.STRONG)]
         if (loop := analysis.code.loops.innermost(block.start)) and block.start in loop.entries:
-            title.append((" loop", Ink.BACK))
+            kind = "wait" if loop in analysis.code.spin_waits else "loop"
+            is_main = loop is analysis.mainloop and len(analysis.code.loops) > 1
+            title.append((" mainloop" if is_main else f" {kind}", Ink.BACK))
         title += [(f" {word}", ink) for word, ink in self._convergence()]
         if regions := analysis.regions.at(self.session.heat.hottest(block.offsets)):
             title.append((f" {clip(marks.region_name(regions[-1]), 40)}", Ink.GOOD))
@@ -141,7 +143,7 @@ class Face:
         if not self.session.index.joins.isdisjoint(self.offsets):
             yield "join", Ink.ACCENT
         branch = reconvergence.branch_at(block.last.offset)
-        if branch and branch.verdict not in (Verdict.UNIFORM, Verdict.EXITS):
+        if branch and branch.splits and branch.verdict is not Verdict.EXITS:
             late = branch.verdict is Verdict.LATE
             yield "split, late" if late else "split", Ink.BAD if late else Ink.WARN
 

@@ -39,6 +39,7 @@ Span = tuple[str, Ink] | tuple[str, Ink, Ink]  # Text, its ink, and the one unde
 Line = list[Span]
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_END = 24
 _HOT, _WARM = 0.6, 0.2
 
 
@@ -93,6 +94,14 @@ def crop(line: Iterable[Span], start: int, end: int) -> Iterator[Span]:
                 text = set_cell_size(text[::-1], kept)[::-1]
             yield _retext(span, text)
         x += width
+
+
+def crop_middle(line: Line, width: int) -> Line:
+    """Cut a line to `width` cells, and keep its end: of "loop at a_long_name.hpp:529", the line matters most."""
+    whole, end = width_of(line), min(width // 3, _END)
+    if whole <= width:
+        return line
+    return [*crop(line, 0, width - end - 1), ("…", Ink.DIM), *crop(line, whole - end, whole)]
 
 
 def wrap(line: Iterable[Span], width: int) -> list[Line]:

@@ -1,4 +1,4 @@
-"""Inks for a line of SASS, PTX or source. The text is only ever split, never rewritten."""
+"""Inks for a line of SASS, PTX, TTGIR or source. The text is only ever split, never rewritten."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,11 @@ _SASS = re.compile(r"(?P<PREDICATE>@?!?\bU?P[0-7T]\b)|(?P<NUMBER>(?<![\w.])-?(?:
 _PTX = re.compile(
     r"(?P<DIM>//.*|(?<!\S)\.\w+)|(?P<PREDICATE>@?!?%p\d+)|(?P<FLOW>^\S+:|\b(?:bra|call|ret|exit)\b\S*)"
     r"|(?P<MEMORY>(?<!\S)(?:ld|st|atom|red|cp)\.[\w.:]+)|(?P<OPCODE>^\s*[a-z][\w.:]*)|(?P<NUMBER>(?<![\w.%$])-?\d\w*)"
+)
+_TTGIR = re.compile(
+    r"(?P<MEMORY>\b(?:tt\.(?:load|store|atomic)\w*|ttn?g\.(?:async|local|tmem|convert_layout)\w*))"
+    r"|(?P<GOOD>\b\w+\.\w*(?:dot|mma)\w*)"
+    r"|(?P<FLOW>\b(?:scf|cf)\.\w+)|(?P<OPCODE>(?<![\w#!.%])[a-z]+\.[\w.]+)|(?P<REGISTER>%[\w#]+)|(?P<NUMBER>#\w+)"
 )
 _CODE = (
     r"""(?P<GOOD>"(?:\\.|[^"\\])*")"""
@@ -34,6 +39,10 @@ def sass_line(instruction: Instruction) -> Line:
 
 def ptx_line(text: str) -> Line:
     return list(_split(printable(re.sub(r"\s+", " ", text).rstrip()), _PTX, Ink.TEXT))
+
+
+def ttgir_line(text: str) -> Line:
+    return list(_split(printable(text), _TTGIR, Ink.TEXT))
 
 
 def source_line(text: str, path: str = "") -> Line:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.navigation import NowhereError
 from ikp_wb.tui.state.session import Selection, Session
-from ikp_wb.workbench.analysis.code.reconvergence import Verdict
-from ikp_wb.workbench.model.metrics import DIVERGENT
+from ikp_wb.workbench.analysis.code.reconvergence import Splitting
 
 
 def _walk(session: Session, ordered: Sequence[Offset], direction: int, noun: str, lit: Selection | None = None) -> None:
@@ -25,14 +24,15 @@ def spill(session: Session, direction: int) -> None:
 
 
 def divergent_branch(session: Session, direction: int) -> None:
-    """Where splits were counted, walk the branches that did split; else those that may."""
-    analysis = session.analysis
-    offsets = [branch.offset for branch in analysis.reconvergence.branches if branch.verdict is not Verdict.UNIFORM]
-    if analysis.measured.has(DIVERGENT):
-        split = [offset for offset in offsets if analysis.measured.at(DIVERGENT, offset)]
-        _walk(session, sorted(split), direction, "branch that split a warp")
+    """Walk the branches that did split or evidently can; with none, those that are not proven not to."""
+    branches = session.analysis.reconvergence.branches
+    if splitting := [branch for branch in branches if branch.splits]:
+        did = all(branch.splitting is Splitting.DID for branch in splitting)
+        noun = "branch that split a warp" if did else "branch that can split a warp"
     else:
-        _walk(session, sorted(offsets), direction, "branch that may split a warp")
+        splitting = [branch for branch in branches if branch.splitting is Splitting.UNPROVEN]
+        noun = "branch that may split a warp"
+    _walk(session, sorted(branch.offset for branch in splitting), direction, noun)
 
 
 def history(session: Session, direction: int) -> None:
@@ -60,7 +60,15 @@ def hot_spot(session: Session, direction: int) -> None:
     )
 
 
-WALKS = {walk.__name__: walk for walk in (spill, divergent_branch, history, hot_spot)}
+def mainloop(session: Session, _direction: int) -> None:
+    analysis = session.analysis
+    if (loop := analysis.mainloop) is None:
+        raise NowhereError("This function has no loop that does work")
+    name = f"mainloop at {analysis.loop_line(loop) or hex(loop.header)}"
+    session.jump(loop.header, Selection(name, frozenset(analysis.code.offsets_in(loop))))
+
+
+WALKS = {walk.__name__: walk for walk in (spill, divergent_branch, history, hot_spot, mainloop)}
 
 
 def walk_inline_chain(session: Session, direction: int) -> None:

@@ -14,7 +14,7 @@ from ikp_wb.tui.widgets.columns import Column
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.queries.findings import Found, finding_facts, saving_figure
-from ikp_wb.workbench.queries.limits import limit_sentence, limiter_of
+from ikp_wb.workbench.queries.limits import limit_sentence
 from ikp_wb.workbench.support.figures import format_share, plural
 
 _INKS = {Severity.HIGH: Ink.BAD, Severity.MEDIUM: Ink.WARN, Severity.NOTE: Ink.DIM}
@@ -24,7 +24,7 @@ Item = Finding | Found[Entry] | str | None
 
 
 class FindingsPane(TablePane[Item]):
-    KEYS_HINT = "Enter evidence  1-9 views  Tab next pane  i detail"
+    KEYS_HINT = "Enter evidence  1-9 views  * mainloop  Tab next pane  i detail"
 
     def __init__(self, session: Session, catalog: Catalog, first: Finding | None) -> None:
         self._catalog = catalog
@@ -34,7 +34,7 @@ class FindingsPane(TablePane[Item]):
 
     def make_rows(self) -> Sequence[Item]:
         analysis = self.session.analysis
-        has_limits = limiter_of(analysis) or analysis.measured.counters
+        has_limits = analysis.limiter or analysis.measured.counters
         whole = [None] if has_limits or not analysis.findings else []
         warnings = dict.fromkeys((*self._catalog.program.warnings, *analysis.warnings))
         return [*whole, *analysis.findings, *warnings, *self._catalog.elsewhere(analysis.entry)]

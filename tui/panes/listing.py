@@ -15,6 +15,7 @@ from ikp_wb.tui.panes.pane import Pane, RowPane
 from ikp_wb.tui.state.session import Session
 from ikp_wb.tui.widgets.columns import Column, Columns
 from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.queries.outline import wait_at
 from ikp_wb.workbench.support.figures import format_count
 
 _LEAST_CODE = 48  # With its brackets and notes.
@@ -148,7 +149,8 @@ class ListingPane(RowPane):
             (name,) = short_names([routine.symbol]).values()
             words.append(f"subroutine {name}")
         if (loop := self._code.loops.innermost(block.start)) and loop.header == block.start:
-            words.append(f"loop at {analysis.loop_line(loop) or hex(loop.header)}")
+            wait = wait_at(analysis, loop.header) if loop in self._code.spin_waits else None
+            words.append(wait.name if wait else f"loop at {analysis.loop_line(loop) or hex(loop.header)}")
         elif where := analysis.user_line(block.start):
             words.append(str(where))
         if regions := analysis.regions.at(block.start):

@@ -21,6 +21,9 @@ class Pane:
         """Show the session's state. It is called on every change, while the pane is visible."""
         raise NotImplementedError
 
+    def reload(self) -> None:
+        """Drop whatever was kept of the session's analysis, which has been replaced."""
+
     def status(self) -> str:
         """Return a few words for the bottom border."""
         return ""

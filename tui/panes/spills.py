@@ -27,8 +27,11 @@ class SpillsPane(TablePane[Item]):
         }
         self._others.pop(TrafficKind.SPILL, None)
         self._costs = {kind: session.analysis.cost_of(sites) for kind, sites in self._others.items()}
-        self._pressure = explain_pressure(session.analysis)
         super().__init__(session)
+
+    def reload(self) -> None:
+        self._pressure = explain_pressure(self.session.analysis)
+        super().reload()
 
     def make_rows(self) -> Sequence[Item]:
         return [None, *self.session.analysis.spills.values, *self._others]

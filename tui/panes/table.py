@@ -60,6 +60,7 @@ class TablePane(RowPane, Generic[Row]):
 
     def reload(self) -> None:
         self.items = self.make_rows()
+        self.row = min(self.row or 0, max(len(self.items) - 1, 0))
         self._rows = {id(item): row for row, item in enumerate(self.items)}
         self._selections: dict[int, Selection | None] = {}
         self._layouts: dict[object, Columns[Row]] = {}

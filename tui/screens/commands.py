@@ -21,6 +21,7 @@ class Command:
 
 _KEY_NAMES = {
     **{key: key.capitalize() for key in ("backspace", "space", "tab")},
+    "asterisk": "*",
     "colon": ":",
     "equals_sign": "=",
     "escape": "Esc",
@@ -36,13 +37,15 @@ _KEY_NAMES = {
 
 COMMANDS = {
     "Views": [
-        *(Command(str(key), f"show('{view}')", f"Show {view}") for key, view in enumerate(View, start=1)),
+        *(Command(view.key, f"show('{view}')", f"Show {view}") for view in View),
         Command("tab", "next_pane(1)", "Go to the next pane"),
         Command("shift+tab", "next_pane(-1)", "Go to the previous pane"),
         Command("i", "detail", "Read the detail pane at full size, or leave it"),
         Command("F", "fill", "Fill the screen with this pane, or stop"),
         Command("m", "cycle_heat", "Cycle the heat metric"),
         Command("w", "switch_blame", "Switch samples between where it waited and what it waited for"),
+        Command("e", "choose_frame(1)", "Attribute inlined code to the next frame: innermost, then outward"),
+        Command("E", "choose_frame(-1)", "Attribute inlined code to the previous frame"),
         Command("B", "control_bits", "Show or hide the control bits in the listing"),
         Command("T", "app.switch_theme", "Switch between the dark and light themes"),
     ],
@@ -55,6 +58,7 @@ COMMANDS = {
         Command("slash", "search", "Search this pane", prompts=True),
         Command("n", "search_again(1)", "Next match"),
         Command("N", "search_again(-1)", "Previous match"),
+        Command("asterisk", "walk('mainloop', 1)", "Go to the mainloop"),
         Command("x", "walk('hot_spot', 1)", "Next hot spot"),
         Command("X", "walk('hot_spot', -1)", "Previous hot spot"),
         Command("s", "walk('spill', 1)", "Next spill or reload"),

@@ -25,6 +25,7 @@ from ikp_wb.tui.panes.ptx import PtxPane
 from ikp_wb.tui.panes.regions import RegionsPane
 from ikp_wb.tui.panes.source import SourcePane
 from ikp_wb.tui.panes.spills import SpillsPane
+from ikp_wb.tui.panes.ttgir import TtgirPane
 from ikp_wb.tui.runtime import garbage
 from ikp_wb.tui.runtime.background import in_background
 from ikp_wb.tui.screens.choice import Choice
@@ -64,6 +65,8 @@ class FunctionScreen(Screen[None]):
         }
         if session.analysis.timing:
             self.panes[View.TIMELINE] = TimelinePane(session)
+        if session.ttgir:
+            self.panes[View.TTGIR] = TtgirPane(session, session.ttgir)
         has = {View.SOURCE: session.analysis.by_line, View.PTX: session.analysis.code.ptx}
         self._detail = TextView()
         self._workspace = Workspace(self.panes, self._detail, [view for view, content in has.items() if not content])
@@ -153,7 +156,9 @@ class FunctionScreen(Screen[None]):
     def action_show(self, name: str) -> None:
         view = View(name)
         if view not in self.panes:
-            if self.session.analysis.marker_code:
+            if view is View.TTGIR:
+                self.say("No TTGIR: open a Triton kernel in its cache, or record it with --embed-source")
+            elif self.session.analysis.marker_code:
                 self.say("This is a timing build, and no launch of it was timed: run it under `ikp-wb record`")
             else:
                 self.say("No timings: build with -DIKP_WB_TIMING and record, or pass an IKP trace with --profile")
@@ -184,6 +189,21 @@ class FunctionScreen(Screen[None]):
             self.say("Nothing was sampled: `ikp-wb record` takes samples, and --profile reads them")
         else:
             self.session.switch_blame()
+
+    async def action_choose_frame(self, direction: int) -> None:
+        analysis = self.session.analysis
+        choices = analysis.attribution.choices
+        if len(choices) == 1:
+            self.say("Nothing is inlined in this function")
+            return
+        place = (choices.index(analysis.attribution.choice) + direction) % len(choices)
+        other = analysis.with_frames(choices[place])
+        await in_background(lambda: (other.findings, other.warnings, list(other.regions)))
+        self.session.attribute_to(other)
+        for pane in self.panes.values():
+            pane.reload()
+        self._rearrange()
+        self.say(f"Frame {place + 1} of {len(choices)}, {choices[place].name}: {self.session.frame or 'no line'}")
 
     def action_control_bits(self) -> None:
         self._listing.shows_control = not self._listing.shows_control

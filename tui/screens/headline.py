@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ikp_wb.tui.look.ink import Ink, Line, clip_middle, width_of
 from ikp_wb.tui.state.session import Session
 from ikp_wb.tui.widgets.bars import as_many_as_fit
+from ikp_wb.workbench.analysis.code.attribution import MOST_TELLING
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.queries.headline import provenance, resources
@@ -45,4 +46,7 @@ def heat_caption(session: Session, width: int) -> Line:
         caption = "waited for" if session.blamed else "waited here"
         if width > 100:
             caption = "samples, by " + ("what it waited for" if session.blamed else "where it waited")
-    return [("heat: ", Ink.DIM), (caption, Ink.STRONG)]
+    line: Line = [("heat: ", Ink.DIM), (caption, Ink.STRONG)]
+    if (choice := session.analysis.attribution.choice) is not MOST_TELLING:
+        line = [("frame: ", Ink.DIM), (f"{choice.name}  ", Ink.STRONG), *line]
+    return line

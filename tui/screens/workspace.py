@@ -16,10 +16,12 @@ from ikp_wb.tui.widgets.canvas import Canvas
 
 TABLES = (View.FINDINGS, View.REGIONS, View.SPILLS, View.BRANCHES)
 # The views of a slot take turns in one place. Two slots are on the left, and the rest under the detail pane.
-_SLOTS = (TABLES, (View.GRAPH, View.SASS, View.TIMELINE), (View.SOURCE,), (View.PTX,))
-_SLOTS_WITHOUT_LINES = (TABLES, (View.GRAPH, View.TIMELINE), (View.SASS, View.SOURCE, View.PTX))
+_SLOTS = (TABLES, (View.GRAPH, View.SASS, View.TIMELINE), (View.SOURCE,), (View.TTGIR,), (View.PTX,))
+_SLOTS_WITHOUT_LINES = (TABLES, (View.GRAPH, View.TIMELINE), (View.SASS, View.SOURCE, View.TTGIR, View.PTX))
 _LEAST_FOR_PANES = 130, 32
-_NUMBERS = {view: number for number, view in enumerate(View, start=1)}
+# By the number of panes under the detail pane: the share of the height that each has. The last has the rest.
+_RIGHT_SHARES = {0: (0,), 1: (0.33, 0), 2: (0.4, 0.35, 0), 3: (0.3, 0.26, 0.26, 0)}
+_SHORT_NAMES = {View.TIMELINE: "Time", View.TTGIR: "IR"}
 
 
 class Workspace(Container):
@@ -42,7 +44,7 @@ class Workspace(Container):
         super().__init__()
         self._panes, self._detail, self._empty = panes, detail, empty
         self._fronts: dict[tuple[View, ...], View] = {
-            slot: slot[0] for slot in (_SLOTS_WITHOUT_LINES if len(empty) > 1 else _SLOTS)
+            slot: slot[0] for slot in (_SLOTS_WITHOUT_LINES if len(empty) > 1 else _SLOTS) if slot[0] in panes
         }
         self.current = View.FINDINGS
         self.filled = False  # The current pane has the whole width.
@@ -93,11 +95,9 @@ class Workspace(Container):
         left, right = whole.split_vertical(whole.width // 2 if len(self._empty) > 1 else whole.width * 3 // 5)
         top, bottom = left.split_horizontal(clamp(self._table_height(), 6, max(whole.height * 2 // 7, 8)))
         places = {tables: top, code: bottom}
-        places[self._detail], rest = right.split_horizontal(
-            whole.height * 2 // 5 if len(texts) > 1 else whole.height // 3
-        )
-        parts = rest.split_horizontal(rest.height * 3 // 5) if len(texts) > 1 else (rest,)
-        return places | dict(zip(texts, parts, strict=False))
+        for pane, rows in zip((self._detail, *texts), _RIGHT_SHARES[len(texts)], strict=True):
+            places[pane], right = right.split_horizontal(round(whole.height * rows) if rows else right.height)
+        return places
 
     def _table_height(self) -> int:
         """Return the rows that the table on show could fill, with its heading and borders."""
@@ -109,7 +109,7 @@ class Workspace(Container):
         tight = sum(len(view) + 4 for view in views) > self.app.size.width - 6
         tabs = []
         for view in views:
-            label = f"{_NUMBERS[view]}{view.removesuffix('line')}" if tight else f" {_NUMBERS[view]} {view} "
+            label = f"{view.key}{_SHORT_NAMES.get(view, view)}" if tight else f" {view.key} {view} "
             look = Style(bold=True, reverse=len(views) > 1) if view == front else Style()
             tab = Content(label).stylize(look + Style.from_meta({"view": view.value}))
             tabs.append(tab if view == front else tab.stylize("bold $accent", 0, 1 if tight else 2))

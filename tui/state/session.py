@@ -15,10 +15,11 @@ from ikp_wb.workbench.analysis.code.spills import SpilledValue
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.heat import Heat, Measure, heat_of, measures_of
 from ikp_wb.workbench.queries.spills import slot_name
+from ikp_wb.workbench.queries.triton import ttgir_of
 
 
 class View(StrEnum):
-    """In the order of their keys, from 1."""
+    """In the order of their keys on the keyboard: 1 to 9, then 0."""
 
     FINDINGS = "Findings"
     REGIONS = "Regions"
@@ -29,6 +30,11 @@ class View(StrEnum):
     SOURCE = "Source"
     PTX = "PTX"
     TIMELINE = "Timeline"
+    TTGIR = "TTGIR"
+
+    @property
+    def key(self) -> str:
+        return str((list(View).index(self) + 1) % 10)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,7 @@ class Session:
     def __init__(self, analysis: FunctionAnalysis) -> None:
         self.analysis = analysis
         self.index = Index(analysis)
+        self.ttgir = ttgir_of(analysis)
         self.selection: Selection | None = None
         self.measures = measures_of(analysis)
         self.measure = self.measures[0]
@@ -56,7 +63,16 @@ class Session:
         self._trail: list[tuple[Offset, View]] = []
         self._heatmap = cache(self._make_heatmap)
         self.offset = self.heatmap.hottest(self.index.everything)
+        if analysis.mainloop and not analysis.measured.values:
+            self.offset = analysis.mainloop.header
         self.frame = analysis.user_line(self.offset)  # The link of the cursor's inline chain that is on show.
+
+    def attribute_to(self, analysis: FunctionAnalysis) -> None:
+        """Go over to the same function with its source lines chosen another way. The cursor and the folds stay."""
+        self.analysis, self.index, self.selection = analysis, Index(analysis), None
+        self.folding = self.folding.renamed(analysis)
+        self._heatmap.cache_clear()
+        self.frame = analysis.user_line(self.offset)
 
     def prepare(self) -> None:
         """Work out what the first press of a key would wait for. It only fills caches, so any thread may run it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ikp_wb.tui.look.ink import Ink, Line, crop, fit, width_of
+from ikp_wb.tui.look.ink import Ink, Line, crop, crop_middle, fit, width_of
 from ikp_wb.workbench.support.text import printable
 
 Row = TypeVar("Row")
@@ -20,6 +20,7 @@ class Column(Generic[Row]):
     stretches: bool = False
     spare: int = 0  # The highest is dropped first; 0 never is.
     keeps_end: bool = False  # Cut it at the front: of "long_name.cu:41", the line is what tells rows apart.
+    keeps_ends: bool = False  # Cut it in the middle.
 
     def spans(self, row: Row) -> Line:
         cell = self.cell(row)
@@ -50,6 +51,8 @@ class Columns(Generic[Row]):
         for (column, width), cell in zip(self._widths, cells, strict=True):
             if column.keeps_end and (excess := width_of(cell) - width) > 0:
                 cell = [("…", Ink.DIM), *crop(cell, excess + 1, excess + width)]
+            elif column.keeps_ends:
+                cell = crop_middle(cell, width)
             if column.right:
                 cell = [(" " * (width - width_of(cell)), Ink.TEXT), *cell]
             line += [*fit(cell, width), (" " * self._gap, Ink.TEXT)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ikp_wb.disasm.containers.image import Image
 from ikp_wb.disasm.containers.triton import Metadata
@@ -21,6 +22,7 @@ class Entry:
     marks_spills: bool = True  # False if ptxas was too old to, so that `info.spill_offsets` says nothing.
     ptx: Image | None = None  # The PTX that it was assembled from, or that lies beside its cubin.
     metadata: Metadata = field(default_factory=dict)  # Triton's settings: num_warps, num_stages, shared...
+    path: Path | None = None  # The file that holds its cubin.
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from ikp_wb.workbench.queries.hot import called_shares
 from ikp_wb.workbench.support.figures import format_count, format_share, plural
 
 _PIPES_SHOWN = 4
+_FORMS_SHOWN = 3
 _REASONS_SHOWN = 3
 _LEAST_REASON = 0.05
 _WASTEFUL = 1.5  # Times the ideal number of sectors or wavefronts.
@@ -57,7 +58,14 @@ def describe_mix(mix: Mapping[str, int], pipes: int) -> str:
 def describe_notable(notable: Notable) -> str:
     ran = {True: ", ran", False: ", never ran", None: ""}[notable.ran]
     times = f" {format_count(notable.executed)} times" if notable.ran and notable.executed else ""
-    return f"{notable.feature} ({len(notable.offsets):,} {notable.opcode}{ran}{times})"
+    forms = " and ".join(map(str, notable.forms[:_FORMS_SHOWN])) + (" and more" if notable.forms[_FORMS_SHOWN:] else "")
+    return f"{notable.feature} ({len(notable.offsets):,} {notable.opcode}{forms and f' of {forms}'}{ran}{times})"
+
+
+def describe_features(analysis: FunctionAnalysis) -> list[str]:
+    """Return the whole function's notable instructions, and its use of tensor memory."""
+    memory = [f"tensor memory ({analysis.tensor_memory})"] if analysis.tensor_memory else []
+    return [*map(describe_notable, analysis.notable()), *memory]
 
 
 def _spill_phrase(analysis: FunctionAnalysis, offsets: Collection[Offset]) -> str:

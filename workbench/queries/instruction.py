@@ -9,6 +9,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.queries.fact import Fact, Tone
 from ikp_wb.workbench.queries.group import sample_facts, stall_facts
+from ikp_wb.workbench.queries.outline import wait_at
 from ikp_wb.workbench.queries.spills import KIND_MEANINGS, slot_name
 from ikp_wb.workbench.support.figures import format_share, plural
 
@@ -25,6 +26,8 @@ def instruction_facts(analysis: FunctionAnalysis, offset: Offset, blamed: bool =
     instruction = analysis.code.at(offset)
     guard = f", in the lanes where {str(instruction.guard)[1:]} holds" if instruction.guard else ""
     yield Fact("does", describe(instruction.opcode).meaning + guard)
+    if wait := wait_at(analysis, offset):
+        yield Fact("spin", f"Part of a {wait.name}")
     yield from _spill(analysis, offset)
     yield from _convergence(analysis, offset)
     yield from _samples(analysis, offset, blamed)

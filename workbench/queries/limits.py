@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.counters import Counters, RooflinePoint
-from ikp_wb.workbench.model.limiter import Limiter, Load, Unit
+from ikp_wb.workbench.model.limiter import Load, Unit
 from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.queries.totals import total_facts
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_rate, format_share
@@ -40,20 +40,15 @@ class Roof(NamedTuple):
         return self.point.flops_per_second / self.flops_per_second
 
 
-def limiter_of(analysis: FunctionAnalysis) -> Limiter | None:
-    limiter: Limiter | None = getattr(analysis, "limiter", None)
-    return limiter
-
-
 def limit_sentence(analysis: FunctionAnalysis) -> str | None:
     """Return what limits a kernel, or why that is not known. A device function has no limit of its own."""
-    if limiter := limiter_of(analysis):
+    if limiter := analysis.limiter:
         return limiter.sentence
     if analysis.code.info.kind != "kernel":
         return None
     if not analysis.measured.values:
-        return "what limits it is not known without a profile: see `ikp-wb record`"
-    return "what limits it is not known: that takes its time, and counts of the same launches"
+        return "to learn what limits it, profile it with `ikp-wb record`"
+    return "what limits it is unknown: that takes its time and its counts"
 
 
 def unit_name(unit: Unit) -> str:
@@ -62,7 +57,7 @@ def unit_name(unit: Unit) -> str:
 
 def busy_units(analysis: FunctionAnalysis) -> tuple[list[Load], str]:
     """Return the units that do any work, the busiest first, and how that is known."""
-    limiter, counters = limiter_of(analysis), analysis.measured.counters
+    limiter, counters = analysis.limiter, analysis.measured.counters
     loads = limiter.loads if limiter else counters.loads if counters else ()
     return [load for load in loads if load.share_of_peak >= _IDLE], _BASES[limiter.basis if limiter else "counters"]
 

@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ikp_wb.workbench.reports.wrapping import MAX_WIDTH, shortened
 from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_share
 from ikp_wb.workbench.support.text import printable
 
 Cell = str | int | float | None  # None is "not measured".
+
+_WIDEST = MAX_WIDTH - 4  # A section may indent its table.
+_NARROWEST = 16
+_GAP = 2
 
 
 class Kind(Enum):
@@ -68,17 +73,26 @@ _FORMATS: dict[Kind, Callable[[float], str]] = {
 def format_table(table: Table, limit: int | None = None) -> list[str]:
     """Return the heading and the first `limit` rows, indented and aligned, without the columns that hold nothing."""
     rows = table.rows[:limit]
-    columns = [
-        _padded(column, [column.title, *(column.show(row[index]) for row in rows)])
+    shown = [
+        (column, [column.title, *(column.show(row[index]) for row in rows)])
         for index, column in enumerate(table.columns)
         if any(row[index] not in (None, "") for row in rows)
     ]
+    widths = _narrowed([max(map(len, cells)) for _, cells in shown])
+    columns = [_padded(column, cells, width) for (column, cells), width in zip(shown, widths, strict=True)]
     lines = [("  " + "  ".join(cells)).rstrip() for cells in zip(*columns, strict=True)]
     if hidden := len(table.rows) - len(rows):
         lines.append(f"  ... and {hidden:,} more (--full)")
     return lines
 
 
-def _padded(column: Column, cells: list[str]) -> Iterable[str]:
-    width = max(map(len, cells))
-    return (cell.ljust(width) if column.kind in (Kind.TEXT, Kind.OFFSET) else cell.rjust(width) for cell in cells)
+def _narrowed(widths: list[int]) -> list[int]:
+    """Return the widths, with the widest cut down until a row fits."""
+    room = _WIDEST - _GAP * len(widths)
+    most = next((most for most in range(room, _NARROWEST, -1) if sum(min(w, most) for w in widths) <= room), _NARROWEST)
+    return [min(width, most) for width in widths]
+
+
+def _padded(column: Column, cells: list[str], width: int) -> Iterable[str]:
+    pad = str.ljust if column.kind in (Kind.TEXT, Kind.OFFSET) else str.rjust
+    return (pad(shortened(cell, width), width) for cell in cells)

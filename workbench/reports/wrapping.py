@@ -1,10 +1,12 @@
-"""A sentence of a text report, over as many lines as it needs."""
+"""The width of a text report: sentences are wrapped, and names in tables are cut."""
 
 import textwrap
+from collections.abc import Iterable, Iterator
 
 from ikp_wb.workbench.support.text import printable
 
-_WIDTH = 118
+MAX_WIDTH = 200  # No line is longer.
+_WIDTH = 118  # Of prose.
 
 
 def wrapped(text: str, first_indent: str, later_indent: str) -> list[str]:
@@ -12,3 +14,21 @@ def wrapped(text: str, first_indent: str, later_indent: str) -> list[str]:
     return textwrap.wrap(
         printable(text), _WIDTH, initial_indent=first_indent, subsequent_indent=later_indent, break_on_hyphens=False
     )
+
+
+def within_width(lines: Iterable[str]) -> Iterator[str]:
+    """Yield the lines made printable, with any that is too long continued under itself."""
+    for line in map(printable, lines):
+        if len(line) <= MAX_WIDTH:
+            yield line
+        else:
+            indent = " " * min(len(line) - len(line.lstrip()), _WIDTH // 2)
+            yield from wrapped(line.lstrip(), indent, indent + "    ")
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut out the middle, since a name or a place ends in what tells it from the others."""
+    if len(text) <= width:
+        return text
+    end = (width - 3) // 3
+    return f"{text[: width - 3 - end]}...{text[-end:]}"

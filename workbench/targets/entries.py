@@ -37,7 +37,7 @@ def entries_of(modules: Sequence[Module], target: str, cache: Cache) -> tuple[En
     entries: list[Entry] = []
     for module in modules:
         arch, origin, cubin = str(module.arch), module.image.origin, module.cubin
-        rest = module.marks_spills, module.ptx, module.metadata
+        rest = module.marks_spills, module.ptx, module.metadata, module.path
         entries += [
             Entry(short[info.name] + labels.get((info.name, module), ""), arch, origin, info, cubin, count, *rest)
             for info, count in zip(module.functions, module.instruction_counts, strict=True)

@@ -107,7 +107,7 @@ class SourceFinder:
         self._roots = roots  # If given, no file outside them is read.
         self._source_map = source_map
         self._near = near
-        self._embedded = {os.path.normpath(path): data for path, data in (embedded or {}).items()}
+        self.embedded = {os.path.normpath(path): data for path, data in (embedded or {}).items()}
         self._read = cache(self._read_if_allowed)
         self._read_embedded = cache(_source)
 
@@ -120,7 +120,7 @@ class SourceFinder:
             ):
                 return mapped
         embedded = None
-        if (data := self._embedded.get(file.path)) is not None:
+        if (data := self.embedded.get(file.path)) is not None:
             embedded = self._read_embedded("the recording", data, file, touched=False)
             if embedded.freshness is not Freshness.CHANGED:
                 return embedded

@@ -14,6 +14,7 @@ class Remedy(Struct):
 
     kind: str
     value: int | str | None
+    text: str
     file: str | UnsetType = UNSET
     line: int | UnsetType = UNSET
 
@@ -63,5 +64,5 @@ def finding(found: model.Finding) -> Finding:
 
 def _remedy(remedy: model.Remedy) -> Remedy:
     if remedy.source is None:
-        return Remedy(remedy.kind, remedy.value)
-    return Remedy(remedy.kind, remedy.value, remedy.source.file, remedy.source.line)
+        return Remedy(remedy.kind, remedy.value, remedy.text)
+    return Remedy(remedy.kind, remedy.value, remedy.text, remedy.source.file, remedy.source.line)

@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct, to_builtins
 
+from ikp_wb.workbench.analysis.code.tensor_cores import TensorMemory
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.blame import Wait
 from ikp_wb.workbench.model.counters import Counters
 from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import Provenance
-from ikp_wb.workbench.queries.limits import limiter_of
+from ikp_wb.workbench.queries.triton import fused_operations
 from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, spills, timing
 from ikp_wb.workbench.reports.json.choice import Choice, narrowed, parse_choice
 
@@ -40,7 +41,7 @@ KEYS = {
     "totals": Key(figures.Totals, figures.totals),
     "provenance": Key(Provenances, lambda each: Provenances(each.measured.counts, each.measured.samples)),
     "launches": Key(list[LaunchShape], lambda each: each.measured.shapes),
-    "limiter": Key(Limiter | None, limiter_of),
+    "limiter": Key(Limiter | None, lambda each: each.limiter),
     "counters": Key(Counters | None, lambda each: each.measured.counters),
     "findings": Key(list[findings.Finding], findings.findings),
     "metrics": Key(figures.Metrics, figures.metrics),
@@ -48,6 +49,8 @@ KEYS = {
     "regions": Key(list[regions.Region], regions.regions),
     "roles": Key(list[regions.Role], regions.roles),
     "notable": Key(list[regions.Notable], regions.notable),
+    "tensor_memory": Key(TensorMemory | None, lambda each: each.tensor_memory),
+    "fused_operations": Key(tuple[str, ...], fused_operations),
     "stall_meanings": Key(dict[str, str] | None, regions.stall_meanings),
     "waits": Key(list[Wait] | None, regions.largest_waits, regions.waits),
     "lines": Key(list[regions.Line], regions.lines),

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ikp_wb.workbench.analysis.code.regions import Origin
+from ikp_wb.workbench.analysis.code.tensor_cores import MmaForm
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.blame import Wait
 from ikp_wb.workbench.model.stalls import stall_meaning
@@ -12,11 +13,15 @@ _WAITS_SHOWN = 20
 
 
 class Loop(Struct):
+    """`waits_for` is what a spin-wait waits for, and null for any other loop."""
+
     header: int
     depth: int
     blocks: tuple[int, ...]
     name: str
     irreducible: bool
+    mainloop: bool
+    waits_for: str | None
     totals: Totals
     metrics: Metrics
 
@@ -67,6 +72,7 @@ class Notable(Struct):
     offset: int
     executed: int | None
     ran: bool | None
+    forms: tuple[MmaForm, ...]
 
 
 def loops(analysis: FunctionAnalysis) -> list[Loop]:
@@ -74,6 +80,8 @@ def loops(analysis: FunctionAnalysis) -> list[Loop]:
         Loop(
             *(loop.header, loop.depth, loop.blocks, region.name),
             irreducible=len(loop.entries) > 1,
+            mainloop=loop is analysis.mainloop,
+            waits_for=region.wait.awaited if region.wait else None,
             totals=totals(analysis, region.offsets),
             metrics=metrics(analysis, region.offsets),
         )
@@ -110,7 +118,7 @@ def roles(analysis: FunctionAnalysis) -> list[Role]:
 
 def notable(analysis: FunctionAnalysis) -> list[Notable]:
     return [
-        Notable(each.feature, each.opcode, len(each.offsets), each.offsets[0], each.executed, each.ran)
+        Notable(each.feature, each.opcode, len(each.offsets), each.offsets[0], each.executed, each.ran, each.forms)
         for each in analysis.notable()
     ]
 

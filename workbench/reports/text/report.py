@@ -9,15 +9,15 @@ from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.findings import Found, found_in, ranked
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
 from ikp_wb.workbench.queries.launches import launch_facts
-from ikp_wb.workbench.queries.limits import limiter_of
+from ikp_wb.workbench.queries.limits import limit_sentence
 from ikp_wb.workbench.queries.overview import Overview
+from ikp_wb.workbench.queries.triton import fusion_facts
 from ikp_wb.workbench.reports.text.overview import overview_lines
 from ikp_wb.workbench.reports.topics import TOPICS
 from ikp_wb.workbench.reports.topics.findings import describe_finding
 from ikp_wb.workbench.reports.topics.reconvergence import census_by_arch
 from ikp_wb.workbench.reports.topics.topic import Detail
-from ikp_wb.workbench.reports.wrapping import wrapped
-from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.reports.wrapping import within_width, wrapped
 
 _TOP_FINDINGS = 5
 _GROUPS = {Detail.BRIEF: 2, Detail.NORMAL: 5, Detail.FULL: None}
@@ -37,8 +37,10 @@ class FunctionText:
 def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
     name = analysis.entry.display_name
     lines = [f"== {name}  {', '.join(resources(analysis))}"]
-    if limiter := limiter_of(analysis):
-        lines.append(f"   {limiter.sentence}")
+    # Alone and with no findings, a kernel with no profile also says what a profile would add.
+    if analysis.limiter or (detail is not Detail.BRIEF and not analysis.findings):
+        lines += [f"   {sentence}" for sentence in filter(None, [limit_sentence(analysis)])]
+    lines += [f"   {fact}" for fact in fusion_facts(analysis)]
     for fact in launch_facts(analysis, _GROUPS[detail]):
         lines += wrapped(str(fact), " " * 3, " " * 5)
     if phrases := provenance(analysis.measured):
@@ -52,7 +54,7 @@ def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
         lines += wrapped(f"under 1% of the run: {', '.join(minor)}", " " * 3, " " * 5)
     measured = analysis.measured
     weight = measured.run_share or 0, measured.total(SAMPLES) or 0
-    return FunctionText(weight, found, (analysis.entry.arch, analysis.reconvergence.census), [*map(printable, lines)])
+    return FunctionText(weight, found, (analysis.entry.arch, analysis.reconvergence.census), [*within_width(lines)])
 
 
 def _under_the_function(section: list[str]) -> list[str]:

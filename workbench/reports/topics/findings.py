@@ -9,8 +9,7 @@ from ikp_wb.workbench.queries.findings import describe_remedies, finding_facts, 
 from ikp_wb.workbench.reports.json import findings as records
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, row_of
 from ikp_wb.workbench.reports.topics.topic import Topic
-from ikp_wb.workbench.reports.wrapping import wrapped
-from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.reports.wrapping import within_width, wrapped
 
 _WORD_COLUMNS = (
     Column("rule", Kind.TEXT),
@@ -36,7 +35,7 @@ def describe_finding(finding: Finding, number: int, function: str | None = None)
     place = f"{finding.source} ({finding.offset:#x})" if finding.source else f"{finding.offset:#x}"
     owner = f" in {function}" if function else ""
     saving = f": saves {saving_figure(finding.saving)}" if finding.saving else ""
-    yield printable(f"{number:>3}. {finding.severity} {finding.rule} at {place}{owner}{saving}")
+    yield from within_width([f"{number:>3}. {finding.severity} {finding.rule} at {place}{owner}{saving}"])
     for text in (finding.message, *map(str, finding_facts(finding)), f"id: {finding.id}"):
         yield from wrapped(text, " " * 5, " " * 7)
 

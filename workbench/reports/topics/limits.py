@@ -1,7 +1,7 @@
 """How busy each unit of the GPU is, and the hardware counters with their roofline."""
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.queries.limits import busy_units, counter_facts, limiter_of, roofs, unit_name
+from ikp_wb.workbench.queries.limits import busy_units, counter_facts, roofs, unit_name
 from ikp_wb.workbench.reports.roofline import roofline_chart
 from ikp_wb.workbench.reports.table import Column, Kind, Table, row_of, table_of
 from ikp_wb.workbench.reports.topics.topic import Detail, Topic
@@ -38,7 +38,7 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
 
 
 def _limiter(analysis: FunctionAnalysis) -> Table:
-    return table_of(_LIMIT_COLUMNS, filter(None, [limiter_of(analysis)]))
+    return table_of(_LIMIT_COLUMNS, filter(None, [analysis.limiter]))
 
 
 def _counters(analysis: FunctionAnalysis) -> Table:

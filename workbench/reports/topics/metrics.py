@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from ikp_wb.disasm.sass.opcodes import Space
-from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.code.roles import Role
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
-from ikp_wb.workbench.queries.group import describe_mix, describe_notable
-from ikp_wb.workbench.queries.hot import heaviest, share_basis, share_of
+from ikp_wb.workbench.queries.group import describe_features, describe_mix
+from ikp_wb.workbench.queries.hot import share_basis, share_of
+from ikp_wb.workbench.queries.outline import Item, outline, structure
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.topics import rollup, stalls
 from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.figures import format_share, plural
 
-_LOOPS_SHOWN = 8
 _LINES_SHOWN = 5
 _REASONS_SHOWN = 4
 _BRIEF_REGIONS = 12
@@ -46,10 +45,9 @@ def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     if detail is Detail.BRIEF:
         return _brief(analysis)
     full = detail is Detail.FULL
-    every = analysis.regions
-    regions = list(every) if full else [*every.user, *every.roles, *heaviest(analysis, every.loops, _LOOPS_SHOWN)]
+    regions = outline(analysis, everything=True) if full else structure(analysis)
     sections = (
-        _cost_text(analysis, regions, full),
+        _cost_text(analysis, regions),
         _work_text(analysis, regions),
         _features_text(analysis),
         stalls.reasons_text(analysis, None if full else _REASONS_SHOWN),
@@ -66,33 +64,34 @@ def _brief(analysis: FunctionAnalysis) -> list[str]:
             phrases.append(f"{hottest.name} has {format_share(share)} of the {share_basis(analysis)}")
     phrases += filter(None, [stalls.reasons_phrase(analysis)])
     lines = ["   " + "; ".join(phrases)] if phrases else []
-    if notable := analysis.notable():
-        lines.append("   uses " + ", ".join(map(describe_notable, notable)))
+    if used := describe_features(analysis):
+        lines.append("   uses " + ", ".join(used))
     if analysis.roles:
         lines.append("   roles: " + ", ".join(role.name + _budget_phrase(role) for role in analysis.roles))
     if user := analysis.regions.user:
-        rows = [_cost_row(analysis, region) for region in user]
+        rows = [_cost_row(analysis, Item(region, region.depth, region.name)) for region in user]
         lines += [" " + line for line in format_table(Table(_COST_COLUMNS, rows), _BRIEF_REGIONS)]
     return lines
 
 
-def _cost_text(analysis: FunctionAnalysis, regions: Sequence[Region], full: bool) -> list[str]:
+def _cost_text(analysis: FunctionAnalysis, regions: Sequence[Item]) -> list[str]:
     if not regions:
         return []
-    rows = [_cost_row(analysis, region) for region in regions]
+    rows = [_cost_row(analysis, item) for item in regions]
     lines = ["Regions and loops", *format_table(Table(_COST_COLUMNS, rows))]
-    if any(region.possible or region.own != region.offsets for region in regions):
+    if any(region.possible or region.own != region.offsets for region, *_ in regions):
         basis = share_basis(analysis)
         lines.append(f"  own leaves out inner regions; uncertain may be another region's. Both are {basis}.")
-    if not full and (hidden := len(analysis.code.loops) - _LOOPS_SHOWN) > 0:
+    if hidden := len(set(analysis.regions.loops) - {item.region for item in regions}):
         lines.append(f"  ... and {plural(hidden, 'lighter loop')} (--full)")
     return lines
 
 
-def _cost_row(analysis: FunctionAnalysis, region: Region) -> tuple[Cell, ...]:
+def _cost_row(analysis: FunctionAnalysis, item: Item) -> tuple[Cell, ...]:
+    region = item.region
     figures = analysis.measure(region.offsets)
     return (
-        _indented(region),
+        _indented(item),
         len(region.offsets),
         figures.issue_share,
         figures.sample_share,
@@ -105,15 +104,15 @@ def _cost_row(analysis: FunctionAnalysis, region: Region) -> tuple[Cell, ...]:
     )
 
 
-def _indented(region: Region) -> str:
-    return "  " * region.depth + region.name
+def _indented(item: Item) -> str:
+    return "  " * item.depth + item.label + (" (mainloop)" if item.is_mainloop else "")
 
 
-def _work_text(analysis: FunctionAnalysis, regions: Sequence[Region]) -> list[str]:
+def _work_text(analysis: FunctionAnalysis, regions: Sequence[Item]) -> list[str]:
     if not analysis.is_counted:
         return []
     rows = [_work_row(_WHOLE, analysis.measure())]
-    rows += [_work_row(_indented(region), analysis.measure(region.offsets)) for region in regions]
+    rows += [_work_row(_indented(item), analysis.measure(item.region.offsets)) for item in regions]
     # A column of zeros says nothing, and a dash would say that it was not measured.
     kept = [index for index in range(len(_WORK_COLUMNS)) if any(row[index] for row in rows)]
     rows = [tuple(row[index] for index in kept) for row in rows if any(row[1:])]
@@ -130,8 +129,8 @@ def _work_row(name: str, figures: RegionMetrics) -> tuple[Cell, ...]:
 
 def _features_text(analysis: FunctionAnalysis) -> list[str]:
     lines = []
-    if notable := analysis.notable():
-        lines += ["Notable instructions", *(f"  {describe_notable(each)}" for each in notable)]
+    if used := describe_features(analysis):
+        lines += ["Notable instructions", *(f"  {each}" for each in used)]
     if analysis.roles:
         lines += [*[""] * bool(lines), "Warp roles", *_role_lines(analysis.roles)]
     return lines

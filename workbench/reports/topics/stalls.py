@@ -25,6 +25,7 @@ _LINE_COLUMNS = (
     Column("blamed", Kind.SHARE),
     Column("waited", Kind.SHARE),
     Column("issues", Kind.SHARE),
+    Column("called", Kind.SHARE, "in subroutines"),
     Column("lanes", Kind.NUMBER),
     Column("source", Kind.TEXT),
 )
@@ -70,23 +71,18 @@ def lines_text(analysis: FunctionAnalysis, limit: int | None) -> list[str]:
 def _line_row(analysis: FunctionAnalysis, hot: HotLine) -> tuple[Cell, ...]:
     shares = hot.figures.blamed_share, hot.figures.sample_share, hot.figures.issue_share
     text = shorten(source_text(analysis, hot.file, hot.line) or "", _SOURCE_WIDTH, placeholder=" ...")
-    return f"{basename(hot.file)}:{hot.line}", *shares, hot.figures.lanes, text
+    return f"{basename(hot.file)}:{hot.line}", *shares, hot.called or "", hot.figures.lanes, text
 
 
 def _place(analysis: FunctionAnalysis, offset: Offset) -> str:
-    if offset not in analysis.code.index_of:
-        return f"padding at {offset:#x}"
     line = analysis.user_line(offset)
     return f"{analysis.code.at(offset).opcode} at {offset:#x}" + (f", {line}" if line else "")
 
 
 def waits_table(analysis: FunctionAnalysis) -> Table:
-    def text(offset: Offset) -> str | None:
-        return analysis.code.at(offset).text if offset in analysis.code.index_of else None
-
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for wait in analysis.blame.waits if analysis.blame else ():
         place = frame[:2] if (frame := analysis.user_line(wait.cause)) else (None, None)
-        pair = wait.waiter, text(wait.waiter), wait.cause, text(wait.cause)
+        pair = wait.waiter, analysis.code.at(wait.waiter).text, wait.cause, analysis.code.at(wait.cause).text
         rows.append((*pair, *place, wait.reason, wait.samples, stall_meaning(wait.reason)))
     return Table(_WAIT_COLUMNS, rows)

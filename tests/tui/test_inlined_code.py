@@ -1,0 +1,47 @@
+"""The mainloop, the choice of frame, and a Triton kernel's IR."""
+
+import re
+
+from ikp_wb.tui.state.session import View
+from tests.support import ROOT
+from tests.tui.driving import SMALL, drive, program_at, zoo
+
+TWICE = ROOT / "tests/data/triton/twice.cubin"
+
+
+def test_the_mainloop_is_one_key_away():
+    async def script(user):
+        await user.press("5", "g", "1", "*")
+        assert (user.session.view, user.session.offset) == (View.GRAPH, user.session.analysis.mainloop.header)
+        assert "mainloop at twice.py:21" in user.screen
+
+    drive(program_at(TWICE), None, script, SMALL)
+
+
+def test_the_frame_key_moves_an_inlined_instruction_to_another_line_in_every_view():
+    async def script(user):
+        await user.press("6")
+        await user.enter("slash", "SHFL")
+        offset = user.session.offset
+        inner, outer = user.session.analysis.code.source(offset)
+        assert f"Frame 2 of 3, innermost: {inner}" in await user.press("e")
+        assert (user.session.offset, user.session.view) == (offset, View.SASS)
+        assert offset in user.session.analysis.by_line[inner[:2]]
+        assert "frame: innermost" in await user.press("7")
+        await user.press("E")
+        assert offset in user.session.analysis.by_line[outer[:2]]
+        assert re.search(r"▸.* 20 +out\[i\] = x \+ __shfl_xor_sync", user.screen)
+
+    drive(zoo(), "four_way", script, SMALL)
+
+
+def test_ttgir_follows_the_cursor_and_leads_back_to_the_code():
+    async def script(user):
+        await user.press("6")
+        assert re.search(r"▸.* math\.exp2", await user.enter("slash", "MUFU"))
+        await user.press("0")
+        assert "sizePerThread" in await user.enter("slash", "tt.store")
+        await user.press("enter")
+        assert (user.session.view, user.session.frame.line) == (View.SASS, 23)
+
+    drive(program_at(TWICE), None, script)

@@ -1,0 +1,58 @@
+"""The tree of regions that the views show, and the width of the text report."""
+
+import pytest
+
+import ikp_wb
+from ikp_wb.workbench.queries.outline import outline, way_in
+from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
+from tests.code import compiled
+from tests.profiled import built
+
+LIBRARY = """
+template <int... N> struct Stage {
+  template <int I> static __device__ __forceinline__ float step(float x) {
+    if constexpr (I == 0) return x; else return step<I - 1>(x) * x + I;
+  }
+};
+template <int... N> __device__ __forceinline__ float hand_on(float x) { return Stage<N...>::template step<40>(x); }
+template <int... N> __global__ void kernel(float* out) { *out = hand_on<N...>(*out); }
+template __global__ void kernel<NUMBERS>(float*);
+""".replace("NUMBERS", ",".join(map(str, range(1000, 1100))))
+
+
+@pytest.fixture(scope="module")
+def templated(tmp_path_factory):
+    source = tmp_path_factory.mktemp("outline") / f"{'long_' * 40}.cu"
+    source.write_text(LIBRARY)
+    return ikp_wb.open(compiled(source, source.with_name("k.cubin"), "-lineinfo")).functions[0]
+
+
+def test_a_wait_stands_under_the_mainloop_and_is_entered_at_its_first_try():
+    analysis = built("waits.cu")["two_barriers"]
+    items = outline(analysis)
+    (place,) = (place for place, item in enumerate(items) if item.is_mainloop)
+    loop, wait = items[place : place + 2]
+    assert (loop.depth, wait.depth, bool(wait.region.wait)) == (0, 1, True)
+    assert way_in(analysis, loop.region) == analysis.mainloop.header
+    assert way_in(analysis, wait.region) == min(wait.region.offsets)
+
+
+def test_of_many_inlined_functions_only_those_that_narrow_the_code_are_shown(templated):
+    few, every = outline(templated.analysis), outline(templated.analysis, everything=True)
+    assert len(every) == len(list(templated.analysis.regions)) > 2 * len(few) > 0
+    sizes = [len(item.region.offsets) for item in few]
+    assert sizes == sorted(set(sizes), reverse=True)
+    assert len({item.label for item in every}) == len(every)
+    assert max(len(item.label) for item in every) < 60
+
+
+def test_no_line_of_a_full_report_passes_200_columns(templated):
+    assert max(map(len, templated.report(full=True).splitlines())) <= 200
+
+
+def test_a_table_gives_up_the_middle_of_its_widest_cells():
+    table = Table([Column("name", Kind.TEXT), Column("count")], [("a" * 500 + ".cu:41", 1234)])
+    (_, row) = format_table(table)
+    assert len(row) <= 200
+    assert row.endswith("a.cu:41  1,234")
+    assert "a...a" in row
