@@ -12,12 +12,14 @@ from markupsafe import Markup
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.queries.findings import found_in, ranked
+from ikp_wb.workbench.queries.findings import found_in, ranked, saving_figure
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.limits import limit_sentence
 from ikp_wb.workbench.reports.html.code import code_panes, frames
 from ikp_wb.workbench.reports.html.findings import cards
 from ikp_wb.workbench.reports.html.graph import graph
 from ikp_wb.workbench.reports.html.heats import heats
+from ikp_wb.workbench.reports.html.limits import limits
 from ikp_wb.workbench.reports.html.places import Link, Places, address
 from ikp_wb.workbench.reports.html.reconvergence import reconvergence
 from ikp_wb.workbench.reports.html.regions import regions
@@ -59,7 +61,7 @@ _TEMPLATES.filters |= {
     "hex": hex,
     "duration": format_duration,
 }
-_TEMPLATES.globals |= {"version": __version__, "ways": Way, "address": address}
+_TEMPLATES.globals |= {"version": __version__, "ways": Way, "address": address, "saving_figure": saving_figure}
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
@@ -109,6 +111,8 @@ def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
         "analysis": analysis,
         "chips": [*resources(analysis), *(provenance(analysis.measured) or ["not measured"])],
         "caveats": caveats(analysis.measured),
+        "limit": limit_sentence(analysis),
+        "limits": limits(analysis),
         "cards": cards(analysis, places),
         "panes": code_panes(analysis, places),
         "graph": graph(analysis, places),

@@ -8,7 +8,7 @@ from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.hot import heaviest, hot_lines
 from ikp_wb.workbench.reports.html.code import file_names
 from ikp_wb.workbench.reports.html.places import Link, Places
-from ikp_wb.workbench.reports.html.tables import ShownTable, StackedBars, pick, shown_table, stacked_bars
+from ikp_wb.workbench.reports.html.tables import ShownTable, StackedBars, pick, records, shown_table, stacked_bars
 from ikp_wb.workbench.reports.table import Column, Kind, Table
 from ikp_wb.workbench.reports.topics import TABLES
 
@@ -64,8 +64,10 @@ def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
 
 
 def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:
-    table = pick(TABLES["lines"](analysis), {"file": "line", "source": None, **_FIGURES})
-    rows, names = dict(zip(analysis.by_line, table.rows, strict=True)), file_names(analysis)
+    every = TABLES["lines"](analysis)
+    table = pick(every, {"file": None, "source": None, **_FIGURES})
+    rows = {(each["file"], each["line"]): row for each, row in zip(records(every), table.rows, strict=True)}
+    names = file_names(analysis)
     hottest = hot_lines(analysis)[:_HOT_LINES]
 
     def label(row: int, _text: str) -> Link:

@@ -40,17 +40,22 @@ class StackedBars(NamedTuple):
     keys: list[Key]
 
 
+def records(table: Table) -> list[dict[str, Cell]]:
+    keys = [column.key for column in table.columns]
+    return [dict(zip(keys, row, strict=True)) for row in table.rows]
+
+
 def pick(table: Table, keys: Mapping[str, str | None]) -> Table:
     """Return some columns, under other headings where one is given. `file` becomes `file:line`."""
-    places = {column.key: place for place, column in enumerate(table.columns)}
 
-    def cell(row: Sequence[Cell], key: str) -> Cell:
-        value = row[places[key]]
-        return f"{posixpath.basename(str(value))}:{row[places['line']]}" if key == "file" and value else value
+    def cell(record: Mapping[str, Cell], key: str) -> Cell:
+        value = record[key]
+        return f"{posixpath.basename(str(value))}:{record['line']}" if key == "file" and value else value
 
-    columns = [table.columns[places[key]] for key in keys]
-    renamed = [Column(column.key, column.kind, keys[column.key] or column.heading) for column in columns]
-    return Table(renamed, [[cell(row, key) for key in keys] for row in table.rows])
+    columns = {column.key: column for column in table.columns}
+    headings = {key: "line" if key == "file" else heading or columns[key].heading for key, heading in keys.items()}
+    renamed = [Column(key, columns[key].kind, heading) for key, heading in headings.items()]
+    return Table(renamed, [[cell(record, key) for key in keys] for record in records(table)])
 
 
 def shown_table(
