@@ -63,7 +63,7 @@ def pack_listing(functions: Sequence[ListedFunction], origin: str, arch: Arch | 
         cubins[-1].add(function, resolved)
         guessed += [function.name] * resolved.has_guessed_tables
         if not resolved.is_whole:
-            unread.append(f"{origin} holds only a part of {function.name}, so what is said of it may be wrong")
+            unread.append(f"the rest of {function.name}: {origin} has only a part of it, so its analysis may be wrong")
     if guessed:
         others = f" and {len(guessed) - 1} more" if len(guessed) > 1 else ""
         warnings.append(

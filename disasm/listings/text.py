@@ -18,6 +18,7 @@ _REGISTER = re.compile(r"\bU?[RP](?:\d+|Z|T)\b")
 _WORD = re.compile(r"/\* ?0x([0-9a-fA-F]{16}) ?\*/")
 _LABEL = re.compile(r"([\w.$(][^;\"=]*):")
 _FUNCTION = re.compile(r"Function ?: ?(\S.*)|\.section\s+\.text\.([^,]+),|// function_name(?:_mangled)?=(\S.*)")
+_NAMED_TARGET = re.compile(r"\bBRA +(?!LBB\d)([A-Za-z_]\w*)\s*;")
 _END = re.compile(r"\.{5}|\.section\s|Fatbin \w+ code")
 _ARCH = re.compile(r"(?:code for|\.target|arch =)\s+(sm_\d+[af]?)\b")
 _ARCH_FLAG = re.compile(r"\.headerflags.*?\bEF_CUDA_SM(\d+)")
@@ -44,6 +45,10 @@ def is_listing(text: str) -> bool:
 
 def read_listing(text: str) -> list[ListedFunction]:
     """Return the functions. Where the text has no offsets, as in Compiler Explorer, rows are 16 bytes apart."""
+    # Code that was written by hand names its labels as it likes.
+    if named := set(_NAMED_TARGET.findall(text)):
+        text = re.sub(r"\b[A-Za-z_]\w*(?=:|\s*;)", lambda word: f".L_{word[0]}" if word[0] in named else word[0], text)
+        text = re.sub(r"(?<=BRA) +(\.L_\w+)", r" `(\1)", text)
     lines = [line.strip() for line in text.split("\n")]
     reader = _Reader(has_headings=any(map(_FUNCTION.match, lines)))
     for line in filter(None, lines):
@@ -103,6 +108,8 @@ class _Reader:
     def _add_label(self, label: str) -> None:
         if is_local_label(label) or label.startswith("$"):
             self._labels.append(label)
+        elif re.match(r"(for|if|else|while|def)\b", label):
+            return  # The Python that some assemblers let stand between instructions.
         elif not self._has_headings and not label.startswith("."):
             self._begin(label)
 

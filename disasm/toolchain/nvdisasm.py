@@ -116,6 +116,8 @@ class Nvdisasm:
                 return printed
             complaints.append(complaint)
         failure = f"nvdisasm could not read {cubin.origin} ({cubin.arch})"
+        if cubin.sm < 50:
+            raise ToolError(f"{failure}: ikp-wb reads sm_50 and later", "Build it for a newer GPU, or open its PTX.")
         # Its own advice, to use 13.0, is wrong.
         if cubin.sm < 75 and all(version(path) >= (13,) for path in self.paths):
             raise ToolError(f"{failure}: architectures before sm_75 need an nvdisasm from CUDA 12", _GET_AN_OLD_ONE)

@@ -115,3 +115,8 @@ def test_a_listing_is_a_target_with_the_same_spills(tmp_path):
     found = [program.analyze(*program.select("spill_hot")) for program in map(open_program, (path, ZOO))]
     assert [site.offset for site in found[0].spills.sites] == [site.offset for site in found[1].spills.sites]
     assert (found[0].code.info.stack_bytes, found[0].code.info.registers) == (192, None)
+
+
+def test_labels_that_were_named_by_hand():
+    listed, _ = opened("k:\n MOV R0, RZ;\nAGAIN:\n IADD3 R0, R0, 0x1, RZ;\n @P0 BRA AGAIN;\n EXIT;")
+    assert [loop.header for loop in listed["k"].loops] == [0x10]

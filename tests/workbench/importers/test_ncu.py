@@ -21,7 +21,7 @@ from ikp_wb.workbench.targets.module import Workspace
 from ikp_wb.workbench.targets.recorded import open_recorded
 from tests.code import cubin_at
 from tests.profiled import PHASES, PHASES_CUBIN, ZOO, ZOO_CUBIN, analyses, cupti_figures, nonzero, overlaid
-from tests.support import CUBINS, RECORDINGS
+from tests.support import RECORDINGS
 
 REPORT, SOURCE_CSV = ZOO / "zoo.ncu-rep", ZOO / "zoo_ncu_source.csv"
 
@@ -253,8 +253,8 @@ def test_a_csv_opens_alone():
 
 
 def test_a_cubin_that_was_kept_as_loaded_is_put_back_as_built():
-    """Nsight Compute 2020 left each function's address in its symbol and in the debug sections."""
-    built = cubin_at(CUBINS / "late_reconv.sm_80.cubin")
+    """Nsight Compute 2020 left each function's address in its symbol, its callers and the debug sections."""
+    built = cubin_at(PHASES_CUBIN)
     elf, loaded = built.elf, bytearray(built.data)
     addresses = {info.symbol_index: 0x7F5E16FB0000 + 0x1000 * info.symbol_index for info in built.functions.values()}
     for number, address in addresses.items():
@@ -265,6 +265,8 @@ def test_a_cubin_that_was_kept_as_loaded_is_put_back_as_built():
             struct.pack_into(
                 "<Q", loaded, at, struct.unpack_from("<Q", loaded, at)[0] + addresses.get(symbol.number, 0)
             )
+    for at, symbol, _ in elf.relocations(".text._Z6phasesPfPKfi"):
+        struct.pack_into("<I", loaded, elf.section(".text._Z6phasesPfPKfi").offset + at + 4, symbol.number << 12)
     assert [cubin.digest for cubin in embedded_cubins(b"before" + loaded + b"after", "r")] == [built.digest]
 
 

@@ -1,17 +1,14 @@
 """The two things about an .ncu-rep that NVIDIA's reader does not tell: whether it is whole, and the cubins in it."""
 
 import re
-import struct
 from collections.abc import Iterator
 
 from ikp_wb.disasm.elf.cubin import Cubin
-from ikp_wb.disasm.elf.reader import SECTION_SYMTAB, SYMBOL
 from ikp_wb.disasm.elf.trim import cubin_size
+from ikp_wb.disasm.elf.unload import as_built
 from ikp_wb.disasm.errors import DisasmError
 
 MAGIC = b"NVR\0"
-_ADDRESS = struct.Struct("<Q")
-_LOWEST_ADDRESS = 1 << 32
 # A 64-bit little-endian ELF whose machine is CUDA (190).
 _CUBIN_HEADER = re.compile(rb"\x7fELF\x02\x01.{12}\xbe\x00.{44}", re.DOTALL)
 _PAYLOAD_SIZE = 5  # The field of a block's header.
@@ -68,33 +65,10 @@ def embedded_cubins(data: bytes, origin: str) -> Iterator[Cubin]:
             continue
         try:
             rest = memoryview(data)[header.start() :]
-            cubin = Cubin(_as_built(Cubin(rest[: cubin_size(rest)], origin)), origin)
+            cubin = Cubin(as_built(Cubin(rest[: cubin_size(rest)], origin)), origin)
             end = header.start() + len(cubin.data)
             if cubin.digest not in seen and cubin.functions:
                 seen.add(cubin.digest)
                 yield cubin
         except DisasmError:
             continue  # Bytes that only look like a header. The report's own SASS text still verifies the build.
-
-
-def _as_built(cubin: Cubin) -> bytes:
-    """Undo what loading did. Nsight Compute 2020 and 2021 kept a cubin with the run's addresses in it.
-
-    nvdisasm refuses such a symbol, and spins on such a `.debug_frame`. A section's lowest symbol is at its start.
-    """
-    elf, data = cubin.elf, bytearray(cubin.data)
-    loaded = sorted((symbol for symbol in elf.symbols if symbol.value >= _LOWEST_ADDRESS), key=lambda s: s.value)
-    if not loaded:
-        return bytes(data)
-    table = next(section for section in elf.sections if section.type == SECTION_SYMTAB)
-    starts: dict[int, int] = {}
-    for symbol in loaded:
-        start = starts.setdefault(symbol.section, symbol.value)
-        _ADDRESS.pack_into(data, table.offset + symbol.number * SYMBOL.size + 8, symbol.value - start)
-    for section in (section for section in elf.sections if "debug_" in section.name):
-        for relocation in elf.relocations(section.name):
-            if relocation.offset + _ADDRESS.size <= len(elf.read(section)):
-                (stored,) = _ADDRESS.unpack_from(data, section.offset + relocation.offset)
-                if _LOWEST_ADDRESS <= relocation.symbol.value <= stored:
-                    _ADDRESS.pack_into(data, section.offset + relocation.offset, stored - relocation.symbol.value)
-    return bytes(data)
