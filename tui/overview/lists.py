@@ -101,8 +101,8 @@ class TimeList(ChoiceList[TimeRow]):
             Column("spread", 6, partial(_cell, "spread"), right=True, spare=6),
             Column("warps", 5, partial(_cell, "warps"), right=True, spare=4),
             Column("grid x block", 17, partial(_cell, "shape"), spare=5),
-            Column("kernel", 34, self._describe, stretches=True),
-            Column("top finding", 34 if wide else 18, lambda row: [(row.cells.finding or "", Ink.WARN)], spare=1),
+            Column("kernel", 40 if wide else 26, self._describe, stretches=True),
+            Column("top finding", 34 if wide else 20, lambda row: [(row.cells.finding or "", Ink.WARN)], spare=1),
         ]
 
     def _describe(self, row: TimeRow) -> Line:

@@ -1,0 +1,34 @@
+"""A recording opens on its run."""
+
+from ikp_wb.tui.overview.screen import OverviewScreen
+from tests.support import DATA
+from tests.tui.driving import SMALL, drive, program_at
+
+ZOO = DATA / "collected/format1.ikp"
+
+
+def test_a_kernel_and_a_finding_are_each_one_key_away_and_b_comes_back():
+    async def script(user):
+        assert "GPU time" in user.screen
+        assert user.find("spill_hot")[1] < user.find("Time by kernel")[1] < user.find("chase  ")[1]
+        await user.press("j", "enter")
+        assert user.session.analysis.entry.name == "local_array"
+        await user.press("b")
+        assert isinstance(user.app.screen, OverviewScreen)
+        await user.press("shift+tab", "enter")
+        assert user.session.analysis.entry.name == "spill_hot"
+        assert user.session.offset in user.session.analysis.findings[0].offsets
+        await user.press("O", "v")
+        assert "no launch sites" in user.footer
+
+    drive(program_at(ZOO), None, script, SMALL)
+
+
+def test_one_kernel_opens_at_once_and_the_run_is_a_key_away():
+    async def script(user):
+        assert user.session.analysis.entry.name == "chase"
+        assert "spill_hot" in await user.press("O")
+        await user.press("b")
+        assert user.session.analysis.entry.name == "chase"
+
+    drive(program_at(ZOO), "chase", script)
