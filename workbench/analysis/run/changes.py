@@ -58,7 +58,7 @@ def run_change(
         return None
     sides: dict[object, KernelChange] = {}
     chosen = {*paired, *paired.values()}
-    for run in (old, new):
+    for run, is_old in ((old, True), (new, False)):
         observed = run.process.observation.share if run.process.observation else 1
         names = short_names(each.kernel.name for each in run.kernels if each.entry is None)
         for each in run.kernels:
@@ -69,7 +69,7 @@ def run_change(
             key = entry if entry in chosen else stable_name(each.kernel.name)
             so_far = sides.get(key, KernelChange(entry.name if entry else each.kernel.name, name, Spent(), Spent()))
             spent = Spent(each.time_ns / (observed or 1), each.time.launches / (observed or 1))
-            before, after = (spent, Spent()) if run is old else (Spent(), spent)
+            before, after = (spent, Spent()) if is_old else (Spent(), spent)
             sides[key] = KernelChange(so_far.name, so_far.display_name, so_far.old + before, so_far.new + after)
     totals = sum((k.old for k in sides.values()), Spent()), sum((k.new for k in sides.values()), Spent())
     least = _LEAST_OF_THE_RUN * max(total.time_ns for total in totals)
