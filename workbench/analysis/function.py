@@ -1,9 +1,12 @@
 """Everything that is known about one function: its analyses, and the findings drawn from them."""
 
+from collections.abc import Collection
 from functools import cached_property
 
+from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings import collect_findings
+from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
 from ikp_wb.workbench.model.finding import Finding
 
 
@@ -11,7 +14,13 @@ class FunctionAnalysis(Analyses):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The most costly first."""
-        if self.unlike:
-            sampled = self._as_given.without_counts()
-            return collect_findings(Analyses(self.entry, self.code, sampled, self.sources.finder, self.request))
-        return collect_findings(self)
+        return collect_findings(self._without_counts if self.unlike else self)
+
+    def measure(self, offsets: Collection[Offset] | None = None) -> RegionMetrics:
+        return self._without_counts.measure(offsets) if self.unlike else super().measure(offsets)
+
+    @cached_property
+    def _without_counts(self) -> Analyses:
+        """Where the counts are of unlike launches, not even their totals may reach a conclusion."""
+        sampled = self._as_given.without_counts()
+        return Analyses(self.entry, self.code, sampled, self.sources.finder, self.request)
