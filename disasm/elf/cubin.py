@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from ikp_wb.disasm.elf import attributes as attr
+from ikp_wb.disasm.elf.namesakes import later_namesakes, with_suffixes
 from ikp_wb.disasm.elf.reader import MACHINE_CUDA, SYMBOL_FUNCTION, TYPE_EXECUTABLE, Buffer, Elf, Section, Symbol
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.sass.instruction import Offset
@@ -73,7 +74,12 @@ class Cubin:
             raise BadInputError(f"{origin} is an ELF file, but not a cubin")
         if not self.elf.sections:
             raise self.elf.damaged("it has no sections")
-        self.data = self.elf.data
+        self.data = self.elf.data  # As it was given. `elf` may be of a copy, with other names.
+        suffixes = later_namesakes(self.elf, TEXT)
+        # The name of each function that shared it with an earlier one, and what that name was.
+        self.renamed = {(name := each.name.removeprefix(TEXT)) + suffix: name for each, suffix in suffixes.items()}
+        if suffixes:
+            self.elf = with_suffixes(self.elf, TEXT, suffixes)
         self.origin = origin
         self.abi = self.elf.ident[8]
         self.sm = self.elf.flags & 0xFF if self.abi < 8 else self.elf.flags >> 8 & 0xFF
@@ -136,13 +142,6 @@ class Cubin:
             if self.elf.section(section.name) is section
         )
         return {info.name: info for info in infos}
-
-    @cached_property
-    def hidden_namesakes(self) -> tuple[str, ...]:
-        """The names that linked modules gave to different local functions. `functions` has only the first of each."""
-        later = (section for section in self._text_sections() if self.elf.section(section.name) is not section)
-        differing = (section.name for section in later if self.elf.read(section) != self.elf.read_named(section.name))
-        return tuple(name.removeprefix(TEXT) for name in dict.fromkeys(differing))
 
     def code(self, name: str) -> bytes:
         return self.elf.read_named(TEXT + name)

@@ -32,6 +32,7 @@ class Space(StrEnum):
 class Trait(Flag):
     NONE = 0
     UNKNOWN = auto()  # Not in the table.
+    UNSIZED = auto()  # How many registers its operands span is not worked out here, so nvdisasm is asked.
     JUMP = auto()  # Ends a block, and goes to the labels that it names.
     INDIRECT = auto()  # A jump through a table.
     CALL = auto()
@@ -70,6 +71,8 @@ _UNKNOWN = Opcode(Pipe.OTHER, "An opcode that ikp-wb does not know", Trait.UNKNO
 
 # Stands in for an instruction that nvdisasm leaves out of its listing, as it does some in cuBLAS's Turing kernels.
 UNLISTED = "UNLISTED"
+
+MBARRIER_OPCODES = frozenset(("SYNCS", "SYNCSU", "USYNCS"))
 
 
 def describe(opcode: str) -> Opcode:

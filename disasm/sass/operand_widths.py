@@ -242,7 +242,7 @@ _RULES: dict[str, Callable[[Modifiers], Widths]] = {
     "FRND": lambda modifiers: (_float_words(modifiers),) * 2,
     "MATCH": lambda modifiers: (1, _data(modifiers)),
     "LEPC ULEPC GETLMEMBASE SETLMEMBASE RET CALL UTMACCTL UBLKPF": _same(2),
-    "UCLEA": _same(2, 2),
+    "UCLEA MOV64IUR": _same(2, 2),
     "BMOV RPCMOV": lambda modifiers: (_data(modifiers),) * 2,
     "SYNCS": _mbarrier,
     "UBLKCP UBLKRED": _bulk_copy,

@@ -85,7 +85,7 @@ def _decode(instruction: Instruction, sm: int) -> Access:
     if guard is not None:
         reads |= mask_of(guard.register)
     kills = writes if always and not writes_some_lanes(instruction) else 0
-    return Access(reads, writes, kills, exact=describe(instruction.opcode).known)
+    return Access(reads, writes, kills, exact=not describe(instruction.opcode).traits & (Trait.UNKNOWN | Trait.UNSIZED))
 
 
 def _count_results(instruction: Instruction, sm: int) -> int:

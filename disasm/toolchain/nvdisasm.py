@@ -102,7 +102,7 @@ class Nvdisasm:
                 # Trimming only saves time. A layout that it does not know must not cost the answer.
                 with suppress(_RefusedError, BadInputError):
                     return self._run_any(cubin, memoryview(trimmed(cubin, frozenset(names))), options, dataflow)
-        return self._run_any(cubin, cubin.data, options, dataflow)
+        return self._run_any(cubin, cubin.elf.data, options, dataflow)
 
     def _run_any(self, cubin: Cubin, data: memoryview, options: Sequence[str], dataflow: bool) -> str:
         """Return the output of the first nvdisasm that reads `data`, which is the cubin or a part of it."""
@@ -175,7 +175,7 @@ def _with_plain_names(cubin: Cubin) -> Cubin:
     tables = [section for section in cubin.elf.sections if section.type == SECTION_STRTAB]
     if not any(re.search(rb"[\n,]", cubin.elf.read(table)) for table in tables):
         return cubin
-    data = bytearray(cubin.data)
+    data = bytearray(cubin.elf.data)
     for table in tables:
         names = bytes(cubin.elf.read(table)).decode("latin-1").translate(HIDE_SEPARATORS)
         data[table.offset : table.offset + table.size] = names.encode("latin-1")

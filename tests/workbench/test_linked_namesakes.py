@@ -29,12 +29,22 @@ def linked(folder, second_helper):
     return open_program(folder / "both.cubin")
 
 
-@pytest.mark.parametrize("pattern", [None, "helper"])
-@pytest.mark.parametrize("more", ["", "popc.b32 %x, %x;"])
-def test_listing_and_bytes_come_from_one_function_and_a_hidden_one_is_named(tmp_path, more, pattern):
-    program = linked(tmp_path, more)
-    results = program.analyze_all(program.select(pattern))
-    helper = next(each for each in results if each.entry.name == "helper")
-    assert [instruction.opcode for instruction in helper.code.instructions] == ["IMAD", "RET"]
-    assert helper.entry.instruction_count == 2
-    assert any("different functions named helper" in warning for warning in results.warnings()) == bool(more)
+@pytest.mark.parametrize("alone", [False, True])
+def test_each_of_two_different_functions_with_one_name_is_shown(tmp_path, alone):
+    program = linked(tmp_path, "popc.b32 %x, %x;")
+    helpers = [entry for entry in program.entries if "helper" in entry.name]
+    analyses = list(map(program.analyze, helpers)) if alone else list(program.analyze_all(helpers))
+    assert {each.entry.name: [instruction.opcode for instruction in each.code.instructions] for each in analyses} == {
+        "helper": ["IMAD", "RET"],
+        "helper.2": ["IMAD", "POPC", "RET"],
+    }
+    assert [entry.instruction_count for entry in helpers] == [2, 3]
+    assert "different functions named helper" in analyses[0].warnings[0]
+    callees = {name: program.analyze(program.select(name)[0]).code.calls[0].callee for name in ("first", "second")}
+    assert callees == {"first": "helper", "second": "helper.2"}
+
+
+def test_copies_of_one_function_are_shown_once(tmp_path):
+    results = linked(tmp_path, "").analyze_all()
+    assert sorted(each.entry.name for each in results) == ["first", "helper", "second"]
+    assert not any("different functions" in warning for warning in results.warnings())

@@ -116,9 +116,10 @@ class Analyses:
         files = dict.fromkeys(file for file, _ in self.by_line)
         found = [*self.sources.warnings(files), *self.regions.warnings]
         found += [
-            f"{self.entry.origin} holds different functions named {name}, and only the first can be shown; "
-            "open the objects that it was linked from"
-            for name in self.code.cubin.hidden_namesakes
+            f"{self.entry.origin} holds different functions named {name}. The later is shown as {renamed}, "
+            "and a profile cannot tell them apart"
+            for renamed, name in self.code.cubin.renamed.items()
+            if self.entry.name in (name, renamed)
         ]
         found += self._opcode_warnings()
         if self.unlike:

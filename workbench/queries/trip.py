@@ -7,7 +7,7 @@ from typing import Literal
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
-from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.code.work import pipe_of, work_of
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.queries.fact import Fact
@@ -80,7 +80,7 @@ def _kinds(analysis: FunctionAnalysis, offset: Offset) -> Iterator[tuple[str, ob
     """Yield each sum that an instruction adds to, with its key there."""
     instruction = analysis.code.at(offset)
     opcode, work = describe(instruction.opcode), work_of(instruction)
-    yield from (("other", "instructions"), ("pipes", opcode.pipe.value))
+    yield from (("other", "instructions"), ("pipes", pipe_of(instruction).value))
     if Trait.BARRIER in opcode.traits:
         yield "other", "barrier"
     if Trait.MMA in opcode.traits and work.arithmetic:

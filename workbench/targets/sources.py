@@ -14,6 +14,7 @@ from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.lines import SourceFile
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.model.marker_format import REGION_COMMENT
 from ikp_wb.workbench.targets.source_fit import (
     MAX_STRAY_SHARE,
     Usage,
@@ -35,7 +36,7 @@ _LIBRARY_PATH = re.compile(
     r"^/usr/(include|lib|local/cuda[^/]*)/|/(site|dist)-packages/|/include/(cccl|cub|cute|cutlass|thrust)/"
     r"|/cub/(agent|block|device|thread|warp)/|/cub/util_|/thrust/(detail|system)/"
 )
-_REGION_COMMENTS = re.compile(r"(?<![ \t])[ \t]*(?://|#|/\*)\s*ikp:(begin|end)\b.*")
+_REGION_COMMENTS = re.compile(rf"(?<![ \t])[ \t]*{REGION_COMMENT}.*", re.IGNORECASE)
 
 
 class Owner(IntEnum):
@@ -239,7 +240,7 @@ def _source(location: str, data: bytes, file: SourceFile, *, touched: bool) -> S
     mark = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
     if file.size in (0, len(data)) or file.size in _sizes_as_saved(text, mark):
         freshness = Freshness.TOUCHED if touched else Freshness.SAME
-    elif "ikp:" in text and file.size in _sizes_as_saved(_without_region_comments(text), mark):
+    elif "ikp" in text.lower() and file.size in _sizes_as_saved(_without_region_comments(text), mark):
         freshness, text = Freshness.COMMENTED, _with_region_comments_folded(text)
     else:
         freshness = Freshness.CHANGED
@@ -260,7 +261,7 @@ def _with_region_comments_folded(text: str) -> str:
         if not (comment := _REGION_COMMENTS.fullmatch(line)):
             lines.append(line + begun)
             begun = ""
-        elif comment[1] == "end" and lines and not begun:
+        elif comment[1].lower() == "end" and lines and not begun:
             lines[-1] += f"  {line.strip()}"
         else:
             begun += f"  {line.strip()}"

@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from importlib.metadata import files
 from itertools import product
 from random import Random
 
@@ -10,7 +11,7 @@ import pytest
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS, Footprint, Step, block_limits, register_steps
 from tests.code import compiled
 from tests.profiled import MATMUL_CUBIN, ZOO, ZOO_CUBIN, analyses, built, line_of
-from tests.support import CUBINS, DATA, KERNELS, nvcc
+from tests.support import CUBINS, DATA, KERNELS
 from tests.written import MARK, analysis_of
 
 SOURCE = KERNELS / "local_traffic.cu"
@@ -45,8 +46,9 @@ int main() {
 def toolkit_blocks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("calculator")
     (folder / "main.cpp").write_text(CALCULATOR)
-    nvcc("-c", "main.cpp", cwd=folder)
-    subprocess.run(["g++", "main.o", "-o", "calculator"], cwd=folder, check=True)
+    # The header in NVIDIA's wheel is newer than that of the toolkit, and knows more GPUs.
+    header = next(file for file in files("nvidia-cuda-runtime") if file.name == "cuda_occupancy.h").locate()
+    subprocess.run(["g++", "-I", header.parent, "main.cpp", "-o", "calculator"], cwd=folder, check=True)
 
     def blocks(sm, footprints, shared_kib=None):
         device = f"{sm} {MULTIPROCESSORS[sm].warps} {shared_kib or MULTIPROCESSORS[sm].shared_kib}"

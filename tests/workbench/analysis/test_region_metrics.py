@@ -5,6 +5,7 @@ from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.reports.json.function import function_json
 from tests.code import instructions_of
 from tests.profiled import MATMUL, MATMUL_CUBIN, PHASES, PHASES_CUBIN, TWINS, ZOO, ZOO_CUBIN, analyses, cupti_figures
+from tests.written import analysis_of
 
 LANES = 1056 * 256
 
@@ -121,3 +122,8 @@ def test_operations_of_one_issue(text, per_warp):
 def test_bytes_of_one_lane(text, moved):
     work = work_of(*instructions_of(text))
     assert (work.reads, work.writes, work.bytes) == moved
+
+
+def test_an_hfma2_that_loads_a_constant_is_no_fp16_work():
+    analysis = analysis_of("HFMA2.MMA R2, -RZ, RZ, 0, 0", "HFMA2 R3, R2, R2, R2", "EXIT")
+    assert analysis.measure().mix == {"integer": 1, "fp16": 1, "control": 1}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import MBARRIER_OPCODES
 from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
 from ikp_wb.workbench.analysis.code.pressure import Pressure
 from ikp_wb.workbench.analysis.code.register_cap import role_caps
@@ -28,7 +29,7 @@ class Role:
 
 
 def may_have_roles(code: Function) -> bool:
-    return any(instruction.opcode in ("USETMAXREG", "SYNCS") for instruction in code.instructions)
+    return any(sets_budget(instruction) or instruction.opcode in MBARRIER_OPCODES for instruction in code.instructions)
 
 
 def find_roles(code: Function, pressure: Pressure, spills: Spills, taken: Collection[str]) -> tuple[Role, ...]:
@@ -118,7 +119,9 @@ def _by_structure(code: Function) -> list[frozenset[Offset]]:
 def _hands_over(loop: Iterable[Instruction]) -> bool:
     """Whether a loop uses an mbarrier and does more than spin on it."""
     opcodes = [instruction.opcode for instruction in loop]
-    return "SYNCS" in opcodes and any(feature_of(opcode) or opcode in ("LDTM", _CLAIMS_TILE) for opcode in opcodes)
+    return not MBARRIER_OPCODES.isdisjoint(opcodes) and any(
+        feature_of(opcode) or opcode in ("LDTM", _CLAIMS_TILE) for opcode in opcodes
+    )
 
 
 def _arm_of(code: Function, header: Offset, working: Sequence[Offset]) -> Offset:

@@ -39,8 +39,8 @@ _OPERATIONS = {
     opcode: operations
     for operations, opcodes in {
         1: "FADD FADD32I FMUL FMUL32I FHADD DADD DMUL",
-        2: "FFMA FFMA32I FHFMA FADD2 FMUL2 HADD2 HADD2_32I HMUL2 HMUL2_32I DFMA",
-        4: "FFMA2 HFMA2 HFMA2_32I QADD4 QMUL4",
+        2: "FFMA FFMA32I FHFMA FADD2 FMUL2 FHADD2 FHMUL2 HADD2 HADD2_32I HMUL2 HMUL2_32I DFMA",
+        4: "FFMA2 FHFMA2 HFMA2 HFMA2_32I QADD4 QMUL4",
         8: "QFMA4",
     }.items()
     for opcode in opcodes.split()
@@ -48,6 +48,12 @@ _OPERATIONS = {
 _MMA_SHAPE = re.compile(r"(\d+)x(\d+)x(\d+)|(16|8)(8)(\d+)")
 _INTEGER_MMAS = ("IMMA", "BMMA", "IGMMA", "BGMMA", "UTCIMMA")
 _NO_SIZE_IN_CODE = ("UBLK", "UTMA", "UTCCP", "UMEMSETS", "LDT", "STT")
+
+
+def pipe_of(instruction: Instruction) -> Pipe:
+    """Return the kind of work that it is. `HFMA2 R0, -RZ, RZ, hi, lo` is a move, and counts with the other moves."""
+    loads_constant = instruction.opcode == "HFMA2" and instruction.operands[1:3] == ("-RZ", "RZ")
+    return Pipe.INTEGER if loads_constant else describe(instruction.opcode).pipe
 
 
 def work_of(instruction: Instruction) -> Work:

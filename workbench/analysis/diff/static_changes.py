@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.code.spills.model import Spills
+from ikp_wb.workbench.analysis.code.work import pipe_of
 from ikp_wb.workbench.analysis.diff.change import (
     WHOLE,
     Aspect,
@@ -94,7 +94,7 @@ def size_changes(old: FunctionAnalysis, new: FunctionAnalysis, scopes: Sequence[
 
 
 def mix_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change]:
-    before, after = (Counter(describe(i.opcode).pipe.value for i in side.code.instructions) for side in (old, new))
+    before, after = (Counter(pipe_of(i).value for i in side.code.instructions) for side in (old, new))
     if before != after:
         was, now = before.total(), after.total()
         what = f"{_size(was, now)} instructions ({_moved_most(before, after)})"

@@ -46,13 +46,15 @@ class Passes:
     taken: int
     ideal: int
     lane_stride: int | None  # In bytes, where the code shows it.
+    has_line: bool = True  # Without line info, like accesses of one loop stand for a line.
 
     @property
     def factor(self) -> str:
         return f"{self.taken / self.ideal:.1f}".removesuffix(".0")
 
     def _describe(self, unit: str) -> str:
-        others = f" and {self.accesses - 1} more on the line" if self.accesses > 1 else ""
+        alike = "on the line" if self.has_line else "like it"
+        others = f" and {self.accesses - 1} more {alike}" if self.accesses > 1 else ""
         apart = f"; lanes are {self.lane_stride:,} bytes apart" if self.lane_stride else ""
         return (
             f"{self.mnemonic}{others}: {self.taken / self.issues:.3g} {unit} an issue "
@@ -144,7 +146,8 @@ def _facts(kind: type[_Facts], analysis: Analyses, waste: _Waste) -> _Facts:
     verb = "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
     # Contiguous lanes can waste passes too, where a warp spans several rows of its block.
     apart = stride if stride > (work.bytes or 0) and worst.opcode != "LDGSTS" else None
-    return kind(verb, worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart)
+    has_line = analysis.user_line(worst.offset) is not None
+    return kind(verb, worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart, has_line)
 
 
 def _severity(waste: _Waste, blamed: float | None) -> Severity:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import Space, describe
+from ikp_wb.disasm.sass.opcodes import MBARRIER_OPCODES, Space, describe
 from ikp_wb.workbench.analysis.code.pending import (
     Channel,
     Pending,
@@ -148,7 +148,7 @@ class _Suspects:
         instruction = self._code.at(pending.offset)
         opcode = describe(instruction.opcode)
         # A wait on an mbarrier, though in shared memory, is reported as a long one.
-        if not opcode.known or opcode.space in (Space.GENERIC, Space.TENSOR) or instruction.opcode == "SYNCS":
+        if not opcode.known or opcode.space in (Space.GENERIC, Space.TENSOR) or instruction.opcode in MBARRIER_OPCODES:
             return True
         long = opcode.space in _THROUGH_L1 or instruction.opcode in ("LDGDEPBAR", "UTMACMDFLUSH", "CCTL")
         return long if reason == LONG_SCOREBOARD else pending.for_operands or not long

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
-from ikp_wb.disasm.sass.opcodes import Space, describe
+from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.weights import lanes_run
-from ikp_wb.workbench.analysis.code.work import NO_WORK, Arithmetic, work_of
+from ikp_wb.workbench.analysis.code.work import NO_WORK, Arithmetic, pipe_of, work_of
 from ikp_wb.workbench.analysis.measured.totals import Summer
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.measurements import Measurements
@@ -111,15 +111,9 @@ def _work_done(instructions: Iterable[Instruction], measured: Measurements) -> t
 
 
 def _mix(instructions: Iterable[Instruction], executed: Mapping[Offset, int] | None) -> dict[str, int]:
-    opcodes: Counter[str] = Counter()
-    if executed is None:
-        opcodes.update(instruction.opcode for instruction in instructions)
-    else:
-        for instruction in instructions:
-            opcodes[instruction.opcode] += executed.get(instruction.offset, 0)
     pipes: Counter[str] = Counter()
-    for opcode, count in opcodes.items():
-        pipes[describe(opcode).pipe.value] += count
+    for instruction in instructions:
+        pipes[pipe_of(instruction).value] += 1 if executed is None else executed.get(instruction.offset, 0)
     return {pipe: count for pipe, count in pipes.most_common() if count}
 
 

@@ -269,3 +269,9 @@ def test_clean_twins_have_no_finding():
 def test_warp_indexes(prefix, worst):
     levels = [[branch.level for branch in analysis.reconvergence.branches] for analysis in twins(prefix).values()]
     assert {max(found, key=list(Level).index) for found in levels} == {worst}
+
+
+def test_the_slow_path_of_sinf_is_known_before_volta_where_its_threshold_is_in_a_constant_bank():
+    sine = kernels("sine", "sm_61")["sine"]
+    assert {site.kind for site in sine.spills.traffic} == {"math-slow-path"}
+    assert sine.findings == ()

@@ -4,19 +4,18 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import combinations
 from weakref import WeakKeyDictionary
 
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.lines import Chain
+from ikp_wb.workbench.analysis.code.regions.comments import comment_marks
 from ikp_wb.workbench.analysis.code.regions.marks import Mark, Span, file_hash, markers_of, pair_marks
 from ikp_wb.workbench.analysis.code.regions.region import Origin, Path, Paths
 from ikp_wb.workbench.analysis.code.regions.request import RegionRequest
 from ikp_wb.workbench.targets.sources import Freshness, Owner, SourceFinder, Sources, owner_of
-
-_COMMENT = re.compile(r"(?://|#|/\*)\s*ikp:(begin|end)\s+(\w[\w.-]*)")
-_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 
 
 class Spans:
@@ -67,12 +66,7 @@ class Spans:
     def _comments_in(self, path: str, sources: Sources) -> list[Mark]:
         # A library's main loop, or an installed package's Triton kernel, may be the very thing being worked on.
         source = None if owner_of(path) is Owner.TOOLKIT else sources.find(path)
-        marks = [
-            Mark(number, name, kind == "begin")
-            for number, line in enumerate(source.lines if source else (), start=1)
-            if "ikp:" in line
-            for kind, name in _COMMENT.findall(_STRING.sub("", line))
-        ]
+        marks = comment_marks(source.lines, partial(self._warn, path)) if source else []
         if source and marks and source.freshness is Freshness.CHANGED:
             self.warnings[path].append(
                 f"the ikp:begin comments in {source.location} are left out: it has changed since the build. "
@@ -91,10 +85,10 @@ class Spans:
                 yield Span(asked.name, Origin.OPTION, asked.first, asked.last)
 
     def _paired(self, path: str, origin: Origin, marks: Iterable[Mark]) -> Iterator[Span]:
-        def warn(line: int, problem: str) -> None:
-            self.warnings[path].append(f"{posixpath.basename(path)}:{line}: {problem}")
+        return pair_marks(marks, origin, partial(self._warn, path))
 
-        return pair_marks(marks, origin, warn)
+    def _warn(self, path: str, line: int, problem: str) -> None:
+        self.warnings[path].append(f"{posixpath.basename(path)}:{line}: {problem}")
 
 
 def _crossings(path: str, spans: list[Span]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The code that runs only for an unusual operand of a division, a square root, a sine, a cosine or a tangent."""
 
 import re
+import struct
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.function import Function
@@ -16,7 +17,7 @@ _TRIG_ENDING = frozenset(("I2F.F64.S64", "DMUL", "F2F.F32.F64"))
 def trig_blocks(code: Function) -> set[Offset]:
     """Return the blocks that reduce a huge argument of a sine, cosine or tangent."""
     blocks = {block.start for block in code.cfg.blocks if _TRIG_SUBROUTINE in code.routine_of(block.start).name}
-    if not any(_TRIG_THRESHOLD in instruction.operands for instruction in code.instructions):
+    if not _has_trig_threshold(code):
         return blocks
     for ending in filter(_ends_trig_slow_path, code.cfg.blocks):
         pending = [ending.start]
@@ -26,6 +27,15 @@ def trig_blocks(code: Function) -> set[Offset]:
                 blocks.add(block)
                 pending += code.cfg.by_start[block].predecessors
     return blocks
+
+
+def _has_trig_threshold(code: Function) -> bool:
+    """Before Volta an instruction has no room for it, so it lies in the function's own bank of constants."""
+    if code.cubin.sm < 70:
+        bank = code.cubin.elf.read_named(f".nv.constant2.{code.info.name}")
+        if struct.pack("<f", int(_TRIG_THRESHOLD)) in bank:
+            return True
+    return any(_TRIG_THRESHOLD in instruction.operands for instruction in code.instructions)
 
 
 def slow_call_blocks(code: Function) -> set[Offset]:

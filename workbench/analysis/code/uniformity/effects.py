@@ -38,7 +38,9 @@ _SPECIAL_SOURCES = {
 }
 _SAME_FOR_THE_WARP = ("SRZ", "SR_CTAID", "SR_NTID", "SR_Cga", "SR_VIRT", "SR_SWIN", "SR_SMEMSZ", "SR_GpcLocalCgaId")
 _VOLATILE = frozenset(("STRONG", "MMIO", "CV"))
-_NOT_PLAIN = Trait.UNKNOWN | Trait.LOAD | Trait.PER_LANE | Trait.BROADCAST | Trait.MOVE | Trait.JUMP | Trait.CALL
+_NOT_PLAIN = (
+    Trait.UNKNOWN | Trait.UNSIZED | Trait.LOAD | Trait.PER_LANE | Trait.BROADCAST | Trait.MOVE | Trait.JUMP | Trait.CALL
+)
 
 
 class Step(NamedTuple):
@@ -130,7 +132,7 @@ def _special_step(instruction: Instruction, access: Access, sm: int, has_frame: 
     guard = mask_of(instruction.guard.register) if instruction.guard else 0
     if instruction.opcode == UNLISTED:
         return Step(0, PER_LANE_REGISTERS, Source.UNKNOWN)
-    if not opcode.known:
+    if not opcode.known or (Trait.UNSIZED in opcode.traits and not access.exact):
         # Its operands' roles are a guess, unless nvdisasm has told them.
         return Step(0, access.writes if access.exact else access.reads & ~guard | access.writes, Source.UNKNOWN)
     if not access.exact:
