@@ -1,2 +1,2 @@
-// The slow path of sinf keeps an array in local memory, and fills it in a loop.
+// sinf has a slow path with a loop, for huge arguments.
 extern "C" __global__ void sine(float* p) { p[threadIdx.x] = sinf(p[threadIdx.x]); }

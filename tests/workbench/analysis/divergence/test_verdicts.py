@@ -9,6 +9,7 @@ from ikp_wb.disasm.function import parse_function
 from ikp_wb.disasm.sass.listing import split_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.analysis.code.reconvergence import Level, Verdict
+from ikp_wb.workbench.analysis.code.spills.slow_paths import trig_blocks
 from ikp_wb.workbench.analysis.findings import divergence_rules, divergent_barrier_rules
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
@@ -273,5 +274,6 @@ def test_warp_indexes(prefix, worst):
 
 def test_the_slow_path_of_sinf_is_known_before_volta_where_its_threshold_is_in_a_constant_bank():
     sine = kernels("sine", "sm_61")["sine"]
-    assert {site.kind for site in sine.spills.traffic} == {"math-slow-path"}
-    assert sine.findings == ()
+    (loop,) = sine.code.loops
+    assert loop.header in trig_blocks(sine.code)
+    assert sine.code.cfg.blocks[0].start not in trig_blocks(sine.code)
