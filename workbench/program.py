@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ikp_wb.disasm.errors import DisasmError
 from ikp_wb.disasm.function import Function, parse_function
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.analysis.code.attribution import parse_frame
 from ikp_wb.workbench.analysis.code.regions import RegionRequest
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.groups import of_group
@@ -52,6 +53,7 @@ class Program:
         self._is_folder = target.staged.is_dir()
         self._tool = Nvdisasm(options.nvdisasm, target.cache)
         self._request = RegionRequest.parse(options.regions, options.labels)
+        self._frames = parse_frame(options.frame)
         profiles = _load_profiles(options)
         self._overlay = self._lay_over(target.profile, profiles)
         self.warnings += self._overlay.warnings if self._overlay else ()
@@ -166,7 +168,7 @@ class Program:
             group = self.options.group
         if group is not None:
             measured = of_group(entry, measured, group)
-        return FunctionAnalysis(entry, code, measured, self._finder, self._request)
+        return FunctionAnalysis(entry, code, measured, self._finder, self._request, self._frames)
 
     def _load_code(self, entries: Sequence[Entry]) -> Iterator[Function]:
         batches = self._plan(entries)

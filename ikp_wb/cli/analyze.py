@@ -25,6 +25,9 @@ FORMATS = ("tui", "text", "json", "csv", "dot", "html", "perfetto")
 @options.regions
 @options.labels
 @options.source_map
+@click.option(
+    "--frame", default="telling", metavar="WHICH", help="Of inlined code: innermost, outermost, N calls deep."
+)
 @click.option("--format", "form", type=click.Choice(FORMATS), help="Default: tui on a terminal, else text.")
 @click.option("--table", metavar="NAME", help="What --format csv lists: instructions (default), regions, lines, ...")
 @click.option("--keys", multiple=True, metavar="KEY,...", help="Only these keys in the JSON: findings.id,limiter")
@@ -43,6 +46,7 @@ def command(
     regions: tuple[str, ...] = (),
     labels: str | None = None,
     source_map: tuple[str, ...] = (),
+    frame: str = "telling",
     form: str | None = None,
     table: str | None = None,
     keys: tuple[str, ...] = (),
@@ -70,7 +74,7 @@ def command(
         arch, profiles, regions, labels, source_map, nvdisasm, flags, jobs, rank, show_progress, only, wanted=pattern
     )
     try:
-        program = open_program(target, replace(opening, group=group))
+        program = open_program(target, replace(opening, group=group, frame=frame))
     except ProfileOnlyError as error:
         from ikp_wb.cli.trace import show_trace
 

@@ -196,7 +196,8 @@ class FunctionScreen(Screen[None]):
         if len(choices) == 1:
             self.say("Nothing is inlined in this function")
             return
-        place = (choices.index(analysis.attribution.choice) + direction) % len(choices)
+        current = analysis.attribution.choice  # --frame may name a depth that this function does not offer.
+        place = (choices.index(current) + direction) % len(choices) if current in choices else 0
         other = analysis.with_frames(choices[place])
         await in_background(lambda: (other.findings, other.warnings, list(other.regions)))
         self.session.attribute_to(other)

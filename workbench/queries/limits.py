@@ -101,7 +101,7 @@ def _dram(counters: Counters, read: float, written: float) -> str:
 def _describe_roof(roof: Roof) -> str:
     point = roof.point
     unit = "OP" if "int" in point.arithmetic else "FLOP"
-    intensity = "with no DRAM traffic" if point.intensity is None else f"at {_figure(point.intensity)} a DRAM byte"
+    intensity = "with no DRAM traffic" if point.intensity is None else f"at {_figure(point.intensity)} {unit}/byte"
     whose = "DRAM's" if roof.is_dram else "its own"
     return (
         f"{point.arithmetic} {format_rate(point.flops_per_second, unit)} {intensity}: "

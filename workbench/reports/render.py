@@ -17,6 +17,7 @@ from ikp_wb.workbench.reports.run_tables import RUN_TABLES, run_table
 from ikp_wb.workbench.reports.text import function_list
 from ikp_wb.workbench.reports.text import report as text
 from ikp_wb.workbench.reports.topics.topic import Detail
+from ikp_wb.workbench.reports.wrapping import within_width
 
 _BUSIEST = 12
 
@@ -66,7 +67,7 @@ def _worth_reporting(program: Program, entries: Sequence[Entry], full: bool) -> 
 def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     shown = _worth_reporting(program, entries, full)
     if not shown:
-        return Report((f"{line}\n" for line in function_list.render_ranked(entries)), lambda: program.warnings)
+        return Report(_as_text(function_list.render_ranked(entries)), lambda: program.warnings)
     detail = Detail.FULL if full else Detail.NORMAL if len(entries) == 1 else Detail.BRIEF
     functions = program.map(shown, lambda each: text.function_text(each, detail))
     lines: Iterable[str]
@@ -81,7 +82,11 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     if len(shown) < len(entries):
         note = f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
         lines = chain(lines, [note])
-    return Report((f"{line}\n" for line in lines), functions.warnings)
+    return Report(_as_text(lines), functions.warnings)
+
+
+def _as_text(lines: Iterable[str]) -> Iterable[str]:
+    return (f"{line}\n" for line in within_width(lines))
 
 
 def _json(program: Program, entries: Sequence[Entry], full: bool, keys: Iterable[str] | None) -> Report:

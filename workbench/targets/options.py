@@ -27,3 +27,4 @@ class Options:
     source_roots: Sequence[Path] | None = None  # The only folders in which source may be read; None for any.
     may_compile: bool = True  # A compiler reads whatever the source includes, and is given the user's flags.
     group: int | None = None  # Of the kernels that `wanted` selects, show only this launch shape. 1 has most time.
+    frame: str = "telling"  # The frame that inlined code counts under. See `parse_frame`.

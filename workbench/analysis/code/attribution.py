@@ -1,5 +1,6 @@
 """Which source line an instruction counts under, of all those in its chain of inlined calls."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from ikp_wb.disasm.elf.lines import Chain, Frame
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.targets.sources import Owner, is_library, owner_of
 
 # For choosing the most telling line of a kernel that is all library code.
@@ -31,6 +34,20 @@ class FrameChoice:
 MOST_TELLING = FrameChoice("most telling")
 INNERMOST = FrameChoice("innermost", 1 << 20)
 OUTERMOST = FrameChoice("outermost", 0)
+
+
+def parse_frame(text: str) -> FrameChoice:
+    """Return what `--frame` means."""
+    named = {"telling": MOST_TELLING, "innermost": INNERMOST, "outermost": OUTERMOST}
+    if text in named:
+        return named[text]
+    if not re.fullmatch(r"[0-9]{1,4}", text):
+        raise UsageError(f"there is no frame '{text}'", "Give telling, innermost, outermost, or a number of calls.")
+    return _calls_deep(int(text))
+
+
+def _calls_deep(depth: int) -> FrameChoice:
+    return FrameChoice(f"{plural(depth, 'call')} deep", depth)
 
 
 class Attribution:
@@ -70,8 +87,7 @@ class Attribution:
         """The default, then the others from the innermost outward. With nothing inlined there is only the default."""
         deepest = max((len(_with_lines(chain)) for chain in self._chains), default=1) - 1
         depths = range(min(deepest - 1, _DEEPEST_OFFERED), 0, -1)
-        between = (FrameChoice(f"{depth} call{'s' if depth > 1 else ''} deep", depth) for depth in depths)
-        return (MOST_TELLING, INNERMOST, *between, OUTERMOST) if deepest > 0 else (MOST_TELLING,)
+        return (MOST_TELLING, INNERMOST, *map(_calls_deep, depths), OUTERMOST) if deepest > 0 else (MOST_TELLING,)
 
     def size_of(self, call: Chain) -> int:
         """Return how many instructions an inlined call comes to. A call is the outer part of a chain."""

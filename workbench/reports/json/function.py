@@ -13,7 +13,7 @@ from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import Provenance
 from ikp_wb.workbench.queries.triton import fused_operations
-from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, spills, timing
+from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, run, spills, timing
 from ikp_wb.workbench.reports.json.choice import Choice, narrowed, parse_choice
 
 
@@ -43,6 +43,7 @@ KEYS = {
     "launches": Key(list[LaunchShape], lambda each: each.measured.shapes),
     "limiter": Key(Limiter | None, lambda each: each.limiter),
     "counters": Key(Counters | None, lambda each: each.measured.counters),
+    "groups": Key(list[run.Group], lambda each: run.groups_json(each.time.groups if each.time else ())),
     "findings": Key(list[findings.Finding], findings.findings),
     "metrics": Key(figures.Metrics, figures.metrics),
     "loops": Key(list[regions.Loop], regions.loops),
@@ -73,7 +74,8 @@ ONLY_IN_FULL = ("lines", "blocks", "instructions")  # A function that was measur
 def choose_keys(given: Iterable[str]) -> Choice:
     """Return what `--keys` asks for, after what tells one function from another."""
     lists = [given] if isinstance(given, str) else given
-    return {"name": {}, "arch": {}, **parse_choice(lists, {name: key.type for name, key in KEYS.items()})}
+    types = {name: key.type for name, key in KEYS.items()} | {"run": run.Run}  # That one is the whole report's.
+    return {"name": {}, "arch": {}, **parse_choice(lists, types)}
 
 
 def function_json(analysis: FunctionAnalysis, *, full: bool = False, keys: Choice | None = None) -> dict[str, Any]:
@@ -83,7 +85,7 @@ def function_json(analysis: FunctionAnalysis, *, full: bool = False, keys: Choic
             for name in KEYS
             if full or name not in ONLY_IN_FULL or (name == "lines" and analysis.measured.values)
         }
-    return {name: narrowed(_value(analysis, KEYS[name], full), inner) for name, inner in keys.items()}
+    return {name: narrowed(_value(analysis, KEYS[name], full), inner) for name, inner in keys.items() if name in KEYS}
 
 
 def _value(analysis: FunctionAnalysis, key: Key, full: bool) -> Any:

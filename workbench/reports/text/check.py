@@ -6,7 +6,7 @@ from itertools import groupby
 
 from ikp_wb.workbench.check.gate import Outcome, Violation
 from ikp_wb.workbench.reports.json.report import SCHEMA, Json
-from ikp_wb.workbench.reports.wrapping import wrapped
+from ikp_wb.workbench.reports.wrapping import within_width, wrapped
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 
@@ -33,7 +33,7 @@ def check_text(outcome: Outcome) -> Iterator[str]:
         ([(record.name, record.arch) for record in outcome.absent], "Only in the baseline"),
     ):
         if names:
-            yield printable(f"{what}: {_some(list(dict.fromkeys(names)))}.")
+            yield from within_width([f"{what}: {_some(list(dict.fromkeys(names)))}."])
     yield _verdict(outcome)
 
 

@@ -11,7 +11,7 @@ from ikp_wb.workbench.build_diff import BuildDiff
 from ikp_wb.workbench.reports.json.report import SCHEMA, Json
 from ikp_wb.workbench.reports.table import format_table
 from ikp_wb.workbench.reports.text import run_change
-from ikp_wb.workbench.reports.wrapping import wrapped
+from ikp_wb.workbench.reports.wrapping import MAX_WIDTH, shortened, wrapped
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
 
@@ -62,7 +62,7 @@ def diff_text(diff: BuildDiff, *, full: bool = False) -> Iterator[str]:
             yield f"{'':10}... and {hidden:,} more (--full)"
         edits = function.edits if full else _altering(function)
         if full or (len(edits) <= _MOST_EDITS and len(notable) <= 8):
-            yield from (f"{'':10}{line}" for line in _edit_lines(edits))
+            yield from (shortened(f"{'':10}{line}", MAX_WIDTH) for line in _edit_lines(edits))
     if hidden := len(notable) - len(shown):
         yield ""
         yield f"... and {plural(hidden, 'more function')} (-k NAME, or --full)"
