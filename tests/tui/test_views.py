@@ -200,3 +200,12 @@ def test_a_missing_source_gets_a_hint_and_keeps_its_lines():
 
     program = program_at(CUBINS / "spill.sm_90a.cubin")
     drive(program, max(program.entries, key=lambda entry: entry.spill_sites).name, script, SMALL)
+
+
+def test_the_top_row_says_what_limits_the_kernel_and_shows_each_unit():
+    async def script(user):
+        limiter = user.session.analysis.limiter
+        assert limiter.sentence[1:50] in screen_lines(user.app)[3]
+        assert re.search(rf"shared memory +{limiter.share_of_peak:.0%} █", await user.press("g"))
+
+    drive(zoo(), "strided", script, SMALL)

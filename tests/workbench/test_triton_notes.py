@@ -11,7 +11,8 @@ from ikp_wb.disasm.ttgir import parse_ttgir
 from ikp_wb.workbench.queries.triton import layouts_of, telling_line, ttgir_of
 from ikp_wb.workbench.record.embed import read_sources
 from ikp_wb.workbench.recording.files import open_recording
-from ikp_wb.workbench.targets import triton_cache
+from ikp_wb.workbench.targets.triton_cache import TritonCaches
+from tests.code import compiled
 from tests.support import ROOT
 from tests.workbench.recording.support import COLLECTED
 
@@ -86,5 +87,25 @@ def test_a_recording_embeds_the_ir_of_the_very_cubin_that_ran(tmp_path, monkeypa
         (tmp_path / folder / "twice.ttgir").write_bytes(ir)
     sources, _ = read_sources(replace(open_recording(COLLECTED / "zoo.spool"), cubins={"twice": data}))
     shutil.rmtree(tmp_path / "B")
-    assert triton_cache.find_ttgir(Cubin(data, "twice"), None, sources) == text
-    assert triton_cache.find_ttgir(Cubin(data, "twice"), None, {}) is None
+    assert TritonCaches(sources).ttgir(Cubin(data, "twice")) == text
+    assert TritonCaches().ttgir(Cubin(data, "twice")) is None
+
+
+def test_an_inductor_kernel_names_what_it_fuses_from_its_cache_and_from_a_recording(tmp_path):
+    kernel, other, launcher = (tmp_path / "cache" / (letter * 2) / f"c{letter * 51}.py" for letter in "abc")
+    for file in (kernel, launcher):
+        file.parent.mkdir(parents=True)
+    kernel.write_text("def triton_poi_fused_0(): pass\n")
+    launcher.write_text(
+        f"# kernel path: {other}\n# Topologically Sorted Source Nodes: [y], Original ATen: [aten.sum]\n"
+        f"# kernel path: {kernel}\n# Topologically Sorted Source Nodes: [x], Original ATen: [aten._to_copy, aten.add]\n"
+    )
+    (tmp_path / "k.cu").write_text(f'#line 1 "{kernel}"\nextern "C" __global__ void k(int* out) {{ *out = 1; }}\n')
+    cubin = compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-lineinfo")
+    function = ikp_wb.open(cubin)["k"]
+    assert function.to_dict()["fused_operations"] == ["aten._to_copy", "aten.add"]
+    assert "   fuses: _to_copy, add" in function.report().splitlines()
+    embedded = TritonCaches().notes_to_embed(function.analysis.code.cubin)
+    nothing_readable = TritonCaches(embedded, lambda _path: False)
+    assert nothing_readable.fused_operations(function.analysis.code.cubin) == ("aten._to_copy", "aten.add")
+    assert TritonCaches({}, lambda _path: False).fused_operations(function.analysis.code.cubin) == ()

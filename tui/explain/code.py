@@ -12,6 +12,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.queries.headline import caveats, provenance
 from ikp_wb.workbench.queries.instruction import instruction_facts, operand_facts
+from ikp_wb.workbench.queries.launches import launch_facts
 from ikp_wb.workbench.queries.triton import fusion_facts
 from ikp_wb.workbench.reports.layout.flow import arc_of
 from ikp_wb.workbench.support.figures import format_count, plural
@@ -19,6 +20,7 @@ from ikp_wb.workbench.targets.sources import is_library
 
 _SYMBOL_WIDTH = 130
 _LONG_CHAIN = 3
+_GROUPS_SHOWN = 3
 
 
 def explain_instruction(session: Session) -> Explanation:
@@ -62,8 +64,8 @@ def explain_function(session: Session) -> Explanation:
         *(Fact("known", phrase) for phrase in known or ["nothing is measured"]),
     ]
     symbol = entry("symbol", clip_middle(analysis.entry.name, _SYMBOL_WIDTH), Ink.DIM)
-    fuses = entries(fusion_facts(analysis))
-    return [*fuses, *explain_group(session, session.index.everything), *entries(facts), symbol]
+    first = entries([*fusion_facts(analysis), *launch_facts(analysis, _GROUPS_SHOWN)])
+    return [*first, *explain_group(session, session.index.everything), *entries(facts), symbol]
 
 
 def explain_line(session: Session, frame: Frame) -> Explanation:

@@ -7,7 +7,7 @@ from ikp_wb.disasm.ttgir import IrLine, parse_ttgir
 from ikp_wb.workbench.analysis.code.triton_ir import TritonIr
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.fact import Fact
-from ikp_wb.workbench.targets.triton_cache import find_fused_operations, find_ttgir
+from ikp_wb.workbench.targets.triton_cache import TritonCaches
 
 # Patterns of an opcode, and of the operations that make it.
 _MAKERS = (
@@ -29,7 +29,7 @@ _ALIAS = re.compile(r"#\w+(?![\w.])")
 
 def ttgir_of(analysis: FunctionAnalysis) -> TritonIr | None:
     """Return the kernel's IR, if a cache or the recording has it. Each call reads it anew."""
-    data = find_ttgir(analysis.code.cubin, analysis.entry.path, analysis.sources.finder.embedded)
+    data = _caches(analysis).ttgir(analysis.code.cubin, analysis.entry.path)
     lines = parse_ttgir(data.decode(errors="replace")) if data else []
     # A file that merely has the cubin's name is no IR of this kernel.
     is_its_own = any(f"@{analysis.entry.name}(" in line.text for line in lines)
@@ -38,7 +38,7 @@ def ttgir_of(analysis: FunctionAnalysis) -> TritonIr | None:
 
 def fused_operations(analysis: FunctionAnalysis) -> tuple[str, ...]:
     """Return the PyTorch operations that Inductor made the kernel from, if that is known."""
-    return find_fused_operations(analysis.code.cubin, analysis.entry.path, analysis.sources.finder.embedded)
+    return _caches(analysis).fused_operations(analysis.code.cubin, analysis.entry.path)
 
 
 def fusion_facts(analysis: FunctionAnalysis) -> list[Fact]:
@@ -63,3 +63,7 @@ def layouts_of(ir: TritonIr, line: IrLine) -> dict[str, str]:
     used = set(_ALIAS.findall(line.text))
     definitions = (other.text.partition(" = ") for other in ir.lines if other.text.startswith("#") and other != line)
     return {name: layout for name, _, layout in definitions if name in used}
+
+
+def _caches(analysis: FunctionAnalysis) -> TritonCaches:
+    return TritonCaches(analysis.sources.finder.embedded, analysis.sources.finder.may_read)

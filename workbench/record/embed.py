@@ -8,7 +8,7 @@ from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.errors import DisasmError
 from ikp_wb.workbench.recording.model import Recording
 from ikp_wb.workbench.targets.sources import SourceFinder, Sources, is_library
-from ikp_wb.workbench.targets.triton_cache import notes_to_embed
+from ikp_wb.workbench.targets.triton_cache import TritonCaches
 
 # Headers of CUDA and of the system are not the user's to hand on. A library's, such as CUTLASS, are wanted.
 _TOOLKIT = re.compile(
@@ -47,7 +47,7 @@ def _triton_notes(recording: Recording) -> dict[str, bytes]:
     notes: dict[str, bytes] = {}
     for digest, data in recording.cubins.items():
         with suppress(DisasmError):
-            notes |= notes_to_embed(Cubin(data, digest))
+            notes |= TritonCaches().notes_to_embed(Cubin(data, digest))
     return notes
 
 

@@ -144,10 +144,11 @@ class SourceFinder:
                 if is_named_as_source(path) and (source := self._read(path, file)):
                     yield path, source
 
+    def may_read(self, path: Path) -> bool:
+        return self._roots is None or any(map(Path(os.path.realpath(path)).is_relative_to, self._roots))
+
     def _read_if_allowed(self, path: Path, file: SourceFile, *, original: bool = False) -> Source | None:
-        if self._roots is not None and not any(map(Path(os.path.realpath(path)).is_relative_to, self._roots)):
-            return None
-        return _read(path, file, original=original)
+        return _read(path, file, original=original) if self.may_read(path) else None
 
 
 def _if_it_fits(path: Path, source: Source, file: SourceFile, usage: Callable[[], Usage]) -> Source | None:

@@ -7,9 +7,11 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from ikp_wb.disasm.elf.cubin import Cubin
@@ -22,37 +24,42 @@ _INDUCTOR_KERNEL = re.compile(r"c[a-z0-9]{51}\.py")
 _FUSION = re.compile(rb"^# kernel path: .*/(\w+\.py)\r?\n#.*Original ATen: \[([\w., ]*)\]", re.MULTILINE)
 
 
-def find_ttgir(cubin: Cubin, path: Path | None, embedded: Mapping[str, bytes]) -> bytes | None:
-    """Return the IR that lies beside the cubin's file, or is embedded, or lies beside a copy of it in a cache."""
-    if path and path.suffix == ".cubin" and (beside := _read(path.with_suffix(".ttgir"))):
-        return beside
-    if not any(file.endswith(".py") for file in debug_info(cubin).files):
-        return None
-    if kept := embedded.get(_ttgir_name(cubin)):
-        return kept
-    copies = (copy for copy in _namesakes(cubin) if _read(copy) == cubin.data)
-    return next(filter(None, (_read(copy.with_suffix(".ttgir")) for copy in copies)), None)
+@dataclass(frozen=True)
+class TritonCaches:
+    """In each method, `path` is the file that holds the cubin."""
 
+    embedded: Mapping[str, bytes] = field(default_factory=dict)
+    may_read: Callable[[Path], bool] = lambda _path: True
 
-def find_fused_operations(cubin: Cubin, path: Path | None, embedded: Mapping[str, bytes]) -> tuple[str, ...]:
-    """Return the PyTorch operations that Inductor made the kernel from, such as "aten.add"."""
-    if (source := _inductor_source(cubin)) is None:
-        return ()
-    # A cache that has been moved holds its cubins in triton/DEVICE/HASH/.
-    moved = [folder for folder in path.absolute().parents[:4] if _holds(folder, source)] if path else []
-    listed = embedded.get(_fusion_name(source)) or next(
-        filter(None, (_fusions_in(cache).get(source.name) for cache in (*moved, Path(source.parent.parent)))), b""
-    )
-    return tuple(re.findall(r"[\w.]+", listed.decode(errors="replace")))
+    def ttgir(self, cubin: Cubin, path: Path | None = None) -> bytes | None:
+        """Return the IR that lies beside the cubin's file, or is embedded, or lies beside a copy of it in a cache."""
+        if not any(file.endswith(".py") for file in debug_info(cubin).files):
+            return None
+        if kept := self.embedded.get(_ttgir_name(cubin)):
+            return kept
+        own = [path] if path and path.suffix == ".cubin" else []
+        copies = (copy for copy in filter(self.may_read, _namesakes(cubin)) if _read(copy) == cubin.data)
+        beside = filter(self.may_read, (file.with_suffix(".ttgir") for file in chain(own, copies)))
+        return next(filter(None, map(_read, beside)), None)
 
+    def fused_operations(self, cubin: Cubin, path: Path | None = None) -> tuple[str, ...]:
+        """Return the PyTorch operations that Inductor made the kernel from, such as "aten.add"."""
+        if (source := _inductor_source(cubin)) is None:
+            return ()
+        # A cache that has been moved still holds its cubins in triton/DEVICE/HASH/.
+        folders = [*(path.absolute().parents[:4] if path else ()), Path(source.parent.parent)]
+        caches = (folder for folder in folders if self.may_read(folder) and _holds(folder, source))
+        found = (_fusions_in(cache).get(source.name) for cache in caches)
+        listed = self.embedded.get(_fusion_name(source)) or next(filter(None, found), b"")
+        return tuple(re.findall(r"[\w.]+", listed.decode(errors="replace")))
 
-def notes_to_embed(cubin: Cubin) -> dict[str, bytes]:
-    notes = {}
-    if ttgir := find_ttgir(cubin, None, {}):
-        notes[_ttgir_name(cubin)] = ttgir
-    if (source := _inductor_source(cubin)) and (operations := find_fused_operations(cubin, None, {})):
-        notes[_fusion_name(source)] = ", ".join(operations).encode()
-    return notes
+    def notes_to_embed(self, cubin: Cubin) -> dict[str, bytes]:
+        notes = {}
+        if ttgir := self.ttgir(cubin):
+            notes[_ttgir_name(cubin)] = ttgir
+        if (source := _inductor_source(cubin)) and (operations := self.fused_operations(cubin)):
+            notes[_fusion_name(source)] = ", ".join(operations).encode()
+        return notes
 
 
 def _ttgir_name(cubin: Cubin) -> str:
