@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ikp_wb.frames import Frames
+from ikp_wb.notebook import Findings, Text, function_html
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding
@@ -41,6 +42,9 @@ class Function(Frames):
     def __repr__(self) -> str:
         return f"<ikp_wb.Function {self.display_name!r} {self.arch}>"
 
+    def _repr_html_(self) -> str:
+        return function_html(self.analysis)
+
     @cached_property
     def analysis(self) -> FunctionAnalysis:
         """The very object that the TUI and the reports read."""
@@ -51,9 +55,9 @@ class Function(Frames):
         """Those of its analysis; none before anything has asked for that."""
         return self.analysis.warnings if "analysis" in vars(self) else ()
 
-    @property
+    @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return self.analysis.findings
+        return Findings.of(self.analysis.findings)
 
     def to_dict(self, *, full: bool = False, keys: Iterable[str] | None = None) -> dict[str, Any]:
         """Return the function as `--format json` has it. `keys` is as in `--keys`."""
@@ -63,11 +67,11 @@ class Function(Frames):
 
     def report(self, *, full: bool = False) -> str:
         detail = Detail.FULL if full else Detail.NORMAL
-        return "\n".join(report_lines([function_text(self.analysis, detail)], detail))
+        return Text("\n".join(report_lines([function_text(self.analysis, detail)], detail)))
 
     def show(self, at: str = "function", *, ptx: bool = False, max_bytes: int | None = DEFAULT_BYTES) -> str:
         """Return what `ikp-wb show --at` prints. With `max_bytes=None`, nothing is cut."""
-        return show(self.analysis, at, ptx=ptx, most_bytes=max_bytes)
+        return Text(show(self.analysis, at, ptx=ptx, most_bytes=max_bytes))
 
     def graph(self) -> "DiGraph[int]":
         """Return the control-flow graph for networkx. A node is a block's offset; an edge has a `kind` and `back`."""

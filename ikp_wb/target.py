@@ -7,6 +7,7 @@ from typing import Any
 
 from ikp_wb.frames import Frames
 from ikp_wb.function import Function
+from ikp_wb.notebook import Text, target_html
 from ikp_wb.workbench.build_diff import diff_programs
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.program import Options, Program, open_program
@@ -31,6 +32,9 @@ class Target(Frames):
 
     def __repr__(self) -> str:
         return f"<ikp_wb.Target {str(self._program.path)!r}, {len(self)} functions>"
+
+    def _repr_html_(self) -> str | None:
+        return target_html(self._program)
 
     def __len__(self) -> int:
         return len(self.functions)
@@ -74,7 +78,7 @@ class Target(Frames):
     def _text_of(self, report: Report) -> str:
         text = "".join(report.pieces)
         self._reported.update(dict.fromkeys(report.warnings()))
-        return text
+        return Text(text)
 
     def _run_table(self, name: str) -> Table:
         return run_table(self._program, name)
