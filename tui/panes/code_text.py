@@ -1,4 +1,4 @@
-"""What the source and PTX panes share: numbered lines, each with its heat and its instructions."""
+"""What the source, TTGIR and PTX panes share: numbered lines, each with its heat and its instructions."""
 
 from abc import abstractmethod
 
@@ -6,7 +6,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.look.ink import Ink, Line, text_of
 from ikp_wb.tui.look.marks import HEAT_WIDTH, heat_cells
 from ikp_wb.tui.panes.pane import RowPane
-from ikp_wb.tui.state.session import Session
+from ikp_wb.tui.state.session import Selection, Session
 
 
 class CodeText(RowPane):
@@ -31,6 +31,9 @@ class CodeText(RowPane):
     def locate(self) -> int | None:
         """Return the row of the session's cursor."""
 
+    def has_figure(self, row: int) -> bool:
+        return bool(self.offsets(row))
+
     def mark(self, row: int) -> str:
         return " "
 
@@ -44,7 +47,7 @@ class CodeText(RowPane):
         offsets, heat = self.offsets(row), self.session.heat
         gutter = (
             heat_cells(heat, self.session.heatmap.of(offsets), self.peak())
-            if offsets
+            if self.has_figure(row)
             else [(" " * HEAT_WIDTH, Ink.TEXT)]
         )
         digits = len(str(self.number(self.row_count() - 1)))
@@ -62,6 +65,13 @@ class CodeText(RowPane):
 
     def is_lit(self, row: int) -> bool:
         return not self.offsets(row).isdisjoint(self.session.lit)
+
+    def moved(self, row: int) -> None:
+        offsets = self.offsets(row)
+        if offsets:
+            self.session.move(self.session.heat.hottest(offsets), Selection("", offsets))
+        else:
+            self.session.select(Selection("", offsets))
 
     def entered(self, row: int) -> None:
         if self.offsets(row):

@@ -8,7 +8,7 @@ from ikp_wb.tui.explain.code import explain_group
 from ikp_wb.tui.look.ink import Ink, Line, wrap
 from ikp_wb.tui.look.syntax import ptx_line
 from ikp_wb.tui.panes.code_text import CodeText
-from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.support.text import printable
 
 _NO_PTX = "This cubin carries no PTX. Build with nvcc -lineinfo; in Triton, unset TRITON_DISABLE_LINE_INFO"
@@ -46,13 +46,6 @@ class PtxPane(CodeText):
 
     def peak(self) -> int:
         return self.session.heatmap.ptx_peak
-
-    def moved(self, row: int) -> None:
-        offsets = self.offsets(row)
-        if offsets:
-            self.session.move(self.session.heat.hottest(offsets), Selection("", offsets))
-        else:
-            self.session.select(Selection("", offsets))
 
     def explain(self) -> Explanation:
         if self.row is None:

@@ -101,7 +101,7 @@ class RegionsPane(TablePane[TreeRow]):
             return [(format_count(count), Ink.BAD if count else Ink.FRAME)]
 
         columns: list[Column[TreeRow]] = [
-            Column("region", 56 if analysis.roles else 26, name, stretches=True, keeps_ends=True),
+            Column("region", 56 if analysis.code.spin_waits else 26, name, stretches=True, keeps_ends=True),
             Column("  heat", 15, lambda item: marks.heat_cells(heat, session.heatmap.of(offsets(item)), whole, 15)),
             Column("own", 6, part(lambda region: region.own), right=True, spare=2),
         ]

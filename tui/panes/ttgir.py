@@ -6,7 +6,7 @@ from ikp_wb.tui.explain.code import explain_group
 from ikp_wb.tui.look.ink import Ink, Line
 from ikp_wb.tui.look.syntax import ttgir_line
 from ikp_wb.tui.panes.code_text import CodeText
-from ikp_wb.tui.state.session import Selection, Session
+from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.analysis.code.triton_ir import TritonIr
 from ikp_wb.workbench.queries.triton import layouts_of, telling_line
 
@@ -38,18 +38,15 @@ class TtgirPane(CodeText):
     def offsets(self, row: int) -> frozenset[Offset]:
         return self._ir.offsets_of(self._ir.lines[row])
 
+    def has_figure(self, row: int) -> bool:
+        """Operations of one source line share its figure, which would read as each one's own if it were repeated."""
+        return bool(self.offsets(row)) and (row == 0 or self.offsets(row) != self.offsets(row - 1))
+
     def peak(self) -> int:
         return self.session.heatmap.source_peak
 
     def status(self) -> str:
-        return "figures are of the whole source line"
-
-    def moved(self, row: int) -> None:
-        offsets = self.offsets(row)
-        if offsets:
-            self.session.move(self.session.heat.hottest(offsets), Selection("", offsets))
-        else:
-            self.session.select(Selection("", offsets))
+        return "a figure is its whole source line's"
 
     def explain(self) -> Explanation:
         if self.row is None:

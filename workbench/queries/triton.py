@@ -3,6 +3,7 @@
 import re
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.ttgir import IrLine, parse_ttgir
 from ikp_wb.workbench.analysis.code.triton_ir import TritonIr
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -30,7 +31,7 @@ _ALIAS = re.compile(r"#\w+(?![\w.])")
 def ttgir_of(analysis: FunctionAnalysis) -> TritonIr | None:
     """Return the kernel's IR, if a cache or the recording has it. Each call reads it anew."""
     data = _caches(analysis).ttgir(analysis.code.cubin, analysis.entry.path)
-    lines = parse_ttgir(data.decode(errors="replace")) if data else []
+    lines = parse_ttgir(decode_text(data)) if data else []
     # A file that merely has the cubin's name is no IR of this kernel.
     is_its_own = any(f"@{analysis.entry.name}(" in line.text for line in lines)
     return TritonIr(analysis.code, lines) if is_its_own else None
