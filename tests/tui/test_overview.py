@@ -10,7 +10,7 @@ ZOO = DATA / "collected/format1.ikp"
 def test_a_kernel_and_a_finding_are_each_one_key_away_and_b_comes_back():
     async def script(user):
         assert "GPU time" in user.screen
-        assert user.find("spill_hot")[1] < user.find("Time by kernel")[1] < user.find("chase  ")[1]
+        assert user.find("spill_hot")[1] < user.find("Time by kernel")[1] < user.find("▸  46%")[1]
         await user.press("j", "enter")
         assert user.session.analysis.entry.name == "local_array"
         await user.press("b")
