@@ -13,13 +13,26 @@ from ikp_wb.workbench.errors import BuildMismatchError
 from ikp_wb.workbench.version import __version__
 
 if TYPE_CHECKING:
+    from ikp_wb.experiments import Experiment, Trial, capture, replay
     from ikp_wb.function import Function
     from ikp_wb.target import Target, open
 
-__all__ = ["ERRORS", "BuildMismatchError", "Function", "Target", "__version__", "open"]
+__all__ = [
+    "ERRORS",
+    "BuildMismatchError",
+    "Experiment",
+    "Function",
+    "Target",
+    "Trial",
+    "__version__",
+    "capture",
+    "open",
+    "replay",
+]
 
 # The command starts through this package too, and `--help` should not pay for the analyses.
 _LAZY = {"Function": "function", "Target": "target", "open": "target"}
+_LAZY |= dict.fromkeys(["Experiment", "Trial", "capture", "replay"], "experiments")
 
 
 def __getattr__(name: str) -> object:

@@ -34,10 +34,12 @@ def flags_name_arch(flags: Sequence[str]) -> bool:
     return any(map(_NAMES_ARCH.match, flags))
 
 
-def assemble_ptx(ptx: str, origin: str, arch: Arch, flags: Sequence[str], cache: Cache) -> Compiled:
+def assemble_ptx(
+    ptx: str, origin: str, arch: Arch, flags: Sequence[str], cache: Cache, ptxas: Path | None = None
+) -> Compiled:
     """Assemble with line info, which leaves the code as it is and ties each instruction to its PTX line."""
     text = _as_ascii(ptx)
-    if (ptxas := next(find_program("ptxas"), None)) is None:
+    if (ptxas := ptxas or next(find_program("ptxas"), None)) is None:
         return Compiled(*assemble_with_nvjitlink(text, origin, arch, flags))
     version = run_tool([str(ptxas), "--version"], limits.COMPILE_SECONDS, "its version").stdout.decode(errors="replace")
     key = ("ptxas", version, hashlib.sha256(text).hexdigest(), str(arch), *flags)

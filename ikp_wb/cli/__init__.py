@@ -15,7 +15,7 @@ from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
-VERBS = ("analyze", "show", "list", "record", "diff", "check", "mcp", "doctor", "demo")
+VERBS = ("analyze", "show", "list", "record", "capture", "replay", "try", "diff", "check", "mcp", "doctor", "demo")
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
 EXIT_CLOSED_PIPE = 141

@@ -49,6 +49,10 @@ def write(pieces: Iterable[str], output: Path | None) -> None:
         raise UsageError(f"cannot write {output}: {error.strerror}") from error
 
 
+def say(note: str) -> None:
+    click.echo(f"ikp-wb: {note}", err=True)
+
+
 def warn(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
         click.echo(f"ikp-wb: warning: {printable(warning)}", err=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from ikp_wb.cli.experiment_options import max_size
 from ikp_wb.cli.timing_options import timing_options
 
 if TYPE_CHECKING:
@@ -45,6 +46,15 @@ if TYPE_CHECKING:
     help="Sample each SM every 2^N cycles. The default is the shortest that this GPU keeps up with.",
 )
 @click.option("--embed-source", is_flag=True, help="Put the kernels' source files in the recording.")
+@click.option(
+    "--deep",
+    type=click.IntRange(1, 100),
+    is_flag=False,
+    flag_value=5,
+    metavar="[N]",
+    help="Then replay a launch of each of the N kernels with most time (5), for hardware counters and dense samples.",
+)
+@max_size
 @timing_options
 def command(
     program: tuple[str, ...],
@@ -55,6 +65,8 @@ def command(
     launches: int,
     period: int | None,
     embed_source: bool,
+    deep: int | None,
+    max_size: int,
     timing: "TimingOptions",
 ) -> int:
     """Run a CUDA program, and record exact counts and stall samples of its kernels.
@@ -73,6 +85,10 @@ def command(
     from ikp_wb.workbench.support.text import printable
 
     request = Request(program, output, force, kernel, counts, launches, period=period, embed_source=embed_source)
+    if deep:
+        from ikp_wb.workbench.experiments.deep import with_replays
+
+        request = with_replays(request, deep, max_size, _say)
     outcome = record(timing.applied_to(request, _say), _say)
     lines = summary(outcome, recorded_lines(outcome.path) if outcome.path else ())
     # One write, so that the summaries of several ranks do not mix.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ikp_wb.workbench.recording.files import open_recording
 from ikp_wb.workbench.recording.sums import add_functions
-from tests.support import RECORDINGS, ikp_wb, nvcc
+from tests.support import RECORDINGS, ROOT, ikp_wb, nvcc
 
 PROGRAMS = Path(__file__).parent / "programs"
 FRAMEWORKS_PYTHON = os.environ.get("FRAMEWORKS_PYTHON", sys.executable)  # It has PyTorch, Transformers, JAX and CuPy.
@@ -22,6 +22,8 @@ _SOURCES = {
     "phases": ("-rdc=true", RECORDINGS / "phases/phases.cu", RECORDINGS / "phases/phase_markers.cu"),
     "late_join": (RECORDINGS / "late_join/late_join.cu",),
     "lanes": (RECORDINGS / "lanes/lanes.cu",),
+    "lessons": (ROOT / "samples/pairs/lessons/lessons.cu",),
+    "reach": (PROGRAMS / "reach.cu", "-lcuda"),
     "hazards": (PROGRAMS / "hazards.cu", "-lcuda"),
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ikp_wb.disasm.containers.kinds import HEAD_SIZE, WAYS_FORWARD, FileKind, kind_of
 from ikp_wb.disasm.textfile import decode_text
+from ikp_wb.workbench.captures.files import is_capture
 from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.importers.documents import read_bytes, read_text
 from ikp_wb.workbench.importers.ikp import cupti as ikp_cupti
@@ -27,6 +28,7 @@ _MAX_LOG_BYTES = 1 << 30
 
 class Format(Enum):
     RECORDING = auto()
+    CAPTURE = auto()
     NCU_REPORT = auto()
     NCU_CSV = auto()
     IKP_NVBIT = auto()
@@ -41,6 +43,8 @@ def format_of(path: Path, *, in_folder: bool = False) -> Format | None:
         return None
     if is_recording(path):
         return Format.RECORDING
+    if not in_folder and is_capture(path):
+        return Format.CAPTURE
     head = read_bytes(path, HEAD_SIZE)
     kind = kind_of(head)
     if kind is FileKind.NCU_REPORT:

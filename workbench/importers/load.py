@@ -77,6 +77,10 @@ def _read(paths: Sequence[Path], found: Format, rank: int | None, depth: int) ->
         return read_ikp_nvbit(paths)
     if found is Format.RECORDING:
         return read_recording(paths[0], rank)
+    if found is Format.CAPTURE:
+        from ikp_wb.workbench.captures.profile import read_capture_profile
+
+        return read_capture_profile(paths[0])
     if found is Format.PACKED:
         return _load(paths[0], rank, depth + 1)
     return _READERS[found](paths[0])

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from ikp_wb.workbench.recording.model import Recording
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -22,3 +24,5 @@ class Request:
     # Entered while the command runs, with the spool folder, by whatever measures from outside the program.
     # It gives variables to add to the command's environment.
     companion: Callable[[Path], AbstractContextManager[Mapping[str, str]]] = lambda _folder: nullcontext({})
+    # Called after the command, with the recording and the spool folder. It returns the one to write, and warnings.
+    finish: Callable[[Recording, Path], tuple[Recording, list[str]]] = lambda recording, _folder: (recording, [])

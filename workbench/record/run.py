@@ -78,11 +78,12 @@ def _pack(request: Request, run: Run, folder: Path, path: Path) -> Outcome:
     recording = replace(gather_folder(folder), run=run)
     if not recording.ran_kernels:
         return Outcome(recording, None, exit_code)
-    warnings: list[str] = []
+    recording, warnings = request.finish(recording, folder)
     if request.embed_source:
         from ikp_wb.workbench.record.embed import read_sources
 
-        sources, warnings = read_sources(recording)
+        sources, unread = read_sources(recording)
+        warnings += unread
         recording = replace(recording, sources=sources)
     kept = f"; this run's data is in {folder}, which `ikp-wb analyze` opens"
     try:

@@ -31,6 +31,8 @@ def losses(recording: Recording, functions: Sequence[RecordedFunction]) -> Itera
     if lost := lost_samples(recording.processes):
         yield f"{lost}; record again with a longer --period"
     yield from _unmeasured(recording, functions)
+    replays = (group.replay for function in functions for group in function.groups if group.replay)
+    yield from (caveat for replay in replays for caveat in replay.caveats)
 
 
 def _why_partial(recording: Recording) -> str:

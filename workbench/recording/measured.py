@@ -46,6 +46,9 @@ class MeasurementsOf:
             whole = self._with_counts(whole, main.counts, main.counted_launches, [_shape(main, main.counted_launches)])
         else:
             whole = self._with_counts(whole, function.counts, function.counted_launches, counted)
+        replayed = next((group for group in ([main] if main else groups) if group.replay), None)
+        if replayed and replayed.stalls:
+            return self._with_replay(whole, replayed)
         counters = next((group.counters for group in ([main] if main else groups) if group.counters), {})
         return replace(self._with_samples(whole, function.stalls, sampled), counters=counters_from(counters, "CUPTI"))
 
@@ -54,10 +57,18 @@ class MeasurementsOf:
             shapes=(_shape(group),),
             groups=(model.LaunchGroup(_shape(group), group.durations, group.counted_launches, group.mixed),),
             gpu=self._gpu,
-            counters=counters_from(group.counters, "CUPTI"),
         )
         own = self._with_counts(own, group.counts, group.counted_launches, [_shape(group, group.counted_launches)])
-        return self._with_samples(own, group.stalls, [_shape(group, group.launches - group.counted_launches)])
+        return self._with_replay(own, group)
+
+    def _with_replay(self, measured: Measurements, group: LaunchGroup) -> Measurements:
+        """A replay's samples are of this shape alone, and denser than the run's, so they take their place."""
+        launches = group.replay.sampled_launches if group.replay else group.launches - group.counted_launches
+        measured = self._with_samples(measured, group.stalls, [_shape(group, launches)])
+        if group.replay and measured.samples:
+            samples = replace(measured.samples, exact=True, caveat=None, period_cycles=group.replay.period_cycles)
+            measured = replace(measured, samples=samples)
+        return replace(measured, counters=counters_from(group.counters, "CUPTI"))
 
     def _with_counts(
         self, measured: Measurements, counts: _Counts, launches: int, shapes: Iterable[LaunchShape]

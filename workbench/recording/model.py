@@ -62,6 +62,17 @@ class Launches:
 
 
 @dataclass(frozen=True, slots=True)
+class Replay:
+    """How a launch group's samples and counters were taken: on one captured launch, in a process of its own."""
+
+    cache: str  # "cold" or "warm".
+    sampled_launches: Count = 0
+    period_cycles: Count | None = None
+    durations: Durations = field(default_factory=Durations)
+    caveats: tuple[str, ...] = ()  # Where its output was not the captured one.
+
+
+@dataclass(frozen=True, slots=True)
 class LaunchGroup:
     """A kernel's launches of one shape, and what was measured of them alone.
 
@@ -81,6 +92,7 @@ class LaunchGroup:
     # A sample names no launch, so this is None unless the group was sampled by itself, as in a replay.
     stalls: Mapping[Count, Mapping[str, Count]] | None = None
     counters: Mapping[str, float] = field(default_factory=dict)  # A replay's hardware counters, by CUPTI's names.
+    replay: Replay | None = None
     ranges: tuple[RangeTime, ...] = ()  # Launches outside every range are not listed.
     sites: tuple[SiteTime, ...] = ()
 

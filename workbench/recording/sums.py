@@ -99,6 +99,7 @@ def _add_group(one: LaunchGroup, other: LaunchGroup) -> LaunchGroup:
         counts=counts,
         stalls=None if unsampled else _add_tables(one.stalls or {}, other.stalls or {}),
         counters=one.counters or other.counters,
+        replay=one.replay or other.replay,
         ranges=add_ranges((*one.ranges, *other.ranges)),
         sites=add_sites((*one.sites, *other.sites)),
     )

@@ -156,14 +156,14 @@ def _function_json(function: FunctionDiff, full: bool) -> Json:
         "status": function.status,
         "old": function.old and asdict(function.old),
         "new": function.new and asdict(function.new),
-        "changes": list(map(_change_json, function.changes)),
+        "changes": list(map(change_json, function.changes)),
     }
     if full:
         keys["edits"] = [{**asdict(edit), "source": _source_json(edit.source)} for edit in function.edits]
     return keys
 
 
-def _change_json(change: Change) -> Json:
+def change_json(change: Change) -> Json:
     place = change.place
     return {
         "aspect": change.aspect,

@@ -1,0 +1,57 @@
+#include "capture/choice.h"
+
+namespace ikp::capture {
+namespace {
+
+constexpr uint64_t kWarmUpLaunches = 2;
+constexpr uint64_t kFreeLeadersForEach = 6;  // The lead changes hands often as a program starts.
+constexpr uint64_t kPartOfRunPaused = 10;    // After those, captures take at most a tenth of the run.
+constexpr uint64_t kSmallestPart = 100;      // A kernel with under a hundredth of the time does not lead.
+
+}  // namespace
+
+Demand Choice::wants(const Launch& launch) {
+  if (wishes_.launch) {
+    if (done_.count(&launch.kernel)) return Demand::never;
+    return launch.ordinal >= wishes_.launch ? Demand::now : Demand::later;
+  }
+  State& state = groups_[&launch.group];
+  kernels_.insert(&launch.kernel);
+  if (state.settled) return Demand::never;
+  if (!state.taken && guessed_ns_ < wishes_.guessing_ns) return Demand::now;
+  const uint64_t launches = launch.group.launches;
+  if (launches < kWarmUpLaunches || launches < state.next_look) return Demand::later;
+  if (can_afford_a_leader() && leads(launch.group)) return Demand::now;
+  state.next_look = launches + launches / 8 + 1;
+  return Demand::later;
+}
+
+void Choice::took(const Launch& launch, uint64_t pause_ns, bool refused) {
+  State& state = groups_[&launch.group];
+  const bool was_guess = !state.taken && guessed_ns_ < wishes_.guessing_ns;
+  guessed_ns_ += was_guess ? pause_ns : 0;
+  leaders_taken_ += !was_guess;
+  paused_ns_ += pause_ns;
+  state.taken = true;
+  state.settled = refused || launch.group.launches >= kWarmUpLaunches;
+  done_.insert(&launch.kernel);
+}
+
+bool Choice::can_afford_a_leader() const {
+  return leaders_taken_ < kFreeLeadersForEach * wishes_.kernels || paused_ns_ < (now_ns() - start_ns_) / kPartOfRunPaused;
+}
+
+// The times so far are not the final ones, so those just behind the leaders count too.
+bool Choice::leads(const Group& group) const {
+  uint64_t ahead = 0, total_ns = 0;
+  for (const Kernel* other : kernels_) {
+    total_ns += other->estimated_ns;
+    ahead += other->estimated_ns > group.kernel_ns() + group.kernel_ns() / 4;
+  }
+  if (ahead >= wishes_.kernels || group.kernel_ns() < total_ns / kSmallestPart) return false;
+  for (const auto& [other, state] : groups_)
+    if (&other->kernel == &group.kernel && other->estimated_ns() > group.estimated_ns()) return false;
+  return true;
+}
+
+}  // namespace ikp::capture

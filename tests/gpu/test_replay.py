@@ -1,0 +1,114 @@
+"""`replay`, `record --deep` and `try`. They measure, so nothing else may use the GPU."""
+
+import csv
+import json
+
+import pytest
+
+import ikp_wb
+from ikp_wb.workbench.model.counters import METRIC_NAMES, counters_from
+from tests.gpu.replaying import command, examine_every_kernel
+from tests.gpu.support import output_of, record
+from tests.support import RECORDINGS
+
+ZOO = RECORDINGS / "zoo/zoo.cu"
+LESSONS = "limit_dram|limit_fma|scatter_slow|reuse_slow|narrow_slow|literal_slow|math_slow|barriers_slow"
+
+
+@pytest.fixture(scope="module")
+def spill_hot(programs, tmp_path_factory):
+    return ikp_wb.capture([programs["zoo"]], "spill_hot", tmp_path_factory.mktemp("zoo") / "spill_hot.ikpc")
+
+
+@pytest.fixture(scope="module")
+def scale(programs, tmp_path_factory):
+    return ikp_wb.capture([programs["reach"], "scale"], "^scale$", tmp_path_factory.mktemp("reach") / "scale.ikpc")
+
+
+def test_a_kernel_that_ran_once_gets_everything(spill_hot, tmp_path):
+    assert "byte for byte" in command("replay", spill_hot, "-o", tmp_path / "deep.ikp").stderr
+    (kernel,) = ikp_wb.open(tmp_path / "deep.ikp")
+    measured = kernel.analysis.measured
+    assert kernel.instructions.executed.iloc[0] == 8448
+    assert kernel.instructions.samples.sum() > 10_000
+    assert measured.groups[0].durations.mean_ns == pytest.approx(measured.counters.duration_ns, rel=0.15)
+    assert kernel.findings[0].rule == "spill-in-loop"
+
+
+def test_deep_replays_the_kernels_with_most_time_and_leaves_nothing(programs, tmp_path):
+    recorded = record(tmp_path / "run.ikp", "--deep", "3", "--", programs["zoo"], "4")
+    print(recorded.stderr)
+    by_time = sorted(recorded.functions, key=lambda function: -function.groups[0].durations.mean_ns)
+    assert [bool(function.groups[0].counters) for function in by_time] == [True] * 3 + [False] * 3
+    assert {function.launch_count() for function in by_time} == {4}
+    assert all(function.groups[0].stalls and function.groups[0].counts for function in by_time[:3])
+    assert not any(process.attachments for process in recorded.recording.processes)
+    assert [path.name for path in tmp_path.iterdir()] == ["run.ikp"]
+
+
+def test_counters_agree_with_nsight_compute(programs, tmp_path):
+    ours = dict(examine_every_kernel([programs["lessons"]], tmp_path, LESSONS, counters=True))
+    metrics = ",".join(name for name in ours["limit_dram"].counters if name in METRIC_NAMES)
+    options = "--clock-control", "none", "--csv", "--page", "raw", "--print-units", "base", "--metrics", metrics
+    printed = output_of("ncu", *options, "--kernel-id", f"::regex:{LESSONS}:1", programs["lessons"])
+    rows = list(csv.DictReader(line for line in printed.splitlines() if line.startswith('"')))[1:]
+    figures = {}
+    for row in rows:
+        values = {name: float(row[name].replace(",", "")) for name in metrics.split(",")}
+        pair = counters_from(ours[row["Kernel Name"]].counters, "CUPTI"), counters_from(values, "Nsight Compute")
+        figures[row["Kernel Name"]] = [_figures(counters) for counters in pair]
+        print(row["Kernel Name"], *figures[row["Kernel Name"]], sep="\n  ")
+    assert figures.keys() == ours.keys()
+    for mine, theirs in figures.values():
+        assert mine == pytest.approx(theirs, rel=0.05, abs=1)
+
+
+def _figures(counters):
+    """In megabytes and per cent, so that a difference of 1 is noise in either."""
+    shares = {"compute": counters.compute_share, "memory": counters.memory_share}
+    shares |= {str(load.unit): load.share_of_peak for load in sorted(counters.loads, key=lambda load: load.unit)}
+    traffic = {"read": counters.dram_read_bytes / 1e6, "written": counters.dram_written_bytes / 1e6}
+    return {name: round(value, 1) for name, value in (traffic | {k: 100 * v for k, v in shares.items()}).items()}
+
+
+def test_try_finds_the_register_cap_with_no_source(spill_hot):
+    trial = json.loads(command("try", spill_hot, "--format", "json").stdout)
+    (winner,) = (variant for variant in trial["variants"] if variant["name"] == trial["winner"])
+    assert winner["speedup"][0] > 15
+    assert winner["spill_bytes"] == 0
+    assert "__maxnreg__" in winner["keep"]
+
+
+def test_try_takes_an_edited_source(spill_hot, tmp_path):
+    (tmp_path / "edited.cu").write_text(ZOO.read_text().replace("__maxnreg__(32)", ""))
+    assert "Best: " in command("try", spill_hot, "--with", tmp_path / "edited.cu").stdout
+
+
+@pytest.mark.parametrize(("capture", "program"), [("spill_hot", "zoo"), ("scale", "reach")])
+def test_a_kernel_is_no_faster_than_itself(capture, program, programs, request):
+    with ikp_wb.Experiment(request.getfixturevalue(capture)) as experiment:
+        variants = experiment.run(*[programs[program]] * 50).variants
+    print(min(each.speedup[0] for each in variants), max(each.speedup[1] for each in variants))
+    assert sum(variant.verdict != "same" for variant in variants) <= 2
+
+
+def test_wrong_variants_are_told_apart_and_the_others_go_on(scale, tmp_path):
+    body = "out[i] = in[i] * 2 + 1;"
+    edits = {
+        "one_byte": "out[i] = (in[i] * 2 + 1) ^ (i == 500);",
+        "skips_one": f"if (i != 999) {body}",
+        "idle": "",
+        "crashes": "out[i + (1ll << 40)] = 1;",
+        "hangs": "while (((volatile int*)in)[i]) {}",
+        "right": body,
+    }
+    for name, edit in edits.items():
+        head = 'extern "C" __global__ void scale(int* out, const int* in, int count)'
+        (tmp_path / f"{name}.cu").write_text(
+            f"{head} {{ int i = blockIdx.x * 256 + threadIdx.x; if (i < count) {{ {edit} }} }}"
+        )
+    builds = [word for name in edits for word in ("--with", tmp_path / f"{name}.cu")]
+    variants = json.loads(command("try", scale, *builds, "--format", "json", status=1).stdout)["variants"]
+    assert [each["verdict"] for each in variants[:-1]] == ["incorrect"] * 3 + ["failed"] * 2
+    assert variants[0]["detail"].startswith("1 byte differs, at byte 2,000 of the buffer of parameter 1")
+    assert variants[-1]["speedup"]

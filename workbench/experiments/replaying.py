@@ -1,0 +1,158 @@
+"""Measuring captured launches in depth: their counters in one process, then their counts and samples in another.
+
+Two are needed because CUPTI's range profiler does not start once a context has been sampled.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ikp_wb.native.toolkit import find_cupti
+from ikp_wb.workbench.captures.model import Capture, CaptureError
+from ikp_wb.workbench.experiments.checks import Cache, Check, Fidelity, Reproduction, Tolerance
+from ikp_wb.workbench.experiments.layout import Layout
+from ikp_wb.workbench.experiments.obstacles import likely_cause
+from ikp_wb.workbench.experiments.session import layout_of, load_and_run
+from ikp_wb.workbench.experiments.worker.client import Worker
+from ikp_wb.workbench.experiments.worker.protocol import Code, CountersError, DriverError
+from ikp_wb.workbench.record.gpu import Driver
+from ikp_wb.workbench.record.injection import injection
+from ikp_wb.workbench.record.request import Request
+from ikp_wb.workbench.recording.gather import gather_folder
+from ikp_wb.workbench.recording.model import Recording
+
+_SAMPLED_NS = 40e6  # Of kernel time.
+_FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    capture: Capture
+    code: Code | None = None  # Another build, to measure in place of the captured one.
+    tolerance: Tolerance | None = None
+
+    @property
+    def number(self) -> int:
+        """Of its build on the bench."""
+        return 1 if self.code else 0
+
+    @property
+    def kernel(self) -> str:
+        return self.code.kernel if self.code else self.capture.manifest.kernel
+
+    @property
+    def cubin(self) -> bytes:
+        return self.code.cubin if self.code else self.capture.cubin
+
+
+@dataclass(frozen=True, slots=True)
+class Examined:
+    """What the first process found. With a `failure`, there is nothing else."""
+
+    subject: Subject
+    failure: CaptureError | None = None
+    reproduction: Reproduction | None = None
+    check: Check | None = None  # Of another build.
+    time_ns: float = 0
+    counters: Mapping[str, float] = field(default_factory=dict)
+    no_counters: str | None = None  # Why.
+
+    @property
+    def caveats(self) -> Iterator[str]:
+        if self.reproduction and self.reproduction.fidelity is Fidelity.DIFFERS:
+            difference, cause = self.reproduction.notes[0], likely_cause(self.subject.capture)
+            yield f"the replay does not give the captured output ({difference}), so it may do other work: {cause}"
+        if self.check and not self.check.correct:
+            yield f"this build's output is incorrect: {self.check.detail}"
+
+
+@dataclass(frozen=True, slots=True)
+class Replays:
+    examined: Sequence[Examined]  # One for each subject.
+    recording: Recording  # Of the second process. Its kernels are those of the subjects that were sampled.
+
+
+def replay_all(
+    subjects: Sequence[Subject],
+    driver: Driver,
+    folder: Path,
+    cache: Cache,
+    say: Callable[[str], None],
+    *,
+    only_faithful: bool = False,
+) -> Replays:
+    """Measure each subject. `folder` is an empty one for the collector."""
+    kernels = "|".join(f"^{re.escape(subject.kernel)}$" for subject in subjects)
+    request = Request((), kernel=kernels)
+    environment = {**injection(request, driver, folder, say), "IKP_WB_SPOOL": os.fspath(folder)}
+    library = str(find_cupti(driver.cuda // 1000).library)
+    # The second starts now too, and does its imports while the first works.
+    with Worker() as first, Worker(environment) as second:
+        layouts = [layout_of(subject.capture) for subject in subjects]
+        examined = examine_all(first, subjects, layouts, cache, library)
+        wanted = [not each.failure and not (only_faithful and any(each.caveats)) for each in examined]
+        if any(wanted):
+            second.call("start", [span for layout in layouts for span in layout.spans])
+        for index, each in enumerate(examined):
+            if wanted[index]:
+                try:
+                    _sample(second, each, layouts[index], cache)
+                except DriverError as error:
+                    examined[index] = Examined(each.subject, DriverError(f"under the collector, {error}"))
+        second.finish()
+    return Replays(examined, gather_folder(folder))
+
+
+def examine_all(
+    worker: Worker, subjects: Sequence[Subject], layouts: Sequence[Layout], cache: Cache, library: str | None
+) -> list[Examined]:
+    """Check each subject and, given CUPTI's library, read its counters. The worker is ended."""
+    spans = [span for layout in layouts for span in layout.spans]
+    worker.call("start", spans)
+    examined = []
+    try:
+        for subject, layout in zip(subjects, layouts, strict=True):
+            if not worker.is_alive:
+                worker = Worker()
+                worker.call("start", spans)
+            try:
+                checked = _checked(worker, subject, layout)
+                examined.append(_with_counters(worker, checked, cache, library) if library else checked)
+            except CaptureError as error:
+                examined.append(Examined(subject, error))
+    finally:
+        worker.kill()
+    return examined
+
+
+def _checked(worker: Worker, subject: Subject, layout: Layout) -> Examined:
+    time_ns = load_and_run(worker, subject.capture, layout)
+    examined = Examined(subject, reproduction=worker.call("learn"), time_ns=time_ns)
+    if subject.code is None:
+        return examined
+    try:
+        worker.call("add", subject.number, subject.code)
+        time_ns = min(worker.call("run", subject.number, seconds=10 + 100 * time_ns / 1e9) for _ in range(2))
+    except DriverError as error:
+        raise DriverError(f"the build that --with names failed: {error}") from error
+    return replace(examined, time_ns=time_ns, check=worker.call("check", subject.tolerance))
+
+
+def _with_counters(worker: Worker, examined: Examined, cache: Cache, library: str) -> Examined:
+    try:
+        return replace(examined, counters=worker.call("counters", examined.subject.number, cache, library))
+    except (CountersError, DriverError) as error:
+        denied = "INSUFFICIENT_PRIVILEGES" in str(error)
+        reason = "this user may not read them; `ikp-wb doctor` says how to allow it" if denied else str(error)
+        return replace(examined, no_counters=reason)
+
+
+def _sample(worker: Worker, examined: Examined, layout: Layout, cache: Cache) -> None:
+    subject = examined.subject
+    worker.call("load", subject.capture, layout)
+    if subject.code:
+        worker.call("add", subject.number, subject.code)
+    launches = int(min(max(_SAMPLED_NS / max(examined.time_ns, 1), _FEWEST_LAUNCHES), _MOST_LAUNCHES))
+    worker.call("repeat", subject.number, launches, cache)
