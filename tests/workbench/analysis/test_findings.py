@@ -131,9 +131,10 @@ def test_rules_that_need_measurements_are_silent_without_them():
 
 
 @ZOO_PROFILES
-def test_ranked_by_severity_then_by_share(profile):
+def test_ranked_by_saving_or_else_by_share(profile):
     found = analyses(ZOO_CUBIN, ZOO / profile)["strided"].findings
-    assert [each.share for each in found] == sorted((each.share for each in found), reverse=True)
+    figures = [each.saving.share if profile == "zoo.ncu-rep" else each.share for each in found]
+    assert figures == sorted(figures, reverse=True)
     assert found[0].rule == "uncoalesced-access"
 
 

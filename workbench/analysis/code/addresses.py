@@ -18,6 +18,8 @@ _LONGEST_SLICE = 200
 _MOST_STEPS = 80  # Of the search for one address's layout.
 _MOST_WRITERS = 8
 _ADDRESS = re.compile(r"\[([^][]*)\]$")
+_THREAD_AXES = {"SR_TID.X": 0, "SR_LANEID": 0, "SR_TID.Y": 1, "SR_TID.Z": 2}
+_FAR = 1 << 14  # A warp's indexes seldom cross a multiple of this.
 _VALUES = GPRS | UNIFORM_GPRS
 
 
@@ -33,7 +35,7 @@ class Origins(NamedTuple):
 
     instructions: frozenset[Offset]
     block_axes: frozenset[int]  # 0 for blockIdx.x.
-    thread: bool
+    thread_axes: frozenset[int]
     loads: frozenset[Offset]  # From any memory but the constant banks.
     complete: bool  # False if the search was cut off, or reached a function's arguments.
 
@@ -105,7 +107,7 @@ class Addresses:
             self._origins[writers] = Origins(
                 frozenset(found),
                 frozenset(axis for axis, name in enumerate("XYZ") if f"SR_CTAID.{name}" in special),
-                any(name.startswith(("SR_TID", "SR_LANEID")) for name in special),
+                frozenset(axis for name, axis in _THREAD_AXES.items() if name in special),
                 frozenset(filter(self._loads, found)),
                 len(found) < _LONGEST_SLICE and self._code.info.kind == "kernel",
             )
@@ -201,6 +203,14 @@ class Addresses:
         if (terms := terms_of(instruction)) is not None:
             return self._sum(writer, terms, (*path, writer), scaled=scaled)
         if mask := and_mask(instruction):
-            return Layout(None, mask & -mask)
+            lowest = mask & -mask
+            if lowest >= _FAR:
+                return Layout(0, lowest)
+            # A wrap-around at a large power of two leaves neighbours as far apart as they were.
+            wraps = (mask | lowest - 1) % _FAR == _FAR - 1
+            inner = self._operand(writer, instruction.operands[1], (*path, writer), scaled=True) if wraps else _UNKNOWN
+            return Layout(
+                inner.stride if inner.multiple % lowest == 0 else None, max(lowest, inner.multiple & -inner.multiple)
+            )
         is_pointer = not scaled and self._loads(writer)
         return Layout(None, 0) if is_pointer else _UNKNOWN

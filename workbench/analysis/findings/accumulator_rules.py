@@ -10,7 +10,7 @@ from ikp_wb.disasm.sass.opcodes import Pipe, Trait, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import Address, is_global_load, is_global_store, is_volatile, register_of
 from ikp_wb.workbench.analysis.findings.catalogue import MEMORY_ACCUMULATOR
-from ikp_wb.workbench.analysis.findings.draft import Draft, by_place, draft, is_move, weigh
+from ikp_wb.workbench.analysis.findings.draft import Draft, by_place, draft, is_move, weigh, where
 from ikp_wb.workbench.analysis.findings.usual_path import issues_of
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -25,6 +25,7 @@ class RepeatedStores:
     stores: int
     in_loop: bool
     is_reloaded: bool
+    other_lines: tuple[str, ...]
 
     def headline(self) -> str:
         return (
@@ -34,17 +35,17 @@ class RepeatedStores:
     def describe(self) -> str:
         stores = "the store goes to" if self.stores == 1 else f"{self.stores} stores go to"
         reloaded = ", which is loaded again each time" if self.is_reloaded else ""
-        return (
-            f"{stores} one address{reloaded}. Another access might overlap it, so the next loads must wait for each"
-            " store"
-        )
+        others = f". The same goes for {', '.join(self.other_lines[:4])}" if self.other_lines else ""
+        why = "Another access might overlap it, so the next loads must wait for each store"
+        return f"{stores} one address{reloaded}. {why}{others}"
 
 
 def memory_accumulator(analysis: Analyses) -> Iterator[Draft]:
     stores = [each for each in analysis.code.instructions if _is_plain_store(each) and analysis.weight(each.offset)]
     series = [each for each in _series(analysis, stores) if _accumulates(analysis, each)]
     by_first = {each[0]: each for each in series}
-    for place in by_place(analysis, by_first):
+    # A saving is of them all. Without a profile, each line answers to `check`.
+    for place in [list(by_first)] if by_first and analysis.limits else by_place(analysis, by_first):
         hottest = by_first[max(place, key=lambda first: issues_of(analysis, by_first[first]))]
         yield _finding(analysis, hottest, [store for first in place for store in by_first[first]])
 
@@ -155,7 +156,8 @@ def _finding(analysis: Analyses, hottest: Sequence[Offset], stores: Sequence[Off
     blocks = {code.cfg.block_at(store).start for store in stores}
     around = [each for start in blocks for each in code.cfg.by_start[start].instructions]
     held_up = [each.offset for each in around if (each.opcode == "LDS" if is_shared else is_global_load(each))]
-    facts = RepeatedStores("shared" if is_shared else "global", len(hottest), loop is not None, bool(reloads))
+    others = tuple(where(analysis, place[0]) for place in by_place(analysis, stores) if first not in place)
+    facts = RepeatedStores("shared" if is_shared else "global", len(hottest), loop is not None, bool(reloads), others)
     estimate = Cost(len(hottest), "stores a trip" if loop else "stores where one would do", "estimated")
     costs, severity, share = weigh(analysis, [*stores, *held_up], estimate, Severity.MEDIUM if loop else Severity.NOTE)
     remedies = [

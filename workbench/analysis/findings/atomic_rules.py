@@ -13,7 +13,6 @@ from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import CAS_LOOP, CONTENDED_ATOMIC
 from ikp_wb.workbench.analysis.findings.draft import Draft, by_place, draft, is_move, weigh
 from ikp_wb.workbench.analysis.findings.usual_path import issues_of
-from ikp_wb.workbench.analysis.limits.demand import lanes_for_each_address
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -21,8 +20,9 @@ from ikp_wb.workbench.model.limiter import Unit
 
 _BUSY = 0.25  # Of the launch, spent in turns at one address.
 _PART_OF_TRAFFIC = 0.25
-_IDLE = 0.6  # With every unit below this, and atomics much of the traffic, they are what the warps wait for.
+_IDLE = 0.5  # With every unit below this, and atomics much of the traffic, they are what the warps wait for.
 _COLLISIONS = 3  # Passes or tries for each shared atomic.
+_SEVERAL = 1.5  # Lanes.
 _LOGIC = {"0xc0": "atomicAnd", "0xfc": "atomicOr", "0x3c": "atomicXor"}
 
 
@@ -32,14 +32,18 @@ class Collisions:
     mnemonic: str
     is_one_address: bool
     lanes_for_each_address: float | None  # Within a warp, at least.
+    is_one_lane: bool = False
 
     def headline(self) -> str:
         return f"atomics queue on {'one address' if self.is_one_address else 'a few addresses'} of {self.space} memory"
 
     def describe(self) -> str:
         if self.is_one_address:
-            return f"every thread's {self.mnemonic} goes to the same address, where they take turns"
-        if self.lanes_for_each_address and self.lanes_for_each_address >= 1.5:
+            return (
+                f"every {'warp' if self.is_one_lane else 'thread'}'s {self.mnemonic} goes to the same address, where"
+                " they take turns"
+            )
+        if self.lanes_for_each_address and self.lanes_for_each_address >= _SEVERAL:
             return (
                 f"about {self.lanes_for_each_address:.0f} lanes of each {self.mnemonic} share an address, and take"
                 " turns"
@@ -87,7 +91,7 @@ def contended_atomics(analysis: Analyses) -> Iterator[Draft]:
 
 def _is_one_address(analysis: Analyses, atomic: Offset) -> bool:
     origins = analysis.addresses.origins(atomic)
-    return origins.complete and not (origins.thread or origins.block_axes or origins.loads)
+    return origins.complete and not (origins.thread_axes or origins.block_axes or origins.loads)
 
 
 def _all_threads_on_one_address(analysis: Analyses, atomic: Offset) -> bool:
@@ -122,24 +126,35 @@ def _is_bounds_check(analysis: Analyses, guarded: Offset) -> bool:
     return not picks_a_thread or is_for_remainder or analysis.uniformity.level(guarded) is Level.UNIFORM
 
 
+def _lanes(analysis: Analyses, atomics: Sequence[Offset]) -> float | None:
+    totals = analysis.totals(atomics)
+    return totals.ratio(metrics.THREAD_EXECUTED_TRUE, metrics.EXECUTED) or totals.lanes
+
+
+def _is_once_a_block(analysis: Analyses, atomics: Sequence[Offset]) -> bool:
+    """Whether the advice has been followed: each block combines its values, and then does one atomic."""
+    has_barrier = any(each.opcode == "BAR" for each in analysis.code.instructions)
+    return has_barrier and (_lanes(analysis, atomics) or 1) < _SEVERAL and not any(map(analysis.nesting, atomics))
+
+
 def _measured_in_global(analysis: Analyses, atomics: Sequence[Offset]) -> Iterator[Draft]:
     limits = analysis.limits
-    if not (limits and atomics):
+    if not (limits and atomics) or _is_once_a_block(analysis, atomics):
         return
     sectors = analysis.totals(atomics).get(metrics.GLOBAL_SECTORS) or 0
     is_most_traffic = sectors >= _PART_OF_TRAFFIC * (analysis.totals().get(metrics.GLOBAL_SECTORS) or 1)
-    others = max(share for unit, share in limits.usage.items() if unit not in (Unit.ATOMICS, Unit.L2))
-    if limits.usage.get(Unit.ATOMICS, 0) >= _BUSY or (
-        is_most_traffic and others < _IDLE and limits.usage.get(Unit.L2, 0) < _IDLE
-    ):
+    others = max(share for unit, share in limits.usage.items() if unit is not Unit.ATOMICS)
+    if limits.usage.get(Unit.ATOMICS, 0) >= _BUSY or (is_most_traffic and others < _IDLE):
         hottest = max(atomics, key=analysis.weight)
-        yield _in_global(analysis, atomics, lanes_for_each_address(limits.counted, analysis.code.at(hottest)))
+        yield _in_global(analysis, atomics, limits.counted.lanes_for_each_address(analysis.code.at(hottest)))
 
 
 def _in_global(analysis: Analyses, atomics: Sequence[Offset], repeats: float | None) -> Draft:
     code, first = analysis.code, max(atomics, key=analysis.weight)
     is_one = _is_one_address(analysis, first)
-    facts = Collisions("global", code.at(first).opcode, is_one, repeats)
+    facts = Collisions(
+        "global", code.at(first).opcode, is_one, repeats, (_lanes(analysis, [first]) or _SEVERAL) < _SEVERAL
+    )
     # The queue at L2 holds up every access behind it, and each warp's exit.
     behind = [each.offset for each in code.instructions if is_global(each) or each.opcode == "EXIT"]
     costs, severity, share = weigh(
@@ -153,7 +168,7 @@ def _in_global(analysis: Analyses, atomics: Sequence[Offset], repeats: float | N
         )
     fix = Fix(
         traffic=parts(atomics, 0.98),
-        waits=parts(behind, 0.9 if (repeats and repeats >= 1.5) or is_one else 0.8),
+        ends_queue=True,
         is_rough=not is_one,
     )
     remedy = Remedy(RemedyKind.AGGREGATE, text=text)
@@ -174,7 +189,7 @@ def _measured_in_shared(analysis: Analyses, atomics: Sequence[Offset]) -> Iterat
             turns = (analysis.totals(place).get(metrics.SHARED_WAVEFRONTS) or 0) / issues_of(analysis, place)
         is_one = _is_one_address(analysis, first)
         # Random addresses collide in a bank three or four times by chance.
-        if turns < (_COLLISIONS if loops or is_one else 2 * _COLLISIONS):
+        if turns < (_COLLISIONS if loops or is_one else 2 * _COLLISIONS) or (_lanes(analysis, place) or 1) < _SEVERAL:
             continue
         offsets = {*place, *(offset for loop in loops for offset in code.offsets_in(loop))}
         costs, severity, share = weigh(

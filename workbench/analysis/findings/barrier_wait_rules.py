@@ -19,6 +19,7 @@ _LONGEST_PHASE = 300  # Instructions that are looked at after a barrier.
 _THIN = 30  # Issues of a warp from one barrier to the next.
 _MANY = 3  # Thin phases that a warp goes through.
 _MOSTLY_IDLE = 0.6  # Of the lanes: with fewer at work, the phases are the steps of a tree.
+_ONE_STEP = 8  # Issues: with so few, all lanes at work make a scan.
 _TREE_STEPS = 5  # For a finding from the code alone.
 _LOPSIDED_SHARE = 0.3
 
@@ -138,7 +139,8 @@ def _is_tree_step(analysis: Analyses, phase: _Phase) -> bool:
 def _thin_phases(analysis: Analyses, phases: Sequence[_Phase], passed: int) -> Draft:
     code, issues = analysis.code, sum(phase.issues for phase in phases)
     lanes = sum(phase.lanes for phase in phases) / max(1, issues) if analysis.is_counted else None
-    is_tree = lanes is None or lanes <= _MOSTLY_IDLE * WARP_LANES
+    mean_issues = issues / sum(phase.runs for phase in phases)
+    is_tree = lanes is None or lanes <= _MOSTLY_IDLE * WARP_LANES or mean_issues <= _ONE_STEP
     # Warps that wait at a barrier for another's load would otherwise wait for their own.
     unloaded = [phase for phase in phases if not any(is_global_load(code.at(offset)) for offset in phase.offsets)]
     barriers = {barrier for phase in phases for barrier in phase.closed_by}
@@ -147,12 +149,12 @@ def _thin_phases(analysis: Analyses, phases: Sequence[_Phase], passed: int) -> D
     if is_tree:
         steps = parts(between, 0.7)
         fix = Fix(issues=steps | gone, traffic=steps, waits=parts(barriers, 0.3))
-        text = "Combine within each warp by __shfl_down_sync, which needs no barrier, and only then across the warps."
+        text = "Combine within each warp by shuffles, which need no barrier, and only then across the warps."
     else:
         fix = Fix(waits=parts(barriers, 0.3) | gone, is_rough=True)
         text = "Do more between two barriers: give each thread several items, or swap two buffers to drop a barrier."
     first = max(phases, key=lambda phase: phase.runs).opened_by
-    facts = ThinPhases(passed, issues / sum(phase.runs for phase in phases), lanes)
+    facts = ThinPhases(passed, mean_issues, lanes)
     estimate = Cost(passed, "barriers a warp", "measured" if analysis.is_counted else "estimated")
     offsets = {first, *barriers, *(between if is_tree else ())}
     costs, severity, share = weigh(analysis, offsets, estimate, Severity.NOTE)

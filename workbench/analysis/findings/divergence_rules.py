@@ -22,6 +22,7 @@ from ikp_wb.workbench.support.figures import plural
 _LEAST_LATE_SHARE = 0.01  # Of the function's issues.
 _LEAST_IDLE_SHARE = 0.1
 _ENOUGH_SAMPLES = 100
+_ROOMY = 0.25  # Of the warps that the device can hold.
 _FEW_LANES = 0.75  # Of those that came in.
 
 
@@ -149,8 +150,20 @@ def _idle_finding(analysis: Analyses, idling: Idling, share: float) -> Draft:
     if sampled is not None:
         costs.append(share_cost(analysis, sampled))
         share = min(share, sampled)
-    fix = Fix(issues=parts(offsets, min(1, idling.lost / sum(map(analysis.weight, offsets)))), is_rough=True)
+    # With room to spare on every SM, fewer warps finish no sooner.
+    fill = analysis.time and analysis.time.main.fill
+    is_roomy = bool(fill and fill.share <= _ROOMY) and (
+        branch is None or branch.joins_at is None or not _has_two_arms(analysis, branch)
+    )
+    packed = parts(offsets, min(1, idling.lost / sum(map(analysis.weight, offsets))))
+    fix = Fix(issues=packed, is_rough=True, shortens_warps=not is_roomy)
     return draft(analysis, LOW_LANE_USE, offset, offsets, facts, costs, [remedy], severity_of(share), share, fix)
+
+
+def _has_two_arms(analysis: Analyses, branch: Branch) -> bool:
+    """Whether the lanes on both sides have work, which a split warp does in turn."""
+    sides = analysis.code.cfg.block_at(branch.offset).successors
+    return branch.post_dominator not in sides and not loop_left_by(analysis.code, branch.offset)
 
 
 def _idle_advice(analysis: Analyses, branch: Branch) -> str:

@@ -31,7 +31,7 @@ _PART_OF_KERNEL = 0.5  # or of a kernel.
 _LEAST_SIZE = 40  # Instructions of division in no loop. A kernel hides fewer behind its loads.
 _LARGE_SIZE = 100
 _OFTEN = 0.1  # Of a loop's trips.
-_REPLACED = 0.8  # Of a division's instructions: a multiply and a shift are left.
+_REPLACED = 0.9  # Of a division's instructions: a multiply and a shift are left.
 
 
 @dataclass(frozen=True, slots=True)

@@ -117,7 +117,7 @@ def _lone_load(analysis: Analyses, loop: Loop, waits: Sequence[Wait], share: flo
     loads = {wait.cause for wait in waits}
     # A load cannot pass a barrier, so such a loop can only fetch one trip ahead.
     has_barrier = any(code.at(offset).opcode == "BAR" for offset in code.offsets_in(loop))
-    fix = Fix(waits=parts(loads, 0.5 if chases or has_barrier else 1 - 1 / _UNROLL), is_rough=chases)
+    fix = Fix(waits=parts(loads, 0.5 if chases else 0.35 if has_barrier else 1 - 1 / _UNROLL), is_rough=chases)
     costs, explains = [share_cost(analysis, share)], loads if chases else ()
     return draft(
         analysis,
@@ -173,6 +173,8 @@ def _in_turn(analysis: Analyses, rounds: Sequence[Round]) -> Draft:
         # The slowest round is still waited for: the others may be mere cache hits.
         waited_once = parts(waited_once, 1 - max(*each_round, sum(each_round) / _MOST_AT_ONCE) / sum(each_round))
     fix = Fix(waits=waited_once)
+    if share is not None:
+        severity = severity_of(share * waited_once[loads[0]])
     return draft(
         analysis,
         SERIAL_LOADS,

@@ -13,7 +13,7 @@ from ikp_wb.workbench.analysis.findings.draft import Draft, draft, severity_of
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
-from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime, kernel_time
+from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
 from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.model.metrics import EXECUTED
@@ -26,6 +26,7 @@ _IDLE_IN_THE_TAIL = 0.15  # Of the device, over the launch.
 _GOOD_BLOCK = 128
 _LONG_NS = 10_000
 _LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
+_MANY_PIECES = 40
 _BUSY_LAUNCHING = 0.6
 
 
@@ -37,7 +38,7 @@ class FewBlocks:
     blocks_per_sm: int
 
     def headline(self) -> str:
-        if self.blocks < self.sm_count:
+        if self.blocks < _FEW_SMS * self.sm_count:
             return f"the grid gives work to only {self.blocks} of {self.sm_count} SMs"
         return f"the grid fills only {format_share(self.blocks / self.sm_count / self.blocks_per_sm)} of the device"
 
@@ -88,7 +89,7 @@ class TinyBlocks:
 
 
 def launch_shape(analysis: Analyses) -> Iterator[Draft]:
-    time = kernel_time(analysis.code.info, analysis.measured) if analysis.measured.gpu else None
+    time = analysis.time if analysis.measured.gpu else None
     if not (time and (fill := time.main.fill)):
         yield from _declared_small_block(analysis)
     elif analysis.limits or _is_long(analysis, time.main):
@@ -147,7 +148,9 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         )
         # Only a long thread's work can be cut up, and the parts must then be put together.
         pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
-        overlap = min(pieces, 2) if _cooperates(analysis) else pieces**0.75
+        overlap = pieces**0.75
+        if _cooperates(analysis) or fill.blocks >= _FEW_SMS * fill.sm_count:
+            overlap = min(overlap, 1 + min(0.5, pieces / _MANY_PIECES))
         remedy, fix = Remedy(RemedyKind.SPLIT_WORK, text=text), Fix(evens_out=True, overlap=overlap, is_rough=True)
     return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, remedy, fix)
 
@@ -159,7 +162,8 @@ def _block_size_for(threads: int) -> int:
 
 def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Draft]:
     """A busy unit makes the launch as long as the fullest SM's work; latency makes it as long as its waves."""
-    by_waves = ceil(fill.waves) / fill.waves if fill.waves > 1 else 1
+    waits = analysis.limiter is None or analysis.limiter.unit is Unit.LATENCY
+    by_waves = ceil(fill.waves) / fill.waves if fill.waves > 1 and waits else 1
     idle = 1 - 1 / max(by_waves, unevenness(fill))
     if idle < _IDLE_IN_THE_TAIL:
         return

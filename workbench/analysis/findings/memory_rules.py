@@ -1,15 +1,17 @@
-"""Accesses that take more passes than they need. Both rules read measured counts."""
+"""Accesses that take more passes than they need."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
-from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global
+from ikp_wb.workbench.analysis.code.work import WARP_LANES, work_of
 from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_indexed_by_data
 from ikp_wb.workbench.analysis.findings.catalogue import BANK_CONFLICT, UNCOALESCED
 from ikp_wb.workbench.analysis.findings.draft import (
+    HIGH_SHARE,
     Draft,
     by_place,
     draft,
@@ -17,8 +19,10 @@ from ikp_wb.workbench.analysis.findings.draft import (
     severity_of,
     share_cost,
     share_of,
+    where,
 )
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.analysis.limits.rates import SECTOR_BYTES
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
 
@@ -28,6 +32,8 @@ _PART_OF_TRAFFIC = 0.05
 _NOTICEABLE_PASSES_PER_ISSUE = 0.02
 _LIMITING_PASSES_PER_ISSUE = 0.25
 _BANK_BYTES = 4
+_EVIDENT_RATIO = 8  # Without counts. Below it, a lane's next accesses may well use the rest of the sector.
+_REGROUPED = 0.5  # Of a gather's waste, that sorting can remove.
 _SWAP_THE_INDICES = (
     "Make neighbouring lanes touch neighbouring addresses: swap the indices, split an array of structs into arrays, "
     "or stage the tile through shared memory."
@@ -79,6 +85,22 @@ class ExcessWavefronts(Passes):
 
 
 @dataclass(frozen=True, slots=True)
+class FarLanes:
+    verb: str
+    mnemonic: str
+    lane_stride: int
+    width: int
+
+    def headline(self) -> str:
+        return f"global {self.verb} takes {SECTOR_BYTES // self.width}x the sectors that a coalesced one would"
+
+    def describe(self) -> str:
+        return (
+            f"{self.mnemonic}: by its address, lanes are {self.lane_stride:,} bytes apart. Its sectors were not counted"
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class _Waste:
     offsets: list[Offset]
     worst: Offset
@@ -88,21 +110,46 @@ class _Waste:
     ideal: int
     part: float  # Its excess, of all that the function takes.
     per_issue: float  # Its excess, over all the function's issues.
+    stride: int | None
+    is_gather: bool
 
 
 def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
-    for waste in _wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL):
-        is_gather = is_indexed_by_data(analysis, waste.worst)
-        remedy = Remedy(RemedyKind.COALESCE, text=_SORT_THE_INDICES if is_gather else _SWAP_THE_INDICES)
-        facts = _facts(ExcessSectors, analysis, waste)
-        yield _finding(analysis, UNCOALESCED, waste, facts, remedy, is_rough=is_gather)
+    wastes = list(_wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL))
+    for waste in wastes:
+        remedy = Remedy(RemedyKind.COALESCE, text=_SORT_THE_INDICES if waste.is_gather else _SWAP_THE_INDICES)
+        yield _finding(analysis, UNCOALESCED, waste, wastes, _facts(ExcessSectors, analysis, waste), remedy)
 
 
 def bank_conflicts(analysis: Analyses) -> Iterator[Draft]:
-    for waste in _wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL):
+    wastes = list(_wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL))
+    for waste in wastes:
         facts = _facts(ExcessWavefronts, analysis, waste)
-        is_gather = bool(analysis.addresses.origins(waste.worst).loads)
-        yield _finding(analysis, BANK_CONFLICT, waste, facts, _padding(analysis, waste, facts), is_rough=is_gather)
+        yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, _padding(analysis, waste, facts))
+
+
+def far_lanes(analysis: Analyses) -> Iterator[Draft]:
+    """Where sectors were not counted, as for a kernel in a graph, the address's stride and the samples must do."""
+    code, shapes = analysis.code, analysis.measured.shapes
+    if analysis.measured.has(metrics.GLOBAL_SECTORS) or not (analysis.blame and analysis.blame.total and shapes):
+        return
+    if any(shape.block[0] < WARP_LANES for shape in shapes):
+        return
+    sampled = [at for at, samples in analysis.blame.samples.items() if samples and is_global(code.at(at))]
+    strides = {at: stride for at in sampled if (stride := _wasteful_stride(analysis, at))}
+    for place in by_place(analysis, strides):
+        worst, share = max(place, key=lambda at: share_of(analysis, [at]) or 0), share_of(analysis, place) or 0
+        if share >= HIGH_SHARE:
+            access, remedy = code.at(worst), Remedy(RemedyKind.COALESCE, text=_SWAP_THE_INDICES)
+            facts = FarLanes(_verb(access), access.mnemonic, strides[worst], work_of(access).bytes or 1)
+            costs = [share_cost(analysis, share)]
+            yield draft(analysis, UNCOALESCED, worst, place, facts, costs, [remedy], severity_of(share), share)
+
+
+def _wasteful_stride(analysis: Analyses, access: Offset) -> int | None:
+    instruction = analysis.code.at(access)
+    stride, width = abs(analysis.addresses.layout(access).stride or 0), work_of(instruction).bytes or SECTOR_BYTES
+    return stride if min(stride, SECTOR_BYTES) >= _EVIDENT_RATIO * width and instruction.opcode != "LDGSTS" else None
 
 
 def _padding(analysis: Analyses, waste: _Waste, facts: Passes) -> Remedy:
@@ -125,7 +172,7 @@ def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) ->
     excess = {
         offset: count - least[offset]
         for offset, count in passes.items()
-        if least.get(offset) and count >= _WASTEFUL_RATIO * least[offset] and offset in analysis.code.index_of
+        if least.get(offset) and count >= _WASTEFUL_RATIO * least[offset]
     }
     whole = analysis.totals().values
     for offsets in by_place(analysis, excess):
@@ -134,7 +181,9 @@ def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) ->
         part, per_issue = wasted / whole[taken], wasted / max(1, whole[metrics.EXECUTED])
         if part >= _PART_OF_TRAFFIC and per_issue >= _NOTICEABLE_PASSES_PER_ISSUE and here[metrics.EXECUTED]:
             worst = max(offsets, key=excess.__getitem__)
-            yield _Waste(offsets, worst, taken, here[metrics.EXECUTED], here[taken], here[ideal], part, per_issue)
+            stride, is_gather = analysis.addresses.layout(worst).stride, is_indexed_by_data(analysis, worst)
+            counts = here[metrics.EXECUTED], here[taken], here[ideal]
+            yield _Waste(offsets, worst, taken, *counts, part, per_issue, stride, is_gather)
 
 
 _Facts = TypeVar("_Facts", bound=Passes)
@@ -142,12 +191,20 @@ _Facts = TypeVar("_Facts", bound=Passes)
 
 def _facts(kind: type[_Facts], analysis: Analyses, waste: _Waste) -> _Facts:
     worst = analysis.code.at(waste.worst)
-    work, stride = work_of(worst), abs(analysis.addresses.layout(waste.worst).stride or 0)
-    verb = "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
+    work, stride = work_of(worst), abs(waste.stride or 0)
     # Contiguous lanes can waste passes too, where a warp spans several rows of its block.
     apart = stride if stride > (work.bytes or 0) and worst.opcode != "LDGSTS" else None
     has_line = analysis.user_line(worst.offset) is not None
-    return kind(verb, worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart, has_line)
+    return kind(
+        _verb(worst), worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart, has_line
+    )
+
+
+def _verb(access: Instruction) -> str:
+    work = work_of(access)
+    if is_atomic(access):
+        return "atomic"
+    return "access" if bool(work.reads) == bool(work.writes) else "load" if work.reads else "store"
 
 
 def _severity(waste: _Waste, blamed: float | None) -> Severity:
@@ -161,21 +218,35 @@ def _severity(waste: _Waste, blamed: float | None) -> Severity:
     return Severity.MEDIUM if severity is Severity.NOTE and limiting else severity
 
 
-def _finding(analysis: Analyses, rule: str, waste: _Waste, facts: Evidence, remedy: Remedy, *, is_rough: bool) -> Draft:
+def _layout(analysis: Analyses, waste: _Waste) -> object:
+    """Global loads and stores with strides that are unknown are most likely in different arrays."""
+    is_unknown = waste.stride is None and waste.metric is metrics.GLOBAL_SECTORS
+    return waste.stride, waste.is_gather, _verb(analysis.code.at(waste.worst)) if is_unknown else None
+
+
+def _finding(
+    analysis: Analyses, rule: str, waste: _Waste, wastes: Sequence[_Waste], facts: Evidence, remedy: Remedy
+) -> Draft:
     share, unit = share_of(analysis, waste.offsets) or 0.0, waste.metric.unit
     costs = [Cost(waste.taken - waste.ideal, f"excess {unit}", "measured"), Cost(waste.part, unit, "measured", "all")]
     if is_sampled(analysis):
         costs.append(share_cost(analysis, share))
     severity = _severity(waste, share if is_sampled(analysis) else None)
-    # Every access of the kind queues behind the wasted passes, and so does a warp that exits.
-    queued = [offset for offset in analysis.measured.values[waste.metric] if offset in analysis.code.index_of]
-    behind = queued + [each.offset for each in analysis.code.instructions if each.opcode == "EXIT"]
-    removed = 0.7 if is_rough else 1
-    fix = Fix(waste=parts(waste.offsets, removed), waits=parts(behind, removed * waste.part), is_rough=is_rough)
-    explains = [] if chases_pointers(analysis, waste.worst) else queued if waste.part >= 0.5 else waste.offsets
+    # Lines that step alike index one layout, and one change mends them all.
+    alike = [other for other in wastes if _layout(analysis, other) == _layout(analysis, waste)]
+    mended = alike if waste is max(alike, key=lambda other: other.part) and not waste.is_gather else [waste]
+    remedies = [remedy]
+    if others := [where(analysis, other.worst) for other in mended if other is not waste]:
+        remedies = [replace(remedy, text=f"{remedy.text} Do the same at {', '.join(others)}.")]
+    removed, part = _REGROUPED if waste.is_gather else 1, sum(other.part for other in mended)
+    # Every access of the kind queues behind the wasted passes.
+    queued = list(analysis.measured.values[waste.metric])
+    offsets = [offset for other in mended for offset in other.offsets]
+    fix = Fix(waste=parts(offsets, removed), waits=parts(queued, removed * part), is_rough=waste.is_gather)
+    explains = [] if chases_pointers(analysis, waste.worst) else queued if part >= 0.5 else waste.offsets
     return draft(
-        analysis, rule, waste.worst, waste.offsets, facts, costs, [remedy], severity, share, fix, explains=explains
+        analysis, rule, waste.worst, waste.offsets, facts, costs, remedies, severity, share, fix, explains=explains
     )
 
 
-RULES = (uncoalesced_accesses, bank_conflicts)
+RULES = (uncoalesced_accesses, bank_conflicts, far_lanes)

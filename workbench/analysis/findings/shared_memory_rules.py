@@ -22,6 +22,7 @@ from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.support.figures import plural
 
 _BUSY = 0.55  # Of shared memory's peak, by the loads alone.
+_AHEAD_OF_ISSUE = 1.2
 _CONFLICT_FREE = 1.3
 _LOPSIDED = 3.2  # Cycles of shared memory, for each cycle of arithmetic.
 _MANY_LOADS = 16  # In a loop, for a finding from the code alone.
@@ -78,13 +79,16 @@ def shared_memory_bound(analysis: Analyses) -> Iterator[Draft]:
             cycles[pipe[0]] += pipe[1] * analysis.weight(each.offset)
             operations += analysis.weight(each.offset)
     if analysis.limits:
-        is_bound = analysis.limits.usage_by(Unit.SHARED, frozenset(loads)) >= _BUSY
+        usage = analysis.limits.usage_by(Unit.SHARED, frozenset(loads))
+        is_bound = usage >= max(_BUSY, _AHEAD_OF_ISSUE * analysis.limits.usage[Unit.ISSUE])
     else:
         # A product of two loaded values is what a register tile can reuse.
         is_bound = sum(_multiplies_loads(analysis, each) for each in body) >= len(loads) / 2
     if not is_bound or passes < _LOPSIDED * max(cycles.values(), default=0):
         return
     first = max(by_place(analysis, loads), key=lambda place: issues_of(analysis, place))[0]
+    if analysis.addresses.origins(first).loads:
+        return  # A table that is looked up by data offers nothing to reuse.
     estimate = Cost(len(loads), "shared loads", "estimated")
     costs, severity, share = weigh(analysis, loads, estimate, Severity.NOTE)
     text = (

@@ -40,17 +40,21 @@ RATES = {
 }
 
 SECTOR_BYTES = 32
+LINE_BYTES = 128
 L1_SECTORS = 4  # In one pass through L1, which takes a cycle.
-L2_SECTORS = 0.75  # In a cycle, for each SM of the device.
-PARTIAL_STORE = 3  # A sector that a store fills only in part costs L2 as much as this many whole ones.
-ATOMIC_CYCLES = 3.5  # Between two atomics on one address of global memory.
+L2_SECTORS = 1  # In a cycle, for each SM of the device.
+STORE = 1.5  # A stored sector costs L2 as much as this many loaded ones,
+SCATTERED_STORE = 4  # and this many if it is alone in its line.
+ATOMIC_CYCLES = 3.5  # Between two float atomics on one address of global memory.
+INTEGER_ATOMIC = 0.5  # Of that.
+LOAD_CYCLES = 700  # Until a load from DRAM is back, with no queue before it.
 BLOCK_CYCLES = 1.2  # Between the starts of two blocks, on the whole device.
 LAUNCH_NS = 1500  # What an empty kernel takes.
 
 # Each SM has its own, so their work is spread no more evenly than the blocks are.
 IN_EACH_SM = frozenset(Unit) - {Unit.L2, Unit.DRAM, Unit.ATOMICS, Unit.BLOCK_LAUNCH, Unit.LATENCY}
 # The part of its peak that the best code keeps up. Other units reach all of theirs.
-ATTAINABLE = {Unit.DRAM: 0.9, Unit.L2: 0.9, Unit.TENSOR: 0.85}
+ATTAINABLE = {Unit.DRAM: 0.92, Unit.L2: 0.9, Unit.TENSOR: 0.85}
 
 
 def dram_bytes_per_cycle(gpu: Gpu) -> float | None:

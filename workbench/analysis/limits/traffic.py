@@ -1,0 +1,126 @@
+"""The cycles that one launch takes of L2, DRAM and the atomic units, by instruction.
+
+No count tells a hit from a miss, so the caches are taken to catch all the reuse that the addresses show.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.opcodes import Trait, describe
+from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global
+from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.analysis.limits import rates
+from ikp_wb.workbench.analysis.limits.demand import Counted, Demand
+from ikp_wb.workbench.model.gpu import Gpu
+from ikp_wb.workbench.model.limiter import Unit
+
+_REPEATS = 1.5  # Lanes for each address, from which a warp's atomics are taken to collide.
+_CACHED = 1.1  # Of a peak. Loads that seem to pass it are served by the cache above.
+
+
+class _Fresh(NamedTuple):
+    """The sectors that an access is the first of its block to touch."""
+
+    access: Instruction
+    used: float
+    gaps: float  # More come along, because its lanes leave bytes between them that nothing uses.
+    sharers: int  # The blocks that want the same sectors.
+
+    @property
+    def is_store(self) -> bool:
+        return Trait.STORE in describe(self.access.opcode).traits and self.access.opcode != "LDGSTS"
+
+
+def traffic_behind_l1(counted: Counted, gpu: Gpu, sm_count: int, cycles: float) -> list[Demand]:
+    """`cycles` is how long the launch took."""
+    accesses = [each for each in counted.ran() if is_global(each) and counted.sectors(each).taken]
+    fresh = list(_fresh_sectors(counted, accesses))
+    stores = {each.access.offset for each in fresh if each.is_store}
+    in_l2 = [demand for each in fresh for demand in _in_l2(counted, each, rates.L2_SECTORS * sm_count)]
+    in_dram: list[Demand] = []
+    # Data that fit in L2 may be there from the kernel before.
+    footprint = sum((each.used + each.gaps) / each.sharers for each in fresh) * rates.SECTOR_BYTES
+    if (rate := rates.dram_bytes_per_cycle(gpu)) and footprint > (gpu.l2_bytes or 0) / 2:
+        in_dram = [demand for each in fresh for demand in _in_dram(each, rate / rates.SECTOR_BYTES)]
+    in_dram = _plausible(in_dram, stores, cycles)
+    if sum(each.cycles for each in in_dram) > _CACHED * cycles:
+        in_dram = []  # Even the stores stay in L2.
+    contention = [_contention(counted, each) for each in accesses if is_atomic(each)]
+    return [*_plausible(in_l2, stores, cycles), *in_dram, *contention]
+
+
+def _plausible(demands: list[Demand], stores: Collection[Offset], cycles: float) -> list[Demand]:
+    """Where the traffic could not have fitted in the time, the loads must overlap, as a stencil's rows do."""
+    loads = [each for each in demands if each.offset not in stores]
+    total, loaded = sum(each.cycles for each in demands), sum(each.cycles for each in loads)
+    if total <= _CACHED * cycles:
+        return demands
+    largest = max((each.cycles for each in loads), default=0)
+    return [
+        each if each.offset in stores else each._replace(cycles=each.cycles * largest / (loaded or 1))
+        for each in demands
+    ]
+
+
+def _in_l2(counted: Counted, fresh: _Fresh, rate: float) -> Iterator[Demand]:
+    offset = fresh.access.offset
+    if fresh.is_store:
+        taken, ideal = counted.sectors(fresh.access)  # L1 passes every store on.
+        each_extra = rates.SCATTERED_STORE if counted.takes_a_line_a_lane(fresh.access) else 1
+        yield Demand(Unit.L2, offset, ideal * rates.STORE / rate)
+        yield Demand(Unit.L2, offset, (taken - ideal) * each_extra / rate, is_waste=True)
+    elif fresh.sharers < counted.shape.blocks:
+        yield Demand(Unit.L2, offset, fresh.used / rate)
+        yield Demand(Unit.L2, offset, fresh.gaps / rate, is_waste=True)
+
+
+def _in_dram(fresh: _Fresh, rate: float) -> Iterator[Demand]:
+    # A sector that is only partly written must be read first.
+    filled = fresh.used + fresh.gaps if fresh.is_store and fresh.gaps else 0
+    yield Demand(Unit.DRAM, fresh.access.offset, fresh.used / fresh.sharers / rate)
+    yield Demand(Unit.DRAM, fresh.access.offset, (fresh.gaps + filled) / fresh.sharers / rate, is_waste=True)
+
+
+def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterator[_Fresh]:
+    """Accesses a few bytes from one base share their sectors, as do the trips of a loop that does not move it."""
+    addresses, shape = counted.addresses, counted.shape
+    neighbours: defaultdict[object, list[Instruction]] = defaultdict(list)
+    for access in accesses:
+        base, displacement = addresses.of(access.offset)
+        neighbours[access.opcode, base, round(displacement / (2 * rates.LINE_BYTES))].append(access)
+    for group in neighbours.values():
+        first, sectors = group[0].offset, [counted.sectors(access) for access in group]
+        span, wanted = max(each.taken for each in sectors), sum(each.ideal for each in sectors)
+        computed = max(map(counted.issues, addresses.of(first).base[1]), default=0)
+        part = min(1, (computed or 1) / counted.issues(first))
+        sharers, origins = 1, addresses.origins(first)
+        if origins.complete and not origins.loads:
+            # Along an axis that the address ignores, all blocks or all warps use the same data.
+            sharers = prod(size for axis, size in enumerate(shape.grid) if axis not in origins.block_axes)
+            warps = (shape.block[0] / WARP_LANES, *shape.block[1:])
+            part /= max(1, prod(size for axis, size in enumerate(warps) if axis not in origins.thread_axes or size < 1))
+        gaps = span - wanted if span >= 1.5 * wanted and _leaves_gaps(counted, first) else 0
+        for access, (_, ideal) in zip(group, sectors, strict=True):
+            own = part * ideal / wanted
+            yield _Fresh(access, own * min(span, wanted), own * gaps, sharers)
+
+
+def _leaves_gaps(counted: Counted, access: Offset) -> bool:
+    """Whether no other index reaches between its lanes, as one does in a transpose."""
+    stride, multiple = counted.addresses.layout(access)
+    return bool(stride) and multiple >= abs(stride or 0)
+
+
+def _contention(counted: Counted, atomic: Instruction) -> Demand:
+    """Atomics on one address take turns. That limits the launch only where all blocks use the same few."""
+    origins, turns = counted.addresses.origins(atomic.offset), 0.0
+    if origins.complete and not origins.block_axes:
+        if not (origins.thread_axes or origins.loads):
+            is_float = any(each.startswith(("F", "BF")) for each in atomic.modifiers)
+            turns = counted.lanes(atomic) * (1 if is_float else rates.INTEGER_ATOMIC)
+        elif (repeats := counted.lanes_for_each_address(atomic)) >= _REPEATS:
+            turns = counted.issues(atomic.offset) * repeats
+    return Demand(Unit.ATOMICS, atomic.offset, turns * rates.ATOMIC_CYCLES)
