@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
+from ikp_wb.workbench.queries.analyses import by_interest
+from ikp_wb.workbench.queries.findings import found_in
 from ikp_wb.workbench.queries.overview import narrowed, opens_on_overview, overview, worth_analysing
 from ikp_wb.workbench.reports import csv_report, dot
 from ikp_wb.workbench.reports.json import report as json_report
@@ -97,18 +99,22 @@ def _json(program: Program, entries: Sequence[Entry], full: bool, keys: Iterable
 
 
 def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:
+    from ikp_wb.workbench.queries.stretch import run_tracks
     from ikp_wb.workbench.reports.html import render_html
 
-    shown = _worth_reporting(program, entries, full)
-    if not shown:
+    shown, is_run = _worth_reporting(program, entries, full), opens_on_overview(program, entries)
+    if not shown and not is_run:
         raise UsageError(
             f"{len(entries):,} functions are too many for one page", "Choose some with -k, or pass --full."
         )
-    results = program.analyze_all(shown)
+    results = program.analyze_all(by_interest(program, shown))
     analyses, warnings = list(results), results.warnings()
     if len(shown) < len(entries):
         warnings.append(f"the page holds the busiest {len(shown)} of {len(entries):,} functions")
-    return Report([render_html(analyses, warnings)], lambda: warnings)
+    found = (each for analysis in analyses for each in found_in(analysis, analysis.entry))
+    run = overview(program, found, entries) if is_run else None
+    tracks = run_tracks(program, narrowed(program, entries)) if is_run else ()
+    return Report([render_html(analyses, warnings, run, tracks)], lambda: warnings)
 
 
 def _perfetto(program: Program, entries: Sequence[Entry]) -> Report:

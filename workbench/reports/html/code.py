@@ -1,4 +1,4 @@
-"""The rows of the Source, PTX and SASS panes."""
+"""The rows of the Source, TTGIR, PTX and SASS panes."""
 
 import posixpath
 import re
@@ -10,6 +10,8 @@ from typing import NamedTuple
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import describe
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.triton import layouts_of, telling_line, ttgir_of
 from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.support.figures import plural
 from ikp_wb.workbench.support.text import printable
@@ -34,7 +36,12 @@ _GAP = Row("gap", "⋯")
 
 
 def code_panes(analysis: FunctionAnalysis, places: Places) -> dict[str, list[Row]]:
-    panes = {"Source": _source_rows(analysis, places), "PTX": _ptx_rows(analysis, places), "SASS": _sass_rows(analysis)}
+    panes = {
+        "Source": _source_rows(analysis, places),
+        "TTGIR": _ttgir_rows(analysis, places),
+        "PTX": _ptx_rows(analysis, places),
+        "SASS": _sass_rows(analysis),
+    }
     return {title: found for title, rows in panes.items() if (found := list(rows))}
 
 
@@ -101,8 +108,25 @@ def _cut(line: str) -> str:
 
 def _doubt(source: Source | None) -> str:
     if source is None:
-        return " (not found)"
+        return " (not found, or not what was compiled)"
     return " (changed since the build: these may be other lines)" if source.freshness is Freshness.CHANGED else ""
+
+
+def _ttgir_rows(analysis: FunctionAnalysis, places: Places) -> Iterator[Row]:
+    """The operations of one source line light the same code. The likeliest of them gets an instruction's heat."""
+    if (ir := ttgir_of(analysis)) is None:
+        return
+    made: dict[int, list[Offset]] = {}
+    for offset in analysis.code.index_of:
+        if line := telling_line(analysis, ir, offset):
+            made.setdefault(line.number, []).append(offset)
+    for line in ir.lines:
+        place = None
+        if offsets := ir.offsets_of(line):
+            layouts = [Fact(name, layout) for name, layout in layouts_of(ir, line).items()]
+            own = places.runs(made.get(line.number, ()))
+            place = places.add(f"ttgir:{line.number}", offsets, f"TTGIR line {line.number}", layouts, own=own)
+        yield Row("row", _cut(line.text), str(line.number), place)
 
 
 def _ptx_rows(analysis: FunctionAnalysis, places: Places) -> Iterator[Row]:

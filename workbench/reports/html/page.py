@@ -11,35 +11,34 @@ import jinja2
 from markupsafe import Markup
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.model.metrics import SAMPLES
-from ikp_wb.workbench.queries.findings import found_in, ranked, saving_figure
+from ikp_wb.workbench.queries.fact import Fact
+from ikp_wb.workbench.queries.findings import saving_figure
+from ikp_wb.workbench.queries.group import describe_features
 from ikp_wb.workbench.queries.headline import caveats, provenance, resources
+from ikp_wb.workbench.queries.launches import launch_facts
 from ikp_wb.workbench.queries.limits import limit_sentence
+from ikp_wb.workbench.queries.overview import Overview
+from ikp_wb.workbench.queries.stretch import ProcessTracks
+from ikp_wb.workbench.queries.triton import fusion_facts
 from ikp_wb.workbench.reports.html.code import code_panes, frames
 from ikp_wb.workbench.reports.html.findings import cards
 from ikp_wb.workbench.reports.html.graph import graph
 from ikp_wb.workbench.reports.html.heats import heats
+from ikp_wb.workbench.reports.html.launches import launch_timeline
 from ikp_wb.workbench.reports.html.limits import limits
-from ikp_wb.workbench.reports.html.places import Link, Places, address
+from ikp_wb.workbench.reports.html.overview import front
+from ikp_wb.workbench.reports.html.places import Places, address
 from ikp_wb.workbench.reports.html.reconvergence import reconvergence
-from ikp_wb.workbench.reports.html.regions import regions
+from ikp_wb.workbench.reports.html.regions import mainloop_link, regions
 from ikp_wb.workbench.reports.html.registers import registers
-from ikp_wb.workbench.reports.html.tables import shown_table
 from ikp_wb.workbench.reports.html.timeline import timed_launches
 from ikp_wb.workbench.reports.layout.flow import Way
-from ikp_wb.workbench.reports.table import Column, Kind, Table
 from ikp_wb.workbench.support.figures import format_count, format_duration, format_share, plural
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
-_SCRIPTS = ("common.js", "code.js", "area.js", "detail.js", "function.js", "tables.js", "page.js")
+_SCRIPTS = ("common.js", "code.js", "area.js", "detail.js", "function.js", "tables.js", "launches.js", "page.js")
 _LONGEST_NAME = 60
-_OVERVIEW = (
-    Column("function", Kind.TEXT),
-    Column("arch", Kind.TEXT),
-    Column("samples", Kind.SHARE),
-    *map(Column, ("registers", "stack_bytes", "shared_bytes", "instructions", "spill_sites")),
-)
 
 
 def _spelled_out(value: object) -> object:
@@ -65,17 +64,23 @@ _TEMPLATES.globals |= {"version": __version__, "ways": Way, "address": address, 
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
-def render_html(analyses: Sequence[FunctionAnalysis], warnings: Iterable[str] = ()) -> str:
-    """Return one file that holds everything and asks the network for nothing. The most sampled function is first."""
-    ordered = sorted(analyses, key=lambda analysis: -(analysis.measured.total(SAMPLES) or 0))
-    views = _view_names(ordered)
+def render_html(
+    analyses: Sequence[FunctionAnalysis],
+    warnings: Iterable[str] = (),
+    run: Overview | None = None,
+    tracks: Sequence[ProcessTracks] = (),
+) -> str:
+    """Return one file that holds everything and asks the network for nothing."""
+    names = _view_names(analyses)
+    views = {analysis.entry: name for analysis, name in zip(analyses, names, strict=True)}
     assets = files(__package__) / "assets"
     style = (assets / "report.css").read_text("utf-8")
     script = "\n".join((assets / name).read_text("utf-8") for name in _SCRIPTS)
     return _TEMPLATES.get_template("page.html").render(
-        title=ordered[0].entry.display_name if len(ordered) == 1 else plural(len(ordered), "function"),
-        overview=_overview(ordered, views) if len(ordered) != 1 else None,
-        functions=map(_function, ordered, views),
+        title=_title(analyses, run),
+        overview=front(analyses, views, run) if run or len(analyses) != 1 else None,
+        timeline=launch_timeline(run, tracks, views) if run and tracks else None,
+        functions=map(_function, analyses, names),
         warnings=dict.fromkeys(warnings),
         style=Markup(style),
         script=Markup(script),
@@ -83,25 +88,10 @@ def render_html(analyses: Sequence[FunctionAnalysis], warnings: Iterable[str] = 
     )
 
 
-def _overview(analyses: Sequence[FunctionAnalysis], views: Sequence[str]) -> dict[str, object]:
-    samples = [analysis.measured.total(SAMPLES) for analysis in analyses]
-    whole = sum(filter(None, samples))
-    rows = [
-        (
-            each.entry.display_name,
-            each.entry.arch,
-            count / whole if whole and count is not None else None,
-            each.entry.info.registers,
-            each.entry.info.stack_bytes,
-            each.entry.info.shared_bytes,
-            len(each.code.instructions),
-            len(each.spills.sites),
-        )
-        for each, count in zip(analyses, samples, strict=True)
-    ]
-    table = shown_table(Table(_OVERVIEW, rows), first=lambda row, name: Link(name, f"#{views[row]}"), most=len(rows))
-    found = ranked(each for number, analysis in enumerate(analyses) for each in found_in(analysis, number))
-    return {"analyses": analyses, "views": views, "samples": whole, "found": found, "table": table}
+def _title(analyses: Sequence[FunctionAnalysis], run: Overview | None) -> str:
+    if run:
+        return plural(len(run.kernels), "kernel")
+    return analyses[0].entry.display_name if len(analyses) == 1 else plural(len(analyses), "function")
 
 
 def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
@@ -111,6 +101,12 @@ def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
         "analysis": analysis,
         "chips": [*resources(analysis), *(provenance(analysis.measured) or ["not measured"])],
         "caveats": caveats(analysis.measured),
+        "facts": [
+            *launch_facts(analysis),
+            *fusion_facts(analysis),
+            *(Fact("uses", feature) for feature in describe_features(analysis)),
+        ],
+        "mainloop": mainloop_link(analysis, places),
         "limit": limit_sentence(analysis),
         "limits": limits(analysis),
         "cards": cards(analysis, places),

@@ -1,18 +1,21 @@
 """A function's regions and its hottest lines."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.hot import heaviest, hot_lines
+from ikp_wb.workbench.queries.outline import Item, mainloop_region, outline, structure
+from ikp_wb.workbench.queries.places import region_place
 from ikp_wb.workbench.reports.html.code import file_names
 from ikp_wb.workbench.reports.html.places import Link, Places
 from ikp_wb.workbench.reports.html.tables import ShownTable, StackedBars, pick, records, shown_table, stacked_bars
 from ikp_wb.workbench.reports.table import Column, Kind, Table
 from ikp_wb.workbench.reports.topics import TABLES
 
-_CHARTED = 12
+_CHARTED = 16
 _HOT_LINES = 10
 _FIGURES = {
     "instruction_count": "instructions",
@@ -24,31 +27,32 @@ _FIGURES = {
     "coalescing": "sectors/ideal",
     "bank_conflicts": "bank ways",
 }
+_ROLE_COLUMNS = Column("role", Kind.TEXT), *map(Column, ("setmaxnreg", "peak_registers", "spill_sites"))
 _WORK = {"global_bytes": None, "shared_bytes": None, "local_bytes": None, "flops": "FLOPs", "flops_per_byte": "FLOP/B"}
 
 
 class Regions(NamedTuple):
     charts: list[StackedBars]
     table: ShownTable
+    whole_table: ShownTable  # Empty unless `table` leaves some regions out.
     doubtful: list[Region]
     lines: ShownTable
+    roles: ShownTable
 
 
 def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
-    found = list(analysis.regions)
     table = pick(TABLES["regions"](analysis), {"name": "region", "origin": "kind", **_FIGURES, **_WORK})
+    rows = dict(zip(analysis.regions, table.rows, strict=True))
 
-    def label(region: Region) -> Link:
-        if not region.offsets:
-            return Link(region.name, depth=region.depth)
-        return places.link(
-            places.add_group(f"region:{region.name}", region.offsets, region.name), region.name, region.depth
-        )
+    def table_of(items: Sequence[Item]) -> ShownTable:
+        chosen = Table(table.columns, [rows[item.region] for item in items])
+        return shown_table(chosen, first=lambda row, _text: _link(analysis, places, items[row]))
 
-    charted = heaviest(analysis, [*analysis.regions.user, *analysis.regions.roles, *analysis.regions.loops], _CHARTED)
+    telling, every, parts = outline(analysis), outline(analysis, everything=True), structure(analysis)
+    charted = set(heaviest(analysis, (item.region for item in parts), _CHARTED))
     bars = [
         (Link("whole function"), analysis.measure()),
-        *((label(region), analysis.measure(region.offsets)) for region in charted),
+        *((_link(analysis, places, it), analysis.measure(it.region.offsets)) for it in parts if it.region in charted),
     ]
     mix_title = f"Instruction mix by pipe, in {'counted issues' if analysis.is_counted else 'instructions'}"
     charts = (
@@ -57,10 +61,27 @@ def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
     )
     return Regions(
         list(filter(None, charts)),
-        shown_table(table, first=lambda row, _text: label(found[row])),
-        [region for region in found if region.possible],
+        table_of(telling),
+        table_of(every if len(every) > len(telling) else []),
+        [region for region in analysis.regions if region.possible],
         _hot_lines(analysis, places),
+        shown_table(
+            Table(_ROLE_COLUMNS, [(it.name, it.budget, it.peak_registers, it.spill_sites) for it in analysis.roles])
+        ),
     )
+
+
+def mainloop_link(analysis: FunctionAnalysis, places: Places) -> Link | None:
+    region = mainloop_region(analysis)
+    return _link(analysis, places, Item(region, 0, region.name)) if region else None
+
+
+def _link(analysis: FunctionAnalysis, places: Places, item: Item) -> Link:
+    region, text = item.region, f"{item.label} (mainloop)" if item.is_mainloop else item.label
+    if not region.offsets:
+        return Link(text, depth=item.depth)
+    place = places.add_group(region_place(analysis, region).id, region.offsets, item.label)
+    return places.link(place, text, item.depth)
 
 
 def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:

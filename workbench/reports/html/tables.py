@@ -26,7 +26,7 @@ class ShownTable(NamedTuple):
 
 
 class Key(NamedTuple):
-    colour: int
+    colour: int | str  # What follows the `s` of a class in the style sheet.
     name: str
     meaning: str = ""
 
@@ -61,9 +61,8 @@ def pick(table: Table, keys: Mapping[str, str | None]) -> Table:
 def shown_table(
     table: Table, places: Places | None = None, first: Callable[[int, str], Link] | None = None, most: int = _MOST_ROWS
 ) -> ShownTable:
-    """Columns that hold nothing are left out. Offsets become links; `first` makes one of a row's first cell."""
+    """Offsets become links; `first` makes one of a row's first cell."""
     rows = table.rows[:most]
-    kept = [place for place in range(len(table.columns)) if any(row[place] not in (None, "") for row in rows)]
 
     def cell(number: int, place: int) -> tuple[Cell, Link]:
         column, value = table.columns[place], rows[number][place]
@@ -73,8 +72,18 @@ def shown_table(
             return value, places.link_to_offset(value, column.show(value))
         return value, Link(column.show(value))
 
-    cells = [[cell(number, place) for place in kept] for number in range(len(rows))]
-    return ShownTable([table.columns[place] for place in kept], cells, len(table.rows) - len(rows))
+    cells = [[cell(number, place) for place in range(len(table.columns))] for number in range(len(rows))]
+    return worded_table(table.columns, cells, most)._replace(left_out=len(table.rows) - len(rows))
+
+
+def worded_table(
+    columns: Sequence[Column], rows: Sequence[Sequence[tuple[Cell, Link]]], most: int = _MOST_ROWS
+) -> ShownTable:
+    """Each cell is a value to sort by, and how it is shown. Columns that hold nothing are left out."""
+    shown = rows[:most]
+    kept = [place for place in range(len(columns)) if any(row[place][0] not in (None, "") for row in shown)]
+    cells = [[row[place] for place in kept] for row in shown]
+    return ShownTable([columns[place] for place in kept], cells, len(rows) - len(shown))
 
 
 def stacked_bars(

@@ -74,7 +74,7 @@ def test_the_graph_s_text_fits_its_boxes_and_a_box_selects_its_code(page, zoo):
 def test_regions_and_the_timeline(page, tmp_path):
     program = open_program(ROOT / "samples/timing/pipeline.ikp")
     show(page, tmp_path, program.analyze_all(program.select("pipelined")))
-    assert page.texts("h2")[3:] == ["Regions", "Registers", "Reconvergence", "Timeline"]
+    assert page.texts("h2")[-4:] == ["Regions", "Registers", "Reconvergence", "Timeline"]
     rows = page.texts("[open] .timeline + .timeline .visits")
     assert {text.split(",")[0] for text in rows} == {"load", "compute"}
     visits = page.evaluate('[...document.querySelectorAll("[open] .histogram .filled")].map(bar => bar.title)')
@@ -134,7 +134,7 @@ def test_source_that_changed_since_the_build_says_so_where_it_is_shown(page, tmp
     source.write_text("__global__ void k(int* p) { *p = 1; }\n")
     cubin = compiled(source, tmp_path / "k.cubin", "-lineinfo")
     source.write_text("// A new first line.\n" + source.read_text())
-    show(page, tmp_path, open_program(cubin).analyze_all())
+    show(page, tmp_path, open_program(cubin, Options(source_map=[f"{tmp_path}={tmp_path}"])).analyze_all())
     assert page.texts(".source .heading")[0].startswith("k.cu (changed since the build")
 
 
@@ -212,3 +212,28 @@ def test_the_frame_moves_inlined_code_s_heat_from_its_own_line_to_the_call(page,
     page.press("f", "f")
     assert "divide_wide" in hottest_line()
     assert page.settled_address().endswith("&frame=outermost")
+
+
+def test_a_kernel_opens_on_its_limiter_and_a_finding_on_its_saving(page, zoo, zoo_kernels):
+    kernel = zoo_kernels["strided"]
+    page.open(zoo, "#strided")
+    assert page.in_sight(".limit")[0].lower() == kernel.limiter.sentence.lower() + "."
+    assert page.texts(".saving b")[0] == f"~{kernel.findings[0].saving.share:.0%}"
+    whole, busiest = page.boxes(".units .bar")[0], page.boxes(".units .bar span")[0]
+    assert busiest["width"] / whole["width"] == pytest.approx(kernel.limiter.share_of_peak, abs=0.01)
+
+
+def test_the_branches_that_split_lead_and_the_rest_are_folded_away(page, zoo, zoo_kernels):
+    branches = zoo_kernels["four_way"].reconvergence.branches
+    page.open(zoo, "#four_way/reconvergence")
+    splitting = {f"{branch.offset:#06x}" for branch in branches if branch.splits}
+    assert set(page.texts(".reconvergence td:first-child")) == splitting != set()
+    page.click("summary", "not known to split")
+    assert len(page.texts(".reconvergence td:first-child")) == len(branches)
+
+
+def test_a_line_of_ttgir_lights_its_source_and_its_sass(page, tmp_path):
+    show(page, tmp_path, open_program(ROOT / "tests/data/triton/twice.cubin").analyze_all())
+    page.click(".ttgir .row", "tt.store")
+    assert "tl.store" in page.texts(".source .cursor code")[0]
+    assert any("STG" in text for text in page.texts(".sass .lit code"))

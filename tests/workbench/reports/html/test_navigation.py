@@ -52,7 +52,7 @@ def test_a_line_has_an_address_that_survives_a_reload(page, zoo):
 
 def test_an_address_that_names_nothing_opens_the_first_view(page, zoo):
     page.open(zoo, "#no%20such&at=%&heat=none")
-    assert page.texts("h1") == ["ikp-wb report"]
+    assert page.texts("h1") == ["6 functions"]
     page.open(zoo, "#chase/code&at=0xffff0&on=constructor&heat=none")
     assert cursor(page) == 0x100
 

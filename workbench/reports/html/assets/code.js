@@ -5,7 +5,7 @@
  * @property {string} name
  * @property {string} title
  * @property {number[]} code    Its instructions, by their index.
- * @property {?number[]} own    Of a source line: those that count under it, in the chosen frame.
+ * @property {?number[]} own    Of a line of source or TTGIR: those whose heat it gets.
  * @property {number[]} facts
  * @property {?string} text     Of a line in a pane.
  * @property {?string} lead     Of a finding: the offset to look at first.
@@ -37,7 +37,8 @@ class Code {
     this.offsets = this.rows.map((row) => parseInt(row.querySelector("i").textContent, 16));
     this.places = new Map();
     for (const [name, place] of data.places) {
-      this.places.set(name, { ...place, name, code: indexesOf(place.code) });
+      const own = "own" in place ? indexesOf(place.own) : null;
+      this.places.set(name, { ...place, name, code: indexesOf(place.code), own });
     }
     for (const row of root.querySelectorAll(".row[data-at]")) {
       this.places.get(row.dataset.at).text = row.querySelector("code").textContent.trim();

@@ -1,7 +1,8 @@
 // A function's page: its selection, heat, keys and zoom.
 
 const ZOOM_STEP = 1.3;
-const NARROW = "(max-width: 860px)";
+const NARROW_WINDOW = 860; // Up to this, the style sheet stacks the panes.
+const WIDE_WINDOW = 1800;
 
 class FunctionView {
   /** `router.go(address)` makes a step that Back undoes. `router.stay(address)` changes the present one. */
@@ -16,14 +17,10 @@ class FunctionView {
     const linkTo = (at, on) => formatAddress({ id: this.section.id, at, on });
     this.detail = new Detail(root.querySelector(".detail"), this.code, linkTo);
 
-    const nav = root.querySelector("nav");
-    const measureNav = () => root.style.setProperty("--nav-height", `${nav.offsetHeight}px`);
-    measureNav();
-    new ResizeObserver(measureNav).observe(nav);
-    if (matchMedia(NARROW).matches) {
-      for (const button of root.querySelectorAll("[data-toggle]")) {
-        if (!/source|sass|detail/.test(button.dataset.toggle)) this.toggle(button);
-      }
+    const room = innerWidth <= NARROW_WINDOW ? 2 : innerWidth <= WIDE_WINDOW ? 3 : 4;
+    for (const pane of [".pane.ptx", ".pane.ttgir"]) {
+      const button = root.querySelector(`[data-toggle="${pane}"]`);
+      if (button && root.querySelectorAll(".pane:not([hidden])").length > room) this.toggle(button);
     }
     this.zoom(0);
     root.addEventListener("click", (event) => this.clicked(event.target));

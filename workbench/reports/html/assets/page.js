@@ -15,7 +15,15 @@ class Router {
     addEventListener("click", (event) => this.clicked(event));
     addEventListener("keydown", (event) => this.pressed(event));
     addEventListener("scroll", () => this.saveSoon(), { capture: true, passive: true });
+    for (const root of document.querySelectorAll(".launches")) new LaunchTimeline(root, this);
+    const navs = new ResizeObserver(() => this.measureNav());
+    for (const nav of document.querySelectorAll("nav")) navs.observe(nav);
     this.arrive();
+  }
+
+  /** The links at the top wrap in a narrow window, and the sections keep clear of them. */
+  measureNav() {
+    this.view.style.setProperty("--nav-height", `${this.view.querySelector("nav").offsetHeight}px`);
   }
 
   /** Show the address that the browser is at: on opening, on a reload, and after Back. */
@@ -49,10 +57,11 @@ class Router {
   }
 
   show(address) {
-    const target = document.getElementById(address.id);
+    const [before, target] = [this.view, document.getElementById(address.id)];
     this.view = target?.closest(".view") ?? this.views[0];
     this.address = { ...address, id: target ? address.id : this.view.id };
     for (const view of this.views) view.hidden = view !== this.view;
+    if (this.view !== before) this.measureNav();
     document.title = `${this.view.dataset.title} - ikp-wb`;
     if (this.view.matches(".function") && !this.functions.has(this.view)) {
       this.functions.set(this.view, new FunctionView(this.view, this));
