@@ -32,6 +32,10 @@ class DominatorTree:
         """Return the nearest other block that dominates `node`: None for a root, or where roots meet."""
         return self._immediate[node]
 
+    def subtree(self, node: Offset) -> range:
+        """Return the numbers of the blocks that `node` dominates, in a numbering where it comes first among them."""
+        return self._ranges[node]
+
     def dominates(self, upper: Offset, lower: Offset) -> bool:
         """Return whether every path from a root to `lower` passes `upper`. A block dominates itself."""
         return self._ranges[lower].start in self._ranges[upper]

@@ -21,6 +21,7 @@ from ikp_wb.workbench.model.limiter import Unit
 _BUSY = 0.25  # Of the launch, spent in turns at one address.
 _PART_OF_TRAFFIC = 0.25
 _IDLE = 0.5  # With every unit below this, and atomics much of the traffic, they are what the warps wait for.
+_COOPERATES = Trait.CROSS_LANE | Trait.BARRIER
 _COLLISIONS = 3  # Passes or tries for each shared atomic.
 _SEVERAL = 1.5  # Lanes.
 _LOGIC = {"0xc0": "atomicAnd", "0xfc": "atomicOr", "0x3c": "atomicXor"}
@@ -82,7 +83,7 @@ def contended_atomics(analysis: Analyses) -> Iterator[Draft]:
         yield from _measured_in_shared(
             analysis, [offset for offset in atomics if analysis.code.at(offset).opcode == "ATOMS"]
         )
-    else:
+    elif in_global and not any(describe(each.opcode).traits & _COOPERATES for each in analysis.code.instructions):
         for place in by_place(
             analysis, (offset for offset in in_global if _all_threads_on_one_address(analysis, offset))
         ):
@@ -97,9 +98,7 @@ def _is_one_address(analysis: Analyses, atomic: Offset) -> bool:
 def _all_threads_on_one_address(analysis: Analyses, atomic: Offset) -> bool:
     """Whether only bounds checks stand before it: nothing that picks one lane, or picks by the data."""
     code = analysis.code
-    if not _is_one_address(analysis, atomic) or any(
-        describe(each.opcode).traits & (Trait.CROSS_LANE | Trait.BARRIER) for each in code.instructions
-    ):
+    if not _is_one_address(analysis, atomic):
         return False
     deciders, block = [atomic] if code.at(atomic).guard else [], code.cfg.block_at(atomic).start
     while (above := code.dominators.immediate(block)) is not None and above in code.cfg.by_start:

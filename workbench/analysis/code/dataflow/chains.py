@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
+from ikp_wb.workbench.analysis.code.dataflow.shortcuts import Dominance, Shortcuts
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Guard, Places, Transfer, solve
 
 # A set of one place's writers has a bit for the routine's entry, then one for each writer, in the code's order.
@@ -34,6 +35,7 @@ class Chains:
         self._flow = flow
         self._writers = _index(access.writes for access in flow.accesses)
         self._entering: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._shortcuts: dict[int, Shortcuts] = {}
         self._reaches: dict[tuple[int, int], Reach] = {}
         self._users: dict[tuple[int, int | None], dict[int, list[int]]] = {}
         self._call_bits: dict[int, int] = {}
@@ -117,6 +119,10 @@ class Chains:
         return readers[bisect_left(readers, index + 1) : bisect_left(readers, end + 1)]
 
     @cached_property
+    def _dominance(self) -> Dominance:
+        return Dominance(self._flow.code)
+
+    @cached_property
     def _calls(self) -> list[int]:
         return sorted(self._flow.callees)
 
@@ -182,28 +188,41 @@ class Chains:
         writers = self._writers.get(abs(guard).bit_length() - 1, [])
         return bisect_left(writers, first) == bisect_left(writers, last)
 
+    def _has_one_writer_above(self, block: int, place: int) -> bool:
+        """Most stack words are stored once, on every path to their reloads. That needs no search."""
+        flow, writers, dominance = self._flow, self._writers.get(place, ()), self._dominance
+        if len(writers) != 1 or not flow.accesses[writers[0]].kills >> place & 1 or dominance.strays:
+            return False
+        return dominance.subtrees[block].start in dominance.subtrees[flow.block_of[writers[0]]][1:]
+
     def _at_entry(self, block: int, place: int) -> int:
         """Solve for the blocks that this one depends on and that no earlier question has covered."""
         flow, known = self._flow, self._entering[place]
         if block in known:
             return known[block]
+        if self._has_one_writer_above(block, place):
+            return _ENTRY << 1
+        if place not in self._shortcuts:
+            writing = map(flow.block_of.__getitem__, self._writers.get(place, ()))
+            self._shortcuts[place] = Shortcuts(self._dominance, writing)
         seeds = {block: 0}
         transfers = {}
+        feeds: defaultdict[int, list[int]] = defaultdict(list)
         pending = [block]
         while pending:
             current = pending.pop()
             if flow.routines[flow.routine_of[current]].start == current:
                 seeds[current] |= _ENTRY
-            for earlier in flow.predecessors[current]:
+            for earlier in self._shortcuts[place].sources(current):
                 found, complete = self._within(earlier, flow.spans[earlier].stop, place)
                 if complete or earlier in known:
                     seeds[current] |= found if complete else found | known[earlier]
                     continue
                 transfers[earlier] = Transfer(found, 0)
+                feeds[earlier].append(current)
                 if earlier not in seeds:
                     seeds[earlier] = 0
                     pending.append(earlier)
-        feeds = {member: flow.successors[member] if member in transfers else [] for member in seeds}
         known.update(solve({member: transfers.get(member, Transfer(0, 0)) for member in sorted(seeds)}, feeds, seeds))
         return known[block]
 

@@ -17,6 +17,7 @@ class Flow:
 
     def __init__(self, code: Function, own: Sequence[Access], private: Places = 0) -> None:
         """`private` places exist once for each call, as a recursive function's stack frame does."""
+        self.code = code
         self.own = own
         self.accesses = list(own)
         self._private = private

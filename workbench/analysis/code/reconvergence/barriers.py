@@ -9,6 +9,7 @@ from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.reconvergence.model import Branch
 from ikp_wb.workbench.analysis.code.uniformity import Uniformity
 from ikp_wb.workbench.analysis.code.warp.graph import Ahead, WarpGraph, reach
+from ikp_wb.workbench.analysis.code.warp.node_set import NodeSet
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED
 
@@ -72,14 +73,14 @@ def _barriers_under(
     graph: WarpGraph, branches: Iterable[Branch], among: Iterable[int]
 ) -> Iterator[tuple[Branch, list[Offset]]]:
     """Yield the branches whose sides lead to different barriers, each with those barriers or the calls to them."""
-    barriers = graph.with_callers(among)
-    ahead = Ahead(graph, barriers, barriers)
+    with_calls = graph.with_callers(among)
+    barriers, ahead = NodeSet.of(with_calls), Ahead(graph, with_calls, with_calls)
     for branch in branches if barriers else ():
         if found := _one_sided(graph, graph.node_at(branch.offset), branch, barriers, ahead):
             yield branch, [graph.last(barrier).offset for barrier in sorted(found)]
 
 
-def _one_sided(graph: WarpGraph, node: int, branch: Branch, barriers: frozenset[int], ahead: Ahead) -> set[int]:
+def _one_sided(graph: WarpGraph, node: int, branch: Branch, barriers: NodeSet, ahead: Ahead) -> set[int]:
     ways = [way for way in graph.successors[node] if not graph.only_exits(way)]
     if len(ways) < 2:
         return set()
@@ -91,12 +92,12 @@ def _one_sided(graph: WarpGraph, node: int, branch: Branch, barriers: frozenset[
     return set.union(*firsts) - set.intersection(*firsts) if firsts else set()
 
 
-def _before_any_in_common(
-    graph: WarpGraph, ways: Sequence[int], inside: frozenset[int], barriers: frozenset[int]
-) -> set[int]:
+def _before_any_in_common(graph: WarpGraph, ways: Sequence[int], inside: NodeSet, barriers: NodeSet) -> set[int]:
     """A trap or a jump out of a loop puts the post-dominator past it, though both sides go on to the next trip."""
-    if barriers.isdisjoint(inside):
+    if not barriers & inside:
         return set()
     ends_at_barriers = {node: () if node in barriers else graph.successors[node] for node in inside}
-    common = barriers.intersection(*(reach(ends_at_barriers, [way], inside.__contains__) for way in ways))
-    return set(barriers & reach(graph.successors, ways, (inside - common).__contains__))
+    common = set(barriers & inside).intersection(*(reach(ends_at_barriers, [way], inside.__contains__) for way in ways))
+    return {
+        node for node in reach(graph.successors, ways, (inside - NodeSet.of(common)).__contains__) if node in barriers
+    }

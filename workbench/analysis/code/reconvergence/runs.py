@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
+from ikp_wb.workbench.analysis.code.warp.node_set import NodeSet
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +24,8 @@ class Runs:
         return cls(tuple(merged), graph.code.instructions)
 
     @classmethod
-    def of_nodes(cls, graph: WarpGraph, nodes: Iterable[int]) -> "Runs":
-        return cls.of(graph, (graph.spans[node] for node in nodes))
+    def of_nodes(cls, graph: WarpGraph, nodes: NodeSet) -> "Runs":
+        return cls.of(graph, graph.spans_of(nodes))
 
     @classmethod
     def of_routine(cls, graph: WarpGraph, routine: int) -> "Runs":

@@ -5,6 +5,7 @@ of a warp can meet where their paths first cross, and later wherever one of them
 that splits, at its BSYNC, at a sync or a yield, and after a call. Only a join that is sure to hold them all ends it.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -17,6 +18,7 @@ from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.uniformity.effects import Effects, written_by
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion, ConvergenceRegions
+from ikp_wb.workbench.analysis.code.warp.stretches import find_stretches
 
 
 class Meeting(NamedTuple):
@@ -50,6 +52,10 @@ class _Scope:
     written: dict[int, Places] = field(default_factory=dict)
     crossings: set[int] = field(default_factory=set)
     ways_out: dict[ConvergenceRegion, list[int]] = field(default_factory=dict)
+    landmarks: list[int] = field(default_factory=list)
+
+    def has_landmark_in(self, nodes: range) -> bool:
+        return bisect_left(self.landmarks, nodes.start) < bisect_left(self.landmarks, nodes.stop)
 
     def pairs(self, arms: int) -> int:
         return arms & arms >> 1 & self.low_bits
@@ -73,6 +79,7 @@ class Meetings:
         self._regions = regions
         self._effects = effects
         self._written_by = cache(partial(written_by, graph, effects))
+        self._stretches = find_stretches(graph, self._written_by)
         self._scopes: dict[_Key, _Scope] = {}
         self._queue: list[tuple[int, int, _Scope]] = []
         self._queued: set[tuple[int, int]] = set()
@@ -83,6 +90,7 @@ class Meetings:
         self._returns: dict[tuple[int, bool], tuple[Places, int | None]] = {}
         self._returning = {graph.routine_of[node] for node in graph.ending_in(Steer.RETURN)}
         self._calls: set[int] = set()
+        self._split_regions: set[ConvergenceRegion] = set()
 
     def enter_apart(self, entry: int) -> None:
         self._drift(self._key(entry), entry, 0, None)
@@ -91,7 +99,12 @@ class Meetings:
         """Note that lanes can go different ways at the end of `node`."""
         graph, key = self._graph, self._key(node)
         ways = [way for way in graph.successors[node] if not graph.only_exits(way)]
-        self._wait_at([*ways, *(region.join_node for region in self._regions.around(node))])
+        self._wait_at(ways)
+        region = key.region
+        while region and region not in self._split_regions:
+            self._split_regions.add(region)
+            self._wait_at([region.join_node])
+            region = region.parent
         steer = graph.steer(node)
         if steer in (Steer.CALL, Steer.WARP_SYNC, Steer.COLLECTIVE):
             call = self._effects.calls.get(node)
@@ -107,6 +120,7 @@ class Meetings:
         inside = end is not None and (key.region is None or end in key.region.nodes)
         scope = self._scope(key._replace(end=end if inside else None, in_step=self._in_step(key, ways)))
         for way, arms in zip(ways, scope.new_arms(len(ways), node), strict=True):
+            insort(scope.landmarks, way)
             self._send(scope, way, arms, 0)
 
     def call_varies(self, node: int) -> None:
@@ -152,6 +166,10 @@ class Meetings:
             self._send(scope, graph.entries[routine], arms, written)
         if graph.steer(node) is Steer.RETURN and graph.routine_of[node] == scope.key.routine:
             self._return(scope.key, written, scope.split_of(arms))
+        stretch = self._stretches.get(node)
+        if stretch and not scope.pairs(arms) and not scope.has_landmark_in(stretch.nodes):
+            self._send(scope, stretch.end, arms, written | stretch.written)
+            return
         for successor in graph.successors[node]:
             self._send(scope, successor, arms, written)
 
@@ -165,6 +183,7 @@ class Meetings:
             outer = self._scope(key._replace(in_step=self._in_step(key, ways)))
             if region not in outer.ways_out:
                 outer.ways_out[region] = outer.new_arms(len(ways), scope.split_of(arms))
+            insort(outer.landmarks, node)
             self._send(outer, node, outer.ways_out[region][ways.index(node)], scope.written[node])
         if scope.pairs(arms) and not (node == region.join_node and region.holds_all):
             self._drift(key, node, 0, scope.split_of(arms))
@@ -213,4 +232,6 @@ class Meetings:
     def _scope(self, key: _Key) -> _Scope:
         if key not in self._scopes:
             self._scopes[key] = _Scope(key, len(self._scopes))
+            ends = key.end, key.region.join_node if key.region else None
+            self._scopes[key].landmarks += sorted(end for end in ends if end is not None)
         return self._scopes[key]

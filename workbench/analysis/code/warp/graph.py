@@ -12,6 +12,7 @@ from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.workbench.analysis.code.dataflow.flow import local_callees
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Transfer, solve
+from ikp_wb.workbench.analysis.code.warp.node_set import NodeSet
 
 _SYNCS = (Steer.WARP_SYNC, Steer.COLLECTIVE, Steer.BARRIER)
 _ALONE = (*_SYNCS, Steer.YIELD)
@@ -56,12 +57,18 @@ class WarpGraph:
             for routine in routines:
                 self.callers[routine].append(node)
         self._only_exits: dict[int, bool] = {}
+        self._until_sure: dict[int, NodeSet] = {}
+        self._unswept = [node for node in self.nodes if len(self.successors[node]) > 1]
 
     def node_at(self, offset: Offset) -> int:
         return bisect_right(self.starts, offset) - 1
 
     def node_of(self, index: int) -> int:
         return self.node_at(self.code.instructions[index].offset)
+
+    def spans_of(self, nodes: NodeSet) -> list[range]:
+        """Return the indexes of their instructions, in runs."""
+        return [range(self.spans[run[0]].start, self.spans[run[-1]].stop) for run in nodes.runs()]
 
     def last(self, node: int) -> Instruction:
         return self.code.instructions[self.spans[node][-1]]
@@ -82,14 +89,17 @@ class WarpGraph:
         """Return the next node on every path from this one."""
         return self.post_dominator(node) if self.last(node) is self.blocks[node].last else node + 1
 
-    def until_sure(self, node: int) -> frozenset[int]:
+    def until_sure(self, node: int) -> NodeSet:
         """Return the nodes that lanes can pass after this one and before `next_sure`."""
-        end = self.next_sure(node)
-        return reach(self.successors, self.successors[node], lambda each: each != end)
+        # Later branches are worked out first. They are the inner ones, which an outer one then takes in whole.
+        while self._unswept and self._unswept[-1] >= node:
+            later = self._unswept.pop()
+            self._until_sure[later] = self._walk_until_sure(later)
+        return self._until_sure[node] if node in self._until_sure else self._walk_until_sure(node)
 
     def wait_under(self, branch: Offset) -> Offset | None:
         """Return a sync or yield on one side of the branch, which lanes held at a BSYNC could leave waiting."""
-        waits = self.waits & self.until_sure(self.node_at(branch))
+        waits = self._waits & self.until_sure(self.node_at(branch))
         first = min(waits, key=lambda node: (node not in self.barriers, node), default=None)
         return None if first is None else self.last(first).offset
 
@@ -154,9 +164,32 @@ class WarpGraph:
         return self.with_callers((*self.ending_in(*_ALONE), *unseen))
 
     @cached_property
+    def letting_go(self) -> NodeSet:
+        """Where lanes can slip from a BSYNC's hold: it waits for none that have returned or given way."""
+        return NodeSet.of((*self.ending_in(Steer.RETURN), *self.waits - self.barriers))
+
+    @cached_property
     def next_syncs(self) -> "Ahead":
         """The syncs that lanes can meet up to the first full one."""
         return Ahead(self, self.with_callers(self.ending_in(*_SYNCS)), self.full_syncs)
+
+    @cached_property
+    def _waits(self) -> NodeSet:
+        return NodeSet.of(self.waits)
+
+    def _walk_until_sure(self, start: int) -> NodeSet:
+        end, found, pending = self.next_sure(start), 0, list(self.successors[start])
+        while pending:
+            if (node := pending.pop()) == end or found >> node & 1:
+                continue
+            found |= 1 << node
+            inner = self._until_sure.get(node)
+            if inner is None or (end is not None and end in inner):
+                pending += self.successors[node]
+            else:
+                found |= inner.bits
+                pending += [after] if (after := self.next_sure(node)) is not None else []
+        return NodeSet(found)
 
     def _successors(self, node: int) -> list[int]:
         block = self.blocks[node]

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from ikp_wb.disasm.flow.steering import Steer, barrier_register, join_of
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph, reach
+from ikp_wb.workbench.analysis.code.warp.node_set import NodeSet
 
 _LOOK_BACK = 12  # Nodes. Lanes leave a region's barrier just before or after they turn away from its join.
 
@@ -19,19 +21,21 @@ class ConvergenceRegion:
     barrier: str | None  # B0; None before Volta.
     depth: int  # 1 for an outermost region.
     parent: "ConvergenceRegion | None" = field(repr=False)
-    nodes: frozenset[int] = field(repr=False)  # From which lanes can still reach the join.
+    nodes: NodeSet = field(repr=False)  # From which lanes can still reach the join.
+    beyond: NodeSet = field(repr=False)  # Where those lead to, outside the region.
     graph: WarpGraph = field(repr=False)
     breaks: list[Offset] = field(default_factory=list)  # Where lanes leave, so that the join does not wait for them.
 
     @cached_property
     def offsets(self) -> tuple[Offset, ...]:
         """The instructions between the start and the join, wherever the compiler has put them."""
-        spans, instructions = self.graph.spans, self.graph.code.instructions
-        return tuple(instructions[index].offset for node in sorted(self.nodes) for index in spans[node])
+        return tuple(
+            self.graph.code.instructions[index].offset for span in self.graph.spans_of(self.nodes) for index in span
+        )
 
     @property
     def size(self) -> int:
-        return sum(len(self.graph.spans[node]) for node in self.nodes)
+        return sum(map(len, self.graph.spans_of(self.nodes)))
 
     @cached_property
     def join_node(self) -> int:
@@ -40,8 +44,7 @@ class ConvergenceRegion:
     @cached_property
     def ways_out(self) -> tuple[int, ...]:
         """The join, then the other nodes that lanes leave for with work still to do."""
-        outside = {successor for node in self.nodes for successor in self.graph.successors[node]} - self.nodes
-        return self.join_node, *sorted(n for n in outside if n != self.join_node and not self.graph.only_exits(n))
+        return self.join_node, *(n for n in self.beyond if n != self.join_node and not self.graph.only_exits(n))
 
     @cached_property
     def holds_all(self) -> bool:
@@ -51,19 +54,28 @@ class ConvergenceRegion:
             return False
         # A BSYNC does not wait for lanes that have yielded, or have run BREAK and come all the same.
         leavers = [graph.node_at(offset) for offset in self.breaks]
-        if any(n in self.nodes and {*graph.successors[n]} <= {*self.nodes, self.join_node} for n in leavers):
+        within = self.nodes | NodeSet.of([self.join_node])
+        if any(n in self.nodes and all(way in within for way in graph.successors[n]) for n in leavers):
             return False
-        returns = any(graph.steer(node) is Steer.RETURN for node in self.nodes)
-        return not returns and graph.waits & self.nodes <= graph.barriers
+        return not self.nodes & graph.letting_go
 
 
 class ConvergenceRegions:
     def __init__(self, graph: WarpGraph) -> None:
         self._graph = graph
-        self._innermost: dict[int, ConvergenceRegion] = {}
-        bodies = [(opener, join, _body(graph, opener, join)) for opener, join in _pairs(graph)]
         # The largest first, so that each finds its parent already there.
-        regions = [self._add(*found) for found in sorted(bodies, key=lambda found: -len(found[2]))]
+        bodies = sorted(_bodies(graph), key=lambda body: (-len(body.nodes), body.opener))
+        smallest, taken = {}, NodeSet()  # For each node, the place of the last of the bodies that holds it.
+        for place in reversed(range(len(bodies))):
+            smallest.update(dict.fromkeys(bodies[place].nodes - taken, place))
+            taken |= bodies[place].nodes
+        regions: list[ConvergenceRegion] = []
+        for body in bodies:
+            larger = regions[: smallest.get(body.opener, -1) + 1]
+            regions.append(
+                self._region(body, next((each for each in reversed(larger) if body.opener in each.nodes), None))
+            )
+        self._innermost = {node: regions[place] for node, place in smallest.items()}
         self.all = tuple(sorted(regions, key=lambda region: region.start))
         self._find_breaks()
 
@@ -78,15 +90,18 @@ class ConvergenceRegions:
     def innermost(self, node: int) -> ConvergenceRegion | None:
         return self._innermost.get(node)
 
-    def _add(self, opener: int, join: int, body: frozenset[int]) -> ConvergenceRegion:
-        parent = next((outer for outer in self.around(opener) if join in outer.nodes or join == outer.join_node), None)
-        instruction, depth = self._graph.last(opener), parent.depth + 1 if parent else 1
-        kind, barrier = instruction.mnemonic, barrier_register(instruction)
-        region = ConvergenceRegion(
-            instruction.offset, self._graph.starts[join], kind, barrier, depth, parent, body, self._graph
+    def _region(self, body: "_Body", around_opener: ConvergenceRegion | None) -> ConvergenceRegion:
+        """Its parent is the innermost region that holds both its ends."""
+        parent, graph = around_opener, self._graph
+        while parent and not (
+            body.opener in parent.nodes and (body.join in parent.nodes or body.join == parent.join_node)
+        ):
+            parent = parent.parent
+        opener, depth = graph.last(body.opener), parent.depth + 1 if parent else 1
+        kind, barrier, beyond = opener.mnemonic, barrier_register(opener), body.successors - body.nodes
+        return ConvergenceRegion(
+            opener.offset, graph.starts[body.join], kind, barrier, depth, parent, body.nodes, beyond, graph
         )
-        self._innermost.update(dict.fromkeys(body, region))
-        return region
 
     def _find_breaks(self) -> None:
         for index, steer in self._graph.steering.items():
@@ -123,9 +138,42 @@ def _pairs(graph: WarpGraph) -> Iterator[tuple[int, int]]:
             yield opener, join
 
 
-def _body(graph: WarpGraph, opener: int, join: int) -> frozenset[int]:
-    """Return the nodes on the paths from the opener to the join."""
-    before = reach(graph.predecessors, graph.predecessors[join], lambda node: node not in (opener, join))
-    if graph.dominates(opener, join):
-        return before
-    return reach(graph.successors, graph.successors[opener], before.__contains__)
+class _Body(NamedTuple):
+    opener: int
+    join: int
+    nodes: NodeSet  # Those on the paths from the opener to the join.
+    successors: NodeSet
+
+
+def _bodies(graph: WarpGraph) -> Iterator[_Body]:
+    """Inner regions come first, so that an outer one can take them in whole and need not walk through them."""
+    by_join: dict[int, _Body] = {}
+    for opener, join in sorted(_pairs(graph), reverse=True):
+        body = _leading_to(graph, opener, join, by_join)
+        if graph.dominates(opener, join):
+            by_join[join] = body
+            yield body
+        else:
+            nodes = reach(graph.successors, graph.successors[opener], body.nodes.__contains__)
+            successors = (successor for node in nodes for successor in graph.successors[node])
+            yield _Body(opener, join, NodeSet.of(nodes), NodeSet.of(successors))
+
+
+def _leading_to(graph: WarpGraph, opener: int, join: int, by_join: dict[int, _Body]) -> _Body:
+    """Walk backward from the join, as far as the opener."""
+    ends = NodeSet.of((opener, join))
+    nodes = successors = 0
+    pending = list(graph.predecessors[join])
+    while pending:
+        node = pending.pop()
+        if (nodes | ends.bits) >> node & 1:
+            continue
+        nodes |= 1 << node
+        successors |= sum(1 << successor for successor in graph.successors[node])
+        if (inner := by_join.get(node)) and not inner.nodes & ends:
+            nodes |= inner.nodes.bits
+            successors |= inner.successors.bits
+            pending.append(inner.opener)
+        else:
+            pending += graph.predecessors[node]
+    return _Body(opener, join, NodeSet(nodes), NodeSet(successors))
