@@ -1,24 +1,35 @@
 """Where lanes that have split can run together again, and what they may have written in between.
 
-Since Volta, lanes that wait at the same address can be picked up together, with or without a BSYNC. So two fragments
-of a warp can meet where their paths first cross, and later wherever one of them can be left waiting: after a branch
-that splits, at its BSYNC, at a sync or a yield, and after a call. Only a join that is sure to hold them all ends it.
+    0x00  BSSY B0, 0x50
+    0x10  MOV R2, 0x1
+    0x20  @P0 BRA 0x40          P0 differs by lane, so the warp splits into two fragments
+    0x30  MOV R2, 0x2           each fragment still agrees on R2
+    0x40  BSYNC B0              the fragments meet. One of them wrote R2, so from here on R2 differs by lane
+
+So from each split we search forward along all its ways, and gather what is written. A node that two ways reach is a
+meeting.
+
+Since Volta that is not the end of it. Lanes that wait at the same address can be picked up together, with or without
+a BSYNC. If nothing holds two fragments where their paths first cross, they *drift*: both go on down the same code, one
+ahead of the other. They can then meet wherever a fragment can be left waiting: after another split, at a BSYNC, at a
+sync or a yield, and after a call. Only a join that is sure to hold them all ends the search.
 """
 
-from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from heapq import heappop, heappush
-from itertools import product
 from typing import NamedTuple
 
 from ikp_wb.disasm.flow.steering import Steer
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.uniformity.effects import Effects, written_by
+from ikp_wb.workbench.analysis.code.uniformity.search import Scope, Search, Tags
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 from ikp_wb.workbench.analysis.code.warp.regions import ConvergenceRegion, ConvergenceRegions
 from ikp_wb.workbench.analysis.code.warp.stretches import find_stretches
+
+# With a pointer or a mask that differs by lane, these split a warp though they have only one successor.
+_SPLIT_IN_PLACE = (Steer.CALL, Steer.WARP_SYNC, Steer.COLLECTIVE)
 
 
 class Meeting(NamedTuple):
@@ -28,51 +39,15 @@ class Meeting(NamedTuple):
     drifted: bool  # Their paths had crossed before.
 
 
-class _Key(NamedTuple):
-    routine: int
-    region: ConvergenceRegion | None
-    end: int | None  # The splits' post-dominator.
-    in_step: bool  # The fragments have the same syncs ahead, so a full one gathers them.
-    apart: bool  # Past the post-dominator, where all fragments have the same paths before them.
+class _Return(NamedTuple):
+    """How a routine can return in fragments."""
 
-
-@dataclass(eq=False)
-class _Scope:
-    """Splits that end alike are followed together, which keeps the work linear.
-
-    Each split has pairs of bits. Two of its ways differ in at least one pair, so a node that has both bits of a
-    pair can be reached by two fragments.
-    """
-
-    key: _Key
-    number: int
-    splits: list[int | None] = field(default_factory=list)  # One for each pair.
-    low_bits: int = 0
-    arms: dict[int, int] = field(default_factory=dict)
-    written: dict[int, Places] = field(default_factory=dict)
-    crossings: set[int] = field(default_factory=set)
-    ways_out: dict[ConvergenceRegion, list[int]] = field(default_factory=dict)
-    landmarks: list[int] = field(default_factory=list)
-
-    def has_landmark_in(self, nodes: range) -> bool:
-        return bisect_left(self.landmarks, nodes.start) < bisect_left(self.landmarks, nodes.stop)
-
-    def pairs(self, arms: int) -> int:
-        return arms & arms >> 1 & self.low_bits
-
-    def split_of(self, arms: int) -> int | None:
-        return self.splits[((self.pairs(arms) or arms).bit_length() - 1) // 2]
-
-    def new_arms(self, ways: int, split: int | None) -> list[int]:
-        """Return the bits for each way, which spell its number."""
-        first, digits = 2 * len(self.splits), range(max(ways - 1, 1).bit_length())
-        self.splits += [split for _ in digits]
-        self.low_bits |= sum(1 << first + 2 * digit for digit in digits)
-        return [sum(1 << first + 2 * digit + (way >> digit & 1) for digit in digits) for way in range(ways)]
+    written: Places
+    split: int | None
 
 
 class Meetings:
-    """Told of each split as it is found, it works out the meetings that follow."""
+    """Is told of each split as it is found, and works out the meetings that follow."""
 
     def __init__(self, graph: WarpGraph, regions: ConvergenceRegions, effects: Effects) -> None:
         self._graph = graph
@@ -80,158 +55,193 @@ class Meetings:
         self._effects = effects
         self._written_by = cache(partial(written_by, graph, effects))
         self._stretches = find_stretches(graph, self._written_by)
-        self._scopes: dict[_Key, _Scope] = {}
-        self._queue: list[tuple[int, int, _Scope]] = []
+        self._searches: dict[Scope, Search] = {}
+        self._queue: list[tuple[int, int, Search]] = []
         self._queued: set[tuple[int, int]] = set()
-        self._waiting = {*graph.ending_in(Steer.WARP_SYNC, Steer.COLLECTIVE, Steer.BARRIER, Steer.YIELD)}
-        self._waiting.update(after for call in graph.ending_in(Steer.CALL) for after in graph.successors[call])
-        self._passed: dict[int, set[_Scope]] = {}  # Nodes that two fragments reach, should lanes come to wait there.
-        # For each routine that can return in fragments, in step or not: what they wrote, and where they split.
-        self._returns: dict[tuple[int, bool], tuple[Places, int | None]] = {}
-        self._returning = {graph.routine_of[node] for node in graph.ending_in(Steer.RETURN)}
-        self._calls: set[int] = set()
-        self._split_regions: set[ConvergenceRegion] = set()
+
+        # Where a fragment can be left waiting. Each new split adds to these.
+        self._waiting_points = {*graph.ending_in(Steer.WARP_SYNC, Steer.COLLECTIVE, Steer.BARRIER, Steer.YIELD)}
+        self._waiting_points.update(after for call in graph.ending_in(Steer.CALL) for after in graph.successors[call])
+        self._regions_with_splits: set[ConvergenceRegion] = set()
+        # Nodes that two fragments only pass through. Each is visited again if it becomes a waiting point.
+        self._passed: dict[int, set[Search]] = {}
+
+        self._returns: dict[tuple[int, bool], _Return] = {}  # By routine, and by whether the fragments are in step.
+        self._routines_that_return = {graph.routine_of[node] for node in graph.ending_in(Steer.RETURN)}
+        self._varying_calls: set[int] = set()
 
     def enter_apart(self, entry: int) -> None:
-        self._drift(self._key(entry), entry, 0, None)
+        """Note that a routine may be entered by fragments, from code that we cannot see."""
+        self._drift(self._scope_at(entry), entry, written=0, split=None)
 
     def split(self, node: int) -> None:
         """Note that lanes can go different ways at the end of `node`."""
-        graph, key = self._graph, self._key(node)
+        graph, scope = self._graph, self._scope_at(node)
         ways = [way for way in graph.successors[node] if not graph.only_exits(way)]
-        self._wait_at(ways)
-        region = key.region
-        while region and region not in self._split_regions:
-            self._split_regions.add(region)
-            self._wait_at([region.join_node])
-            region = region.parent
-        steer = graph.steer(node)
-        if steer in (Steer.CALL, Steer.WARP_SYNC, Steer.COLLECTIVE):
+        self._add_waiting_points([*ways, *self._new_joins_around(node)])
+        if graph.steer(node) in _SPLIT_IN_PLACE:
             call = self._effects.calls.get(node)
             for way in ways:
-                self._drift(key._replace(in_step=node not in graph.waits), way, call.writes if call else 0, node)
+                self._drift(scope._replace(in_step=node not in graph.waits), way, call.writes if call else 0, node)
             return
-        if steer is Steer.RETURN:
-            key = key._replace(in_step=not any(map(graph.next_syncs.of, ways)))
-            self._return(key, 0, node)
-        elif len(ways) < 2:
+        if graph.steer(node) is Steer.RETURN:  # Some lanes return here, and the others later.
+            scope = scope._replace(in_step=not any(map(graph.next_syncs.of, ways)))
+            self._return_apart(scope, written=0, split=node)
+        elif len(ways) < 2:  # Lanes that exit meet nobody.
             return
         end = graph.post_dominator(node)
-        inside = end is not None and (key.region is None or end in key.region.nodes)
-        scope = self._scope(key._replace(end=end if inside else None, in_step=self._in_step(key, ways)))
-        for way, arms in zip(ways, scope.new_arms(len(ways), node), strict=True):
-            insort(scope.landmarks, way)
-            self._send(scope, way, arms, 0)
+        if end is not None and scope.region is not None and end not in scope.region.nodes:
+            end = None  # The lanes leave the region first.
+        search = self._search(scope._replace(end=end, in_step=self._stay_in_step(scope, ways)))
+        for way, tags in zip(ways, search.new_tags(len(ways), node), strict=True):
+            search.add_landmark(way)
+            self._send(search, way, tags, written=0)
 
-    def call_varies(self, node: int) -> None:
-        """Note that the callee's splits can happen in this call."""
-        self._calls.add(node)
-        for routine, in_step in product(self._graph.callees[node], (True, False)):
-            for after in self._graph.successors[node] if (routine, in_step) in self._returns else ():
-                self._drift(self._key(node)._replace(in_step=in_step), after, *self._returns[routine, in_step])
+    def call_varies(self, call: int) -> None:
+        """Note that the callee's splits can happen in this call, so that it may return in fragments."""
+        self._varying_calls.add(call)
+        for routine in self._graph.callees[call]:
+            for in_step in (True, False):
+                if returned := self._returns.get((routine, in_step)):
+                    for after in self._graph.successors[call]:
+                        self._drift(self._scope_at(call)._replace(in_step=in_step), after, *returned)
 
     def settle(self) -> Iterator[Meeting]:
+        """Carry every search as far as it goes, and yield the meetings on the way."""
         while self._queue:
-            node, number, scope = heappop(self._queue)
+            node, number, search = heappop(self._queue)
             self._queued.discard((node, number))
-            if meeting := self._visit(scope, node):
+            if meeting := self._visit(search, node):
                 yield meeting
 
-    def _visit(self, scope: _Scope, node: int) -> Meeting | None:
-        key, arms = scope.key, scope.arms[node]
-        shared, at_home = scope.pairs(arms), self._graph.routine_of[node] == key.routine
-        left = key.region if at_home and key.region and node not in key.region.nodes else None
-        if left:
-            self._leave(scope, left, node)
-        elif node == key.end:
-            if shared:
-                self._drift(key, node, 0, scope.split_of(arms))
-        elif shared or at_home:
-            self._go_on(scope, node)
-        if shared and (left or node in self._waiting or node in scope.crossings or node == key.end):
-            return Meeting(node, scope.written[node], scope.split_of(arms), key.apart and node not in scope.crossings)
-        if shared:
-            self._passed.setdefault(node, set()).add(scope)
+    def _visit(self, search: Search, node: int) -> Meeting | None:
+        scope, tags = search.scope, search.tags[node]
+        has_two_fragments = bool(search.full_pairs(tags))
+        in_callee = self._graph.routine_of[node] != scope.routine
+        has_left_region = not in_callee and scope.region is not None and node not in scope.region.nodes
+
+        if has_left_region:
+            self._leave_region(search, node)
+        elif node == scope.end:
+            if has_two_fragments:
+                self._drift(scope, node, written=0, split=search.split_behind(tags))
+        elif has_two_fragments or not in_callee:  # What a lone fragment writes in a callee is in the call's summary.
+            self._go_on(search, node)
+
+        if not has_two_fragments:
+            return None
+        if has_left_region or node == scope.end or node in search.crossings or node in self._waiting_points:
+            drifted = scope.drifting and node not in search.crossings
+            return Meeting(node, search.written[node], search.split_behind(tags), drifted)
+        self._passed.setdefault(node, set()).add(search)
         return None
 
-    def _go_on(self, scope: _Scope, node: int) -> None:
-        graph, arms = self._graph, scope.arms[node]
-        # WARPSYNCs pair up across addresses, so lanes that have run more of them than others stay apart at each.
-        if node in graph.full_syncs and (scope.key.in_step or node in graph.barriers):
-            arms &= ~(3 * scope.pairs(arms))
-            if not arms:
+    def _go_on(self, search: Search, node: int) -> None:
+        """Take the search through a node, to its successors and into what it calls."""
+        graph, tags = self._graph, search.tags[node]
+        # A block barrier gathers any fragments. A WARPSYNC pairs up with one at any address, so fragments that have
+        # run different numbers of them stay apart.
+        if node in graph.full_syncs and (search.scope.in_step or node in graph.barriers):
+            tags = search.without_full_pairs(tags)
+            if not tags:
                 return
-        written = scope.written[node] | self._written_by(node)
+        written = search.written[node] | self._written_by(node)
         for routine in graph.callees.get(node, ()):
-            self._send(scope, graph.entries[routine], arms, written)
-        if graph.steer(node) is Steer.RETURN and graph.routine_of[node] == scope.key.routine:
-            self._return(scope.key, written, scope.split_of(arms))
+            self._send(search, graph.entries[routine], tags, written)
+        if graph.steer(node) is Steer.RETURN and graph.routine_of[node] == search.scope.routine:
+            self._return_apart(search.scope, written, search.split_behind(tags))
+
+        # A lone fragment meets nobody in a stretch that has only one way in.
         stretch = self._stretches.get(node)
-        if stretch and not scope.pairs(arms) and not scope.has_landmark_in(stretch.nodes):
-            self._send(scope, stretch.end, arms, written | stretch.written)
-            return
-        for successor in graph.successors[node]:
-            self._send(scope, successor, arms, written)
+        if stretch and not search.full_pairs(tags) and not search.has_landmark_in(stretch.nodes):
+            self._send(search, stretch.end, tags, written | stretch.written)
+        else:
+            for successor in graph.successors[node]:
+                self._send(search, successor, tags, written)
 
-    def _leave(self, scope: _Scope, region: ConvergenceRegion, node: int) -> None:
-        """For the region around this one, the ways out of this one are the ways of a split."""
-        ways, arms = region.ways_out, scope.arms[node]
-        if node not in ways:
+    def _leave_region(self, search: Search, node: int) -> None:
+        """Hand the fragments to the region around this one.
+
+        Some may have reached the join while others broke out. To the outer region that is one split, whose ways are
+        this region's ways out.
+        """
+        region, tags = search.scope.region, search.tags[node]
+        if region is None or node not in region.ways_out:
             return
-        key = scope.key._replace(region=region.parent, end=None, apart=False)
+        ways, split = region.ways_out, search.split_behind(tags)
+        outer_scope = search.scope._replace(region=region.parent, end=None, drifting=False)
         if len(ways) > 1:
-            outer = self._scope(key._replace(in_step=self._in_step(key, ways)))
-            if region not in outer.ways_out:
-                outer.ways_out[region] = outer.new_arms(len(ways), scope.split_of(arms))
-            insort(outer.landmarks, node)
-            self._send(outer, node, outer.ways_out[region][ways.index(node)], scope.written[node])
-        if scope.pairs(arms) and not (node == region.join_node and region.holds_all):
-            self._drift(key, node, 0, scope.split_of(arms))
+            outer = self._search(outer_scope._replace(in_step=self._stay_in_step(outer_scope, ways)))
+            if region not in outer.exit_tags:
+                outer.exit_tags[region] = outer.new_tags(len(ways), split)
+            outer.add_landmark(node)
+            self._send(outer, node, outer.exit_tags[region][ways.index(node)], search.written[node])
+        are_held_together = node == region.join_node and region.holds_all
+        if search.full_pairs(tags) and not are_held_together:
+            self._drift(outer_scope, node, written=0, split=split)
 
-    def _in_step(self, key: _Key, ways: Sequence[int]) -> bool:
-        """Lanes with no sync ahead of them in a kernel exit, and no sync waits for them. In a subroutine they go on."""
-        return key.in_step and self._graph.next_syncs.agree(ways, or_have_none=key.routine not in self._returning)
+    def _drift(self, scope: Scope, node: int, written: Places, split: int | None) -> None:
+        """Start two fragments at one node. They disagree on `written` there already."""
+        search = self._search(scope._replace(end=None, drifting=True))
+        if written:
+            search.crossings.add(node)
+        both = search.tags.get(node) or sum(search.new_tags(2, split))
+        self._send(search, node, both, written)
 
-    def _return(self, key: _Key, written: Places, split: int | None) -> None:
-        before, split = self._returns.get((key.routine, key.in_step), (None, split))
-        if before is None or written & ~before:
-            self._returns[key.routine, key.in_step] = written | (before or 0), split
-            for call in self._calls.intersection(self._graph.callers[key.routine]):
+    def _return_apart(self, scope: Scope, written: Places, split: int | None) -> None:
+        key = scope.routine, scope.in_step
+        known = self._returns.get(key)
+        if known is None or written & ~known.written:
+            self._returns[key] = _Return(written | known.written, known.split) if known else _Return(written, split)
+            for call in self._varying_calls.intersection(self._graph.callers[scope.routine]):
                 self.call_varies(call)
 
-    def _drift(self, key: _Key, node: int, written: Places, split: int | None) -> None:
-        scope = self._scope(key._replace(end=None, apart=True))
-        if written:
-            scope.crossings.add(node)
-        self._send(scope, node, scope.arms.get(node) or sum(scope.new_arms(2, split)), written)
+    def _stay_in_step(self, scope: Scope, ways: Sequence[int]) -> bool:
+        """In a kernel, lanes with no sync ahead exit, and no sync waits for them. In a subroutine they go on."""
+        may_just_exit = scope.routine not in self._routines_that_return
+        return scope.in_step and self._graph.next_syncs.agree(ways, or_have_none=may_just_exit)
 
-    def _send(self, scope: _Scope, node: int, arms: int, written: Places) -> None:
-        old_arms, old_written = scope.arms.get(node, 0), scope.written.get(node, 0)
-        all_arms = old_arms if old_arms and scope.key.apart else old_arms | arms
-        written = old_written | written & self._effects.live[node]
-        if all_arms != old_arms or written != old_written:
-            if scope.pairs(all_arms) & ~scope.pairs(arms) & ~scope.pairs(old_arms):
-                scope.crossings.add(node)
-            scope.arms[node], scope.written[node] = all_arms, written
-            self._push(scope, node)
+    def _send(self, search: Search, node: int, tags: Tags, written: Places) -> None:
+        """Bring a fragment to a node, and queue the node if that is news to it."""
+        old_tags, old_written = search.tags.get(node, 0), search.written.get(node, 0)
+        # Drifting fragments already have a full pair, and one is enough.
+        new_tags = old_tags if old_tags and search.scope.drifting else old_tags | tags
+        new_written = old_written | (written & self._effects.live[node])
+        if (new_tags, new_written) == (old_tags, old_written):
+            return
+        completed_here = search.full_pairs(new_tags) & ~search.full_pairs(tags) & ~search.full_pairs(old_tags)
+        if completed_here:
+            search.crossings.add(node)
+        search.tags[node], search.written[node] = new_tags, new_written
+        self._enqueue(search, node)
 
-    def _wait_at(self, nodes: Sequence[int]) -> None:
-        self._waiting.update(nodes)
+    def _new_joins_around(self, node: int) -> Iterator[int]:
+        """Yield the joins of the regions around a split, but for those that an earlier split has named."""
+        region = self._regions.innermost(node)
+        while region and region not in self._regions_with_splits:
+            self._regions_with_splits.add(region)
+            yield region.join_node
+            region = region.parent
+
+    def _add_waiting_points(self, nodes: Iterable[int]) -> None:
         for node in nodes:
-            for scope in self._passed.pop(node, ()):
-                self._push(scope, node)
+            self._waiting_points.add(node)
+            for search in self._passed.pop(node, ()):
+                self._enqueue(search, node)
 
-    def _push(self, scope: _Scope, node: int) -> None:
-        if (node, scope.number) not in self._queued:
-            self._queued.add((node, scope.number))
-            heappush(self._queue, (node, scope.number, scope))
+    def _enqueue(self, search: Search, node: int) -> None:
+        if (node, search.number) not in self._queued:
+            self._queued.add((node, search.number))
+            heappush(self._queue, (node, search.number, search))
 
-    def _key(self, node: int) -> _Key:
-        return _Key(self._graph.routine_of[node], self._regions.innermost(node), None, in_step=True, apart=False)
+    def _scope_at(self, node: int) -> Scope:
+        return Scope(self._graph.routine_of[node], self._regions.innermost(node), None, in_step=True, drifting=False)
 
-    def _scope(self, key: _Key) -> _Scope:
-        if key not in self._scopes:
-            self._scopes[key] = _Scope(key, len(self._scopes))
-            ends = key.end, key.region.join_node if key.region else None
-            self._scopes[key].landmarks += sorted(end for end in ends if end is not None)
-        return self._scopes[key]
+    def _search(self, scope: Scope) -> Search:
+        if scope not in self._searches:
+            search = self._searches[scope] = Search(scope, number=len(self._searches))
+            if scope.end is not None:
+                search.add_landmark(scope.end)
+            if scope.region is not None:
+                search.add_landmark(scope.region.join_node)
+        return self._searches[scope]
