@@ -98,6 +98,7 @@ def open(
     regions: Mapping[str, str] | Iterable[str] = (),
     labels: Mapping[int, str] | str | None = None,
     source_map: Mapping[str, PathLike] | Iterable[str] = (),
+    frame: str | int = "telling",
     compiler_flags: Iterable[str] = (),
     nvdisasm: PathLike | None = None,
     jobs: int | None = None,
@@ -113,6 +114,7 @@ def open(
         compiler_flags=compiler_flags.split() if isinstance(compiler_flags, str) else list(compiler_flags),
         jobs=jobs,
         rank=rank,
+        frame=str(frame),
     )
     return Target(open_program(path, options))
 

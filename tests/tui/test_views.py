@@ -21,7 +21,7 @@ def row_with(user, text):
 def test_it_opens_on_the_findings_and_enter_goes_to_the_evidence(size):
     async def script(user):
         first, second = user.session.analysis.findings[:2]
-        assert re.search(r"▸high +\d+% +zoo.cu:75 +global load takes 8x", user.screen)
+        assert re.search(r"▸high +~\d+% +zoo.cu:75 +global load takes 8x", user.screen)
         assert first.advice[:30] in user.screen
         assert second.advice[:30] in await user.press("j")
         await user.press("enter")

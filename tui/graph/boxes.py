@@ -118,7 +118,8 @@ class Face:
         figure[-1:] = [(bar, bar_ink), (rule * (len(figure[-1][0]) - len(bar)), ink)]
         title, room = self._title, width - width_of(figure)
         if self._source and not self.node.fold:
-            places = ([(f" {clip(text, 60)}", Ink.DIM)] for text in (str(self._source), f":{self._source.line}"))
+            forms = str(self._source), marks.short_place(self._source), f":{self._source.line}"
+            places = ([(f" {clip(text, 60)}", Ink.DIM)] for text in forms)
             title = next((title + place for place in places if width_of(title + place) <= room), title)
         return [*fit([*title, (" " * (width_of(title) < room), Ink.TEXT)], room, (rule, ink)), *figure]
 
@@ -130,9 +131,7 @@ class Face:
             return [(f"{space}+ ", Ink.ACCENT), (clip(self.node.fold.label, 200), Ink.STRONG)]
         title: Line = [(f"{space}B{block.number}", Ink.STRONG)]
         if (loop := analysis.code.loops.innermost(block.start)) and block.start in loop.entries:
-            kind = "wait" if loop in analysis.code.spin_waits else "loop"
-            is_main = loop is analysis.mainloop and len(analysis.code.loops) > 1
-            title.append((" mainloop" if is_main else f" {kind}", Ink.BACK))
+            title.append((f" {marks.loop_word(analysis, loop)}", Ink.BACK))
         title += [(f" {word}", ink) for word, ink in self._convergence()]
         if regions := analysis.regions.at(self.session.heat.hottest(block.offsets)):
             title.append((f" {clip(marks.region_name(regions[-1]), 40)}", Ink.GOOD))

@@ -1,7 +1,11 @@
 """The small marks that several panes put beside code."""
 
+import posixpath
+
+from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Control, Offset
-from ikp_wb.tui.look.ink import Ink, Line, Span, bar, crop, heat_ink, width_of
+from ikp_wb.tui.look.ink import Ink, Line, Span, bar, clip_middle, crop, heat_ink, width_of
 from ikp_wb.tui.look.syntax import sass_line
 from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -11,6 +15,7 @@ from ikp_wb.workbench.queries.heat import Heat
 HEAT_WIDTH = 10
 VERDICT_INKS = {Verdict.LATE: Ink.BAD, Verdict.NEVER: Ink.WARN}
 _GAUGE = 5
+_FILE_NAME = 24
 PRESSURE_WIDTH = 4 + _GAUGE
 _FEW_LANES = 24
 _NEAR_THE_CAP = 0.9
@@ -63,16 +68,23 @@ def control_text(control: Control) -> str:
 
 
 def verdict_span(branch: Branch) -> Span:
-    if not branch.splits:
-        return verdict_label(branch), Ink.DIM
-    words = {Verdict.AT_POST_DOMINATOR: "joins on time", Verdict.LATE: "joins late", Verdict.EARLY: "joins early"}
-    words |= {Verdict.NEVER: "never joins"}
-    return words.get(branch.verdict, str(branch.verdict)), VERDICT_INKS.get(branch.verdict, Ink.TEXT)
+    return verdict_label(branch), VERDICT_INKS.get(branch.verdict, Ink.TEXT) if branch.splits else Ink.DIM
 
 
 def region_name(name: str) -> str:
     """Return a region's name; one that has only IKP's number would read as a figure."""
     return f"region {name}" if name.isdigit() else name
+
+
+def loop_word(analysis: FunctionAnalysis, loop: Loop) -> str:
+    if loop in analysis.code.spin_waits:
+        return "wait"
+    return "mainloop" if loop is analysis.mainloop and len(analysis.code.loops) > 1 else "loop"
+
+
+def short_place(frame: Frame) -> str:
+    """Return a file and line in few columns. CUTLASS's file names run to 45 characters."""
+    return f"{clip_middle(posixpath.basename(frame.file), _FILE_NAME)}:{frame.line}"
 
 
 def instruction_line(analysis: FunctionAnalysis, offset: Offset) -> Line:

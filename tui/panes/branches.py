@@ -1,7 +1,7 @@
-"""Every conditional branch with its verdict, those that cost the most first."""
+"""Every conditional branch with its verdict, those that split warps first."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.explain import Explanation, entry, listed
@@ -11,7 +11,7 @@ from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection
 from ikp_wb.tui.widgets.columns import Column
 from ikp_wb.workbench.analysis.code.reconvergence import Branch
-from ikp_wb.workbench.queries.branches import ranked_branches
+from ikp_wb.workbench.queries.branches import ranked_branches, splitting_summary
 from ikp_wb.workbench.support.figures import format_count
 
 _FRAGMENTS_SHOWN = 6
@@ -20,11 +20,18 @@ _FRAGMENTS_SHOWN = 6
 class BranchesPane(TablePane[Branch]):
     KEYS_HINT = "Enter to the SASS  d next divergent  i detail"
 
+    @cached_property
+    def _summary(self) -> str:
+        return splitting_summary(self.session.analysis)
+
     def make_rows(self) -> Sequence[Branch]:
         return ranked_branches(self.session.analysis)
 
     def heading(self) -> list[Line]:
         return super().heading() if self.items else [[("This function has no conditional branch", Ink.DIM)]]
+
+    def status(self) -> str:
+        return self._summary if self.items else ""
 
     def make_columns(self) -> Sequence[Column[Branch]]:
         analysis = self.session.analysis

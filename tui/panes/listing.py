@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from ikp_wb.disasm.flow.cfg import Block
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.tui.look import marks
@@ -149,13 +150,19 @@ class ListingPane(RowPane):
             (name,) = short_names([routine.symbol]).values()
             words.append(f"subroutine {name}")
         if (loop := self._code.loops.innermost(block.start)) and loop.header == block.start:
-            wait = wait_at(analysis, loop.header) if loop in self._code.spin_waits else None
-            words.append(wait.name if wait else f"loop at {analysis.loop_line(loop) or hex(loop.header)}")
+            words.append(self._loop_label(loop))
         elif where := analysis.user_line(block.start):
-            words.append(str(where))
+            words.append(marks.short_place(where))
         if regions := analysis.regions.at(block.start):
             words.append(f"in {marks.region_name(regions[-1])}")
         if block.predecessors:
             origins = " ".join(f"B{cfg.by_start[start].number}" for start in block.predecessors[:_ORIGINS_SHOWN])
             words.append(f"from {origins}{' …' * (len(block.predecessors) > _ORIGINS_SHOWN)}")
         return [(f"B{block.number}", Ink.STRONG), (clip("".join(f" · {word}" for word in words), 200), Ink.DIM)]
+
+    def _loop_label(self, loop: Loop) -> str:
+        analysis = self.session.analysis
+        if loop in self._code.spin_waits and (wait := wait_at(analysis, loop.header)):
+            return wait.name
+        line = analysis.loop_line(loop)
+        return f"{marks.loop_word(analysis, loop)} at {marks.short_place(line) if line else hex(loop.header)}"

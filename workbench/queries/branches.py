@@ -15,6 +15,15 @@ _SPLITTING = {
     Splitting.NOT_RUN: "did not run",
     Splitting.CANNOT: "uniform",
 }
+# Of one branch, and of several.
+_VERDICTS = {
+    Verdict.EXITS: ("exits", "exit"),
+    Verdict.EARLY: ("joins early", "join early"),
+    Verdict.AT_POST_DOMINATOR: ("joins on time", "join on time"),
+    Verdict.LATE: ("joins late", "join late"),
+    Verdict.NEVER: ("never joins", "never join"),
+    Verdict.UNIFORM: ("uniform", "uniform"),
+}
 _STEERING = {
     "regions": ("convergence region", None),
     "breaks": ("BREAK", None),
@@ -45,21 +54,26 @@ def verdict_label(branch: Branch) -> str:
     """Return the verdict of a branch that splits warps. For any other, what matters is that it does not."""
     if branch.splitting is Splitting.UNPROVEN and branch.level is Level.LIKELY:
         return "likely uniform"
-    return branch.verdict.value if branch.splits else _SPLITTING[branch.splitting]
+    return _VERDICTS[branch.verdict][0] if branch.splits else _SPLITTING[branch.splitting]
 
 
 def branch_summary(analysis: FunctionAnalysis) -> str:
-    """Return, for example, "9 branches: 2 split (1 at-post-dominator, 1 late), 3 did not split, 4 uniform"."""
-    census, every = analysis.reconvergence.census, analysis.reconvergence.branches
+    """Return the branches by whether they split, and then what else steers the warp."""
+    census = analysis.reconvergence.census
+    steering = ", ".join(plural(census[key], *nouns) for key, nouns in _STEERING.items() if census[key])
+    return "; ".join(filter(None, (splitting_summary(analysis), steering)))
+
+
+def splitting_summary(analysis: FunctionAnalysis) -> str:
+    """Return, for example, "9 branches: 2 split (1 joins on time, 1 joins late), 3 did not split, 4 uniform"."""
+    every = analysis.reconvergence.branches
     parts = []
     for splitting, words in _SPLITTING.items():
         alike = [branch for branch in every if branch.splitting is splitting]
         if alike and alike[0].splits:
             verdicts = Counter(branch.verdict for branch in alike)
-            joins = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
+            joins = ", ".join(plural(verdicts[each], *_VERDICTS[each]) for each in Verdict if verdicts[each])
             parts.append(f"{len(alike):,} {words} ({joins})")
         else:
             parts += [f"{count:,} {label}" for label, count in sorted(Counter(map(verdict_label, alike)).items())]
-    branches = f"{plural(len(every), 'branch', 'branches')}: {', '.join(parts)}"
-    steering = ", ".join(plural(census[key], *nouns) for key, nouns in _STEERING.items() if census[key])
-    return "; ".join(filter(None, (branches if every else "no branches", steering)))
+    return f"{plural(len(every), 'branch', 'branches')}: {', '.join(parts)}" if every else "no branches"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ikp_wb.disasm.sass.instruction import Control, Offset
-from ikp_wb.disasm.sass.opcodes import describe
+from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.disasm.sass.registers import names
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model import metrics
@@ -26,6 +26,8 @@ def instruction_facts(analysis: FunctionAnalysis, offset: Offset, blamed: bool =
     instruction = analysis.code.at(offset)
     guard = f", in the lanes where {str(instruction.guard)[1:]} holds" if instruction.guard else ""
     yield Fact("does", describe(instruction.opcode).meaning + guard)
+    if Trait.MMA in describe(instruction.opcode).traits:
+        yield from (Fact("shape", str(form)) for each in analysis.notable([offset]) for form in each.forms)
     if wait := wait_at(analysis, offset):
         yield Fact("spin", f"Part of a {wait.name}")
     yield from _spill(analysis, offset)

@@ -6,7 +6,7 @@ import ikp_wb
 from ikp_wb.workbench.queries.outline import outline, way_in
 from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
 from tests.code import compiled
-from tests.profiled import built
+from tests.profiled import ZOO_CUBIN, built
 
 LIBRARY = """
 template <int... N> struct Stage {
@@ -56,3 +56,13 @@ def test_a_table_gives_up_the_middle_of_its_widest_cells():
     assert len(row) <= 200
     assert row.endswith("a.cu:41  1,234")
     assert "a...a" in row
+
+
+def test_the_frame_option_chooses_the_line_that_inlined_code_counts_under():
+    def lines(**options):
+        return {line["line"] for line in ikp_wb.open(ZOO_CUBIN, **options)["four_way"].to_dict(full=True)["lines"]}
+
+    assert lines() == lines(frame="outermost") == lines(frame=0)
+    assert lines(frame="innermost") == lines(frame=9) != lines()
+    with pytest.raises(ikp_wb.ERRORS, match="no frame 'middle'"):
+        lines(frame="middle")

@@ -27,7 +27,7 @@ def test_json_of_a_late_branch_has_nulls_for_what_was_not_measured():
 
 def test_text_explains_the_late_branch_with_its_counts():
     text = "\n".join(TOPIC.text(analyses(LATE_JOIN / "late_join.ncu-rep")["late_join"], Detail.NORMAL))
-    assert "5 branches: 5 split (4 at-post-dominator, 1 late); 2 convergence regions, 1 block barrier" in text
+    assert "5 branches: 5 split (4 join on time, 1 joins late); 2 convergence regions, 1 block barrier" in text
     assert "8 instructions (0x220-0x290) run in fragments" in text
     assert "the edge from 0x160 (late_join.cu:17) to 0x2a0" in text
     assert "40.2k to the late join" in text

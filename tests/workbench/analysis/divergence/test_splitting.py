@@ -63,7 +63,7 @@ def test_every_witness_did_split_a_warp_on_the_gpu():
 def test_a_summary_gives_verdicts_only_to_the_branches_that_split():
     unproven = "LDG.E.STRONG.SYS R2, desc[UR4][R2.64]", "ISETP.NE.AND P1, PT, R2, RZ, PT", "@P1 BRA `(.L_a)"
     analysis = analysis_of(*unproven, INDEX, *SKIP_A_STORE)
-    assert branch_summary(analysis) == "2 branches: 1 can split (1 never), 1 unproven"
+    assert branch_summary(analysis) == "2 branches: 1 can split (1 never joins), 1 unproven"
     assert [branch.offset for branch in ranked_branches(analysis)] == [0x50, 0x20]
 
 
