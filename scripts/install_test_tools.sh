@@ -3,7 +3,7 @@
 set -euo pipefail
 
 missing=()
-for pair in g++:g++ tmux:tmux chromium:chromium firefox-esr:firefox-esr dot:graphviz; do
+for pair in g++:g++ tmux:tmux chromium-headless-shell:chromium-headless-shell firefox-esr:firefox-esr dot:graphviz; do
     command -v "${pair%%:*}" >/dev/null || missing+=("${pair##*:}")
 done
 [ ${#missing[@]} -eq 0 ] && exit 0

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 from websockets.sync.client import connect
 
 _PATIENCE = 120  # Seconds; it only keeps a dead browser from hanging the tests.
-WINDOW = (1440, 900)
+WINDOW = (1280, 720)
+_CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")  # The first is the quickest.
 
 
 class Page:
@@ -242,7 +243,7 @@ def chromium(profile):
     )
     # It reads commands from descriptor 3 and answers on 4.
     wiring = "sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh"
-    command = [*wiring, _program("chromium", "chromium-browser", "google-chrome"), *flags]
+    command = [*wiring, _program(*_CHROMIUMS), *flags]
     with _running(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         yield Chromium(process)
 

@@ -1,10 +1,11 @@
-"""Moving about in the HTML report, in both browsers: the address, Back, the keys and small windows."""
+"""Moving about in the HTML report: the address, Back, the keys and small windows."""
 
 import pytest
 
 from ikp_wb.workbench.model.metrics import SAMPLES
 
-pytestmark = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
+# For what browsers are known to differ in: history, restored forms, scrolling, focus and layout.
+in_both_browsers = pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
 
 SHOWN = ".view:not([hidden])"
 
@@ -19,6 +20,7 @@ def heat(page):
     return page.evaluate(f'document.querySelector("{SHOWN} select").selectedOptions[0].text')
 
 
+@in_both_browsers
 def test_the_heat_goes_from_kernel_to_kernel_and_back_keeps_its_name_and_figures_together(page, zoo):
     def figure_of_the_load():
         return dict(zip(page.texts(".sass .row i"), page.texts(".sass .row b"), strict=True))["0100"]
@@ -38,13 +40,14 @@ def test_the_heat_goes_from_kernel_to_kernel_and_back_keeps_its_name_and_figures
     assert (heat(page), figure_of_the_load()) == ("samples: where warps waited", "")
 
 
+@in_both_browsers
 def test_a_line_has_an_address_that_survives_a_reload(page, zoo):
     page.open(zoo, "#spill_hot")
     page.click(".source .row", "acc[k] = in[")
     page.press("m", "m", "n")
     at = cursor(page)
-    assert page.settled_address() == f"#spill_hot/code&at=zoo.cu:37&on={at:#x}&heat=executed"
     address = page.settled_address()
+    assert address == f"#spill_hot/code&at=zoo.cu:37&on={at:#x}&heat=executed"
     for come_back in page.reload, lambda: page.open(zoo, address):
         come_back()
         assert (page.in_sight(".source .chosen i"), cursor(page), heat(page)) == (["37"], at, "executed")
@@ -66,6 +69,7 @@ def test_an_overview_finding_opens_that_finding(page, zoo, zoo_kernels):
     assert cursor(page) == second.offset
 
 
+@in_both_browsers
 def test_back_undoes_a_jump_from_a_table_and_the_keys_follow_the_jump(page, zoo, zoo_kernels):
     kernel = zoo_kernels["spill_hot"]
     page.open(zoo, "#spill_hot/spills")
@@ -117,6 +121,7 @@ def test_a_hot_line_opens_on_its_costliest_instruction_and_keys_go_to_the_next(p
     assert shares == [hottest[1], hottest[2], hottest[1]]
 
 
+@in_both_browsers
 def test_j_and_k_move_in_the_pane_that_was_clicked_even_after_a_choice_of_heat(page, zoo):
     page.open(zoo, "#chase/code&at=0xe0")
     page.press("j", "j", "k")
@@ -147,7 +152,9 @@ def test_a_table_sorts_by_its_figures_and_not_by_their_words(page, zoo, zoo_kern
     assert (orders[0], orders[1][-1], orders[2]) == (by_size, by_size[0], first)
 
 
-@pytest.mark.parametrize("size", [(683, 640), (960, 700), (420, 800)], ids=str)
+@pytest.mark.parametrize(
+    ("page", "size"), [("firefox", (683, 640)), ("chromium", (960, 700)), ("chromium", (420, 800))], indirect=["page"]
+)
 def test_in_a_small_window_nothing_covers_the_code_or_the_links(page, zoo, size):
     with page.window(*size):
         page.open(zoo, "#spill_hot")
