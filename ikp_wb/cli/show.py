@@ -13,7 +13,7 @@ from ikp_wb.cli.progress import show_progress
 @click.argument("target", type=options.PATH)
 @options.kernel
 @click.option("--at", "place", default="function", metavar="PLACE", help="What to show. Default: the whole function.")
-@click.option("--ptx", is_flag=True, help="Add the PTX that the code came from.")
+@click.option("--ptx", is_flag=True, help="Add the PTX, and Triton's TTGIR, that the code came from.")
 @click.option("--format", "form", type=click.Choice(["text", "json"]), help="Default: text, or json for -o FILE.json.")
 @click.option("--max-bytes", type=click.IntRange(min=4000), default=8000, show_default=True, help="Cut to this size.")
 @click.option("--full", is_flag=True, help="Cut nothing.")

@@ -72,6 +72,14 @@ def test_an_instruction_goes_to_the_operation_of_its_line_that_makes_it(twice):
         assert operation in made[opcode].text
 
 
+def test_show_gives_a_places_operations_with_its_ptx():
+    function = ikp_wb.open(TWICE)["twice"]
+    shown = function.show("twice.py:23", ptx=True)
+    assert "tt.store" in shown
+    assert "math.exp2" not in shown
+    assert "TTGIR" not in function.show("twice.py:23")
+
+
 def test_another_kernels_ir_is_not_taken(tmp_path):
     shutil.copy(TWICE, tmp_path)
     (tmp_path / "twice.ttgir").write_text(IR)

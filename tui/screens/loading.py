@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 STAGES = {
     "code": "Disassembling",
     "regions.loops": "Finding loops and regions",
+    "regions.inlined": "Finding inlined functions",
+    "mainloop": "Finding the mainloop",
     "spills": "Tracing spills",
     "pressure.peak_offset": "Following registers",
     "reconvergence.branches": "Checking reconvergence",

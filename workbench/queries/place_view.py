@@ -17,6 +17,7 @@ from ikp_wb.workbench.queries.hot import heaviest
 from ikp_wb.workbench.queries.instruction import instruction_facts, operand_facts
 from ikp_wb.workbench.queries.places import Place, loop_place, region_place
 from ikp_wb.workbench.queries.trip import Trip, trip_of
+from ikp_wb.workbench.queries.triton import telling_line, ttgir_of
 from ikp_wb.workbench.support.figures import plural
 
 DEFAULT_BYTES = 8000
@@ -75,6 +76,7 @@ class PlaceView:
     source: tuple[SourceRow, ...]
     sass: tuple[SassRow, ...]
     ptx: tuple[PtxRow, ...] | None  # None unless asked for.
+    ttgir: tuple[PtxRow, ...] | None  # It comes with the PTX, for a Triton kernel.
     left_out: tuple[str, ...] = ()  # What a cut removed, and the place that shows it.
 
 
@@ -92,6 +94,7 @@ def view_of(analysis: FunctionAnalysis, place: Place, *, ptx: bool = False) -> P
         tuple(_source(analysis, offsets)),
         tuple(_sass(analysis, place)),
         tuple(_ptx(analysis, offsets)) if ptx else None,
+        _ttgir(analysis, offsets) if ptx else None,
     )
 
 
@@ -100,7 +103,7 @@ def fitted(view: PlaceView, render: Callable[[PlaceView], str], most_bytes: int 
     if most_bytes is None:
         return render(view)
     most_rows = most_bytes // 10  # No row is shorter, which bounds the search on a huge place.
-    longest = max(len(view.sass), len(view.ptx or ()), 4 * len(view.source))
+    longest = max(len(view.sass), len(view.ptx or ()), len(view.ttgir or ()), 4 * len(view.source))
     if longest <= 4 * most_rows and len((whole := render(view)).encode()) <= most_bytes:
         return whole
     most_rows = min(most_rows, longest)
@@ -120,6 +123,8 @@ def _cut(view: PlaceView, rows: int) -> PlaceView:
         left_out.append(f"{plural(len(lighter), 'lighter source line')}, such as --at {first}")
     if view.ptx and (rest := view.ptx[rows:]):
         left_out.append(f"{plural(len(rest), 'line')} of PTX: --at ptx:{rest[0].line}-{rest[-1].line}")
+    if view.ttgir and (rest := view.ttgir[rows:]):
+        left_out.append(f"{plural(len(rest), 'line')} of TTGIR")
     listed = min(_MOST_LISTED, 1 + rows // 4)
     lists = {"finding": view.findings, "wait": view.waits, "inner loop": view.inside}
     left_out += [plural(len(items) - listed, f"lesser {noun}") for noun, items in lists.items() if len(items) > listed]
@@ -135,6 +140,7 @@ def _cut(view: PlaceView, rows: int) -> PlaceView:
         source=tuple(row for row in view.source if row in source),
         sass=view.sass[start : start + rows],
         ptx=view.ptx and view.ptx[:rows],
+        ttgir=view.ttgir and view.ttgir[:rows],
         left_out=tuple(left_out),
     )
 
@@ -216,6 +222,13 @@ def _ptx(analysis: FunctionAnalysis, offsets: Iterable[Offset]) -> list[PtxRow]:
     ptx = analysis.code.ptx
     lines = sorted({line for offset in offsets if (line := analysis.code.ptx_line(offset)) and line <= len(ptx)})
     return [PtxRow(line, _clipped(ptx[line - 1])) for line in lines]
+
+
+def _ttgir(analysis: FunctionAnalysis, offsets: Iterable[Offset]) -> tuple[PtxRow, ...] | None:
+    if (ir := ttgir_of(analysis)) is None:
+        return None
+    lines = {line for offset in offsets if (line := telling_line(analysis, ir, offset))}
+    return tuple(PtxRow(line.number, _clipped(line.text)) for line in sorted(lines))
 
 
 def _blamed(analysis: FunctionAnalysis, offsets: Iterable[Offset]) -> float | None:

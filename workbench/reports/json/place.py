@@ -43,6 +43,7 @@ class Answer(Struct):
     source: Sequence[SourceRow]
     sass: Sequence[SassRow]
     ptx: Sequence[PtxRow] | None
+    ttgir: Sequence[PtxRow] | None
     left_out: Sequence[str]
     warnings: Sequence[str]
 
@@ -76,6 +77,7 @@ class PlaceJson:
             view.source,
             view.sass,
             view.ptx,
+            view.ttgir,
             view.left_out,
             self._warnings,
         )

@@ -24,6 +24,7 @@ def place_text(analysis: FunctionAnalysis, view: PlaceView, everything: str = "-
         _trip(view),
         _section("Source", _source(view)),
         _section(_sass_heading(view), _sass(view.sass, analysis.code.cubin.instruction_bytes)),
+        _section("TTGIR", (f"{row.line:>5} {row.text}" for row in view.ttgir or ())),
         _ptx(view),
         _section(f"Left out ({everything} shows all)", view.left_out),
     ]
