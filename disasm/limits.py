@@ -16,6 +16,7 @@ MAX_DEMANGLED_LENGTH = 1 << 20  # and so do those that spell more than this.
 NVDISASM_SECONDS = 12  # It starts in half a second. A damaged cubin can make it spin.
 NVDISASM_SECONDS_PER_MEGABYTE = 60  # More for each megabyte it is given. Its slowest mode needs 6.
 COMPILE_SECONDS = 1800
+EXPORT_SECONDS = 1800  # For nsys to export a report.
 
 
 class LimitError(BadInputError):

@@ -39,6 +39,7 @@ class FileKind(Enum):
     TENSORRT = "a TensorRT engine"
     NCU_REPORT = "an Nsight Compute report"
     NSYS_REPORT = "an Nsight Systems report"
+    NSYS_STREAM = "an unfinished Nsight Systems report"
     SQLITE = "an SQLite database"
     LFS_POINTER = "a Git LFS pointer, and not the file itself"
     WEB_PAGE = "a web page"
@@ -65,6 +66,7 @@ WAYS_FORWARD = {
     FileKind.AMD: "ikp-wb reads NVIDIA's code only; llvm-objdump disassembles this.",
     FileKind.SPIR_V: "The driver compiles it, and ikp-wb reads CUDA's code only; Nsight Graphics shows shaders.",
     FileKind.TENSORRT: "Run it under `ikp-wb record`, which keeps the kernels that ran.",
+    FileKind.NSYS_STREAM: "Make a report of it with `QdstrmImporter -i FILE`, from the same version of Nsight Systems.",
     FileKind.LFS_POINTER: "Fetch the file with `git lfs pull`.",
     FileKind.WEB_PAGE: "If it is a download, fetch the raw file and not the page that shows it.",
 }
@@ -92,6 +94,7 @@ _MAGICS = {
     b"ptrt": FileKind.TENSORRT,
     b"NVR\0": FileKind.NCU_REPORT,
     b"NVIDIA Tegra Profiler Report": FileKind.NSYS_REPORT,
+    b"U3w[END]NVIDIA": FileKind.NSYS_STREAM,
     b"SQLite format 3\0": FileKind.SQLITE,
     b"version https://git-lfs.": FileKind.LFS_POINTER,
 }

@@ -8,6 +8,7 @@ import click
 from ikp_wb.cli import options
 from ikp_wb.cli.output import refuse_to_overwrite, warn, write
 from ikp_wb.cli.progress import show_progress
+from ikp_wb.workbench.errors import UsageError
 
 if TYPE_CHECKING:
     from ikp_wb.workbench.check.baseline import Record
@@ -95,6 +96,8 @@ def _open(targets: tuple[Path, ...], opening: "Options") -> tuple[list["Program"
             empty.append(error)
     if not programs:
         raise empty[0]
+    if not any(program.entries for program in programs):
+        raise UsageError(f"{programs[0].path} has times and no code, so there is nothing to check")
     require_readable(
         [*(part for each in programs for part in each.unread), *(part for e in empty for part in e.unread)]
     )

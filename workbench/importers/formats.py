@@ -15,7 +15,10 @@ from ikp_wb.workbench.importers.ikp.trace import is_trace
 from ikp_wb.workbench.importers.ncu import source_csv as ncu_csv
 from ikp_wb.workbench.recording import is_recording
 
-ACCEPTED = "A profile is a recording, an .ncu-rep, Nsight Compute's source CSV, or IKP's JSON files or their folder."
+ACCEPTED = (
+    "A profile is a recording, Nsight Compute's report or source CSV, Nsight Systems' report or SQLite export, "
+    "or IKP's JSON files or their folder."
+)
 
 _NVBIT_KEYS = re.compile(r'"(?:pc2region|pc2region_format_version|bb_entries|branch_sites|marker_mismatch_count)"\s*:')
 _FLAT_MAP = re.compile(r'\s*\{\s*"0x[0-9a-fA-F]+"\s*:\s*\d')
@@ -31,6 +34,8 @@ class Format(Enum):
     CAPTURE = auto()
     NCU_REPORT = auto()
     NCU_CSV = auto()
+    NSYS_EXPORT = auto()
+    NSYS_REPORT = auto()
     IKP_NVBIT = auto()
     IKP_CUPTI = auto()
     TRACE = auto()
@@ -49,6 +54,12 @@ def format_of(path: Path, *, in_folder: bool = False) -> Format | None:
     kind = kind_of(head)
     if kind is FileKind.NCU_REPORT:
         return Format.NCU_REPORT
+    if kind is FileKind.NSYS_REPORT:
+        return None if in_folder else Format.NSYS_REPORT  # Exporting one takes too long to do unasked.
+    if kind is FileKind.SQLITE:
+        from ikp_wb.workbench.importers.nsys.database import is_export
+
+        return Format.NSYS_EXPORT if is_export(path) else None
     if kind is FileKind.ZIP and in_folder:
         from ikp_wb.disasm.containers.packed import zip_names
 
@@ -84,7 +95,7 @@ def not_a_profile(path: Path) -> ProfileError:
     if not head.strip():
         return ProfileError(f"{path} is empty")
     if (kind := kind_of(data)) not in (FileKind.TEXT, FileKind.UNKNOWN):
-        is_wrapping = kind in (FileKind.LFS_POINTER, FileKind.OTHER_ARCHIVE)
+        is_wrapping = kind in (FileKind.LFS_POINTER, FileKind.OTHER_ARCHIVE, FileKind.NSYS_STREAM)
         return ProfileError(
             f"{path} is not a profile: it is {kind.value}", WAYS_FORWARD[kind] if is_wrapping else ACCEPTED
         )

@@ -81,6 +81,10 @@ def _read(paths: Sequence[Path], found: Format, rank: int | None, depth: int) ->
         from ikp_wb.workbench.captures.profile import read_capture_profile
 
         return read_capture_profile(paths[0])
+    if found in (Format.NSYS_EXPORT, Format.NSYS_REPORT):
+        from ikp_wb.workbench.importers.nsys.profile import read_nsys_export, read_nsys_report
+
+        return (read_nsys_export if found is Format.NSYS_EXPORT else read_nsys_report)(paths[0], rank)
     if found is Format.PACKED:
         return _load(paths[0], rank, depth + 1)
     return _READERS[found](paths[0])
@@ -120,10 +124,12 @@ def _read_folder(folder: Path, rank: int | None, depth: int) -> Profile:
         parts.append(replace(part, functions=tuple(replace(f, build=build, run=str(run)) for f in part.functions)))
     if not parts:
         raise failures[0]
+    whole_runs = [part.run for part in parts if part.run]  # Of several, none stands for the folder.
     return Profile(
         origin=str(folder),
         functions=tuple(function for part in parts for function in part.functions),
         cubins={digest: data for part in parts for digest, data in part.cubins.items()},
         warnings=(*(f"{error}; it is left out" for error in failures), *(w for part in parts for w in part.warnings)),
         sources={name: text for part in parts for name, text in (part.sources or {}).items()} or None,
+        run=whole_runs[0] if len(whole_runs) == 1 else None,
     )

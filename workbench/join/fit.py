@@ -1,12 +1,14 @@
 """Whether figures that came with no code could have been measured on a function."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
 from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.profile import ProfiledFunction
 
@@ -23,11 +25,37 @@ _SCOREBOARD_STALLS = ("long_scoreboard", "short_scoreboard")
 # A few scoreboard samples fall on instructions that wait for none, for reasons that NVIDIA does not document.
 _STRAY_SHARE = 0.2
 _STRAY_SAMPLES = 20
+_FEWEST_REGISTERS = 16  # A launch reports at least so many.
 
 
 def misfit(profiled: ProfiledFunction, code: Function) -> str | None:
     """Return the first sign that the figures come from other code, or None."""
     return next(_misfits(profiled, code), None)
+
+
+def has_only_launches(profiled: ProfiledFunction) -> bool:
+    """Whether it has nothing by instruction, as from Nsight Systems, so that no code needs to be disassembled."""
+    measured = profiled.measurements
+    return not (measured.values or measured.region_hits or profiled.sass or profiled.counted_blocks or profiled.callees)
+
+
+def launch_misfits(profiled: ProfiledFunction, entries: Sequence[Entry]) -> dict[Entry, str | None]:
+    """Return for each entry why the launches cannot have run it, or None. Of a fatbin's builds, one would be loaded."""
+    gpu = profiled.measurements.gpu
+    sm = gpu.sm if gpu else None
+    archs = {entry: Arch.parse(entry.arch).sm for entry in entries}
+    loaded = max((arch for arch in archs.values() if sm and arch <= sm and arch // 10 == sm // 10), default=None)
+
+    def difference(entry: Entry) -> str | None:
+        if sm and archs[entry] != loaded:
+            return f"it ran on sm_{sm}, and the target is {entry.arch}"
+        ran, built = profiled.registers, entry.info.registers
+        if ran and built and max(ran, _FEWEST_REGISTERS) != max(built, _FEWEST_REGISTERS):
+            return f"it ran with {ran} registers, and the target has {built}"
+        return None
+
+    # The first is the one that an error tells of.
+    return {entry: difference(entry) for entry in sorted(entries, key=lambda entry: archs[entry] != loaded)}
 
 
 def broken_flow(executed: Mapping[Offset, int], code: Function, *, may_fall: bool = False) -> str | None:

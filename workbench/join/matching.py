@@ -7,7 +7,7 @@ from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.errors import DisasmError
 from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.errors import ProfileError
-from ikp_wb.workbench.join.fit import misfit
+from ikp_wb.workbench.join.fit import has_only_launches, launch_misfits, misfit
 from ikp_wb.workbench.join.name_index import NameIndex
 from ikp_wb.workbench.join.sass_text import first_difference
 from ikp_wb.workbench.model.entry import Entry
@@ -47,6 +47,7 @@ class Matcher:
             entry
             for function, (entries, _) in zip(functions, candidates, strict=True)
             if not function.cubin_digest or function.callees or function.counted_blocks or function.may_be_cut_off
+            if not has_only_launches(function)
             for entry in entries
         )
         matches = [
@@ -81,6 +82,8 @@ class Matcher:
             differences = {entry: self._compare_cubins(carried, entry) for entry in in_own_cubin(function, held)}
         elif function.sass:
             differences = {entry: first_difference(function.sass, self.code(entry)) for entry in entries}
+        elif has_only_launches(function):
+            differences = launch_misfits(function, entries)
         else:
             differences = {entry: misfit(function, self.code(entry)) for entry in entries}
         fitting = tuple(entry for entry, difference in differences.items() if difference is None)

@@ -36,6 +36,7 @@ class Overlay:
         self._runs: defaultdict[Entry, dict[str, list[Measurements]]] = defaultdict(dict)
         self._unchecked_text: dict[Entry, tuple[str, Mapping[Offset, str]]] = {}
         self._placed: dict[tuple[str, str | None], Entry] = {}  # By a profile's name for it, and its cubin.
+        self._namesakes: set[tuple[str, str | None]] = set()  # Keys that stand for several builds, as an autotuner's.
         distinct = {profile.origin: profile for profile in profiles}.values()
         for profile in distinct:
             self._warnings += profile.warnings
@@ -61,6 +62,8 @@ class Overlay:
 
     def entry_of(self, name: str, cubin: str | None) -> Entry | None:
         """Return the function of the target that a kernel of `run` is."""
+        if (name, cubin) in self._namesakes:
+            return None
         if placed := self._placed.get((name, cubin)):
             return placed
         named = self._matcher.names.named(name) if cubin else ()
@@ -165,7 +168,9 @@ class Overlay:
         counts, samples = (
             known and replace(known, verified=match.verified) for known in (measured.counts, measured.samples)
         )
-        self._placed[function.name or first.name, function.cubin_digest] = first
+        key = function.name or first.name, function.cubin_digest
+        if self._placed.setdefault(key, first) is not first:
+            self._namesakes.add(key)
         for entry in match.entries:
             self._runs[entry].setdefault(run, []).append(replace(measured, counts=counts, samples=samples))
             if function.sass and function.cubin_digest:

@@ -68,7 +68,7 @@ def _worth_reporting(program: Program, entries: Sequence[Entry], full: bool) -> 
 
 def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     shown = _worth_reporting(program, entries, full)
-    if not shown:
+    if entries and not shown:
         return Report(_as_text(function_list.render_ranked(entries)), lambda: program.warnings)
     detail = Detail.FULL if full else Detail.NORMAL if len(entries) == 1 else Detail.BRIEF
     functions = program.map(shown, lambda each: text.function_text(each, detail))

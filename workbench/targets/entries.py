@@ -49,6 +49,8 @@ def select(entries: Sequence[Entry], pattern: str | None) -> tuple[Entry, ...]:
     """Return the functions of exactly that name, or else those that it matches as a regular expression."""
     if not pattern:
         return tuple(entries)
+    if not entries:
+        raise UsageError(f"there is no code to find '{pattern}' in", "Open the binary that ran, with --profile.")
     if exact := tuple(entry for entry in entries if entry.info.name == pattern):
         return exact
     symbols = {entry.info.name for entry in entries}

@@ -100,6 +100,10 @@ def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[
     workspace = replace(workspace, only=None)
     if is_recording(path) or not path.is_dir():
         profile = read_staged(staged, options.rank)
+        if profile.run and not carries_code(profile):
+            hint = f"for their code, open the binary that ran, with --profile {profile.origin}"
+            workspace.warnings.append(f"{profile.origin} has only the kernels' times: {hint}")
+            return [], replace(profile, functions=())
         if not carries_code(profile):
             raise ProfileOnlyError(profile)
         return open_recorded(profile, staged.origin, workspace), profile

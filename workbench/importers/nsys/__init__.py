@@ -1,0 +1,1 @@
+"""Nsight Systems: its SQLite export, and the reports that `nsys` can export."""
