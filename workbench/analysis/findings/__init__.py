@@ -23,6 +23,7 @@ from ikp_wb.workbench.analysis.findings import (
     occupancy_rules,
     shared_memory_rules,
     spill_rules,
+    total_rules,
     width_rules,
 )
 from ikp_wb.workbench.analysis.findings.catalogue import (
@@ -43,6 +44,7 @@ _RULES: tuple[Rule, ...] = (
     *divergent_barrier_rules.RULES,
     *barrier_wait_rules.RULES,
     *memory_rules.RULES,
+    *total_rules.RULES,
     *width_rules.RULES,
     *accumulator_rules.RULES,
     *shared_memory_rules.RULES,
@@ -93,7 +95,7 @@ def with_tested_saving(finding: Finding, saving: Saving) -> Finding:
 
 def _is_worthwhile(analysis: Analyses, finding: Draft, found: Sequence[Draft]) -> bool:
     limits = analysis.limits
-    if finding.rule in MATTER_AT_ANY_SPEED:
+    if finding.rule in MATTER_AT_ANY_SPEED or isinstance(finding.facts, total_rules.FACTS):
         return True
     if _takes_no_time(analysis):
         return False
