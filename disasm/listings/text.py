@@ -54,7 +54,7 @@ def read_listing(text: str) -> list[ListedFunction]:
     for line in filter(None, lines):
         reader.take(line)
     functions = [function for function in reader.functions if function.rows]
-    _add_resources(functions, text)
+    _add_resources(functions, "\n".join(lines))
     return functions
 
 

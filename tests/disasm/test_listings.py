@@ -63,7 +63,7 @@ def test_cuobjdumps_listing_gives_the_graph_and_the_control_bits(arch):
 
 
 def test_nvdisasms_whole_listing_loses_nothing():
-    listed, packed = opened(printed("nvdisasm", "-gi", "-hex", ZOO))
+    listed, packed = opened(printed("nvdisasm", "-gi", "-hex", ZOO).replace("\n", "  \n"))
     assert packed.warnings == []
     for name, real in functions_at(ZOO).items():
         assert listed[name].instructions == real.instructions

@@ -1,5 +1,6 @@
 """Reading other tools' text and JSON files, so that a damaged one is an error that names it."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,19 +35,20 @@ def expecting(path: Path, layout: str) -> Iterator[None]:
     """Turn bad JSON, a missing key or a value of the wrong type into an error that names the file."""
     try:
         yield
-    except (ValueError, RecursionError, msgspec.DecodeError) as error:
-        if type(error) in (msgspec.DecodeError, RecursionError):
-            hint = "A run that was killed leaves its files unfinished: profile again."
-            raise ProfileError(f"{path} is cut short or is not JSON: {error}", hint) from error
+    except (json.JSONDecodeError, RecursionError) as error:
+        hint = "A run that was killed leaves its files unfinished: profile again."
+        raise ProfileError(f"{path} is cut short or is not JSON: {error}", hint) from error
+    except (ValueError, msgspec.ValidationError) as error:
         raise ProfileError(f"{path} is not a valid {layout}: {error}") from error
 
 
 def parse(text: str, layout: type[Layout]) -> Layout:
-    """Decode JSON. A number may be spelled 256, 256.0 or "256"."""
-    return msgspec.json.decode(text, type=layout, strict=False)
+    """Unlike msgspec's own decoder, `json` takes the NaN that Python writes, which may be in a key that we skip."""
+    return convert(json.loads(text), layout)
 
 
 def convert(value: Any, layout: type[Layout]) -> Layout:
+    """A number may be spelled 256, 256.0 or "256"."""
     return msgspec.convert(value, layout, strict=False)
 
 

@@ -154,7 +154,7 @@ def test_file_with_only_metrics_that_are_not_read_says_so(tmp_path):
 
 def test_files_are_known_by_content_in_any_encoding(tmp_path):
     source = PHASES / "ikp_cupti/sassmetrics.json"
-    text = json.dumps(json.loads(source.read_text()), indent=4, sort_keys=True)
+    text = json.dumps(json.loads(source.read_text()) | {"unread": float("nan")}, indent=4, sort_keys=True)
     (tmp_path / "notes.txt").write_text(text, encoding="utf-16", newline="\r\n")
     assert load_profile(tmp_path / "notes.txt").functions == load_profile(source).functions != ()
     assert is_profile(tmp_path)

@@ -47,7 +47,7 @@ class _Record(Struct, rename="camel"):
 
 class _Range(Struct):
     dropped_samples: Count = 0
-    hardware_buffer_full: bool = False
+    hardware_buffer_full: bool | float = False
 
 
 class _Launch(Struct):
