@@ -1,13 +1,19 @@
 """Every parser that we wrote, with real inputs to start from. Each may refuse an input, and do nothing worse."""
 
+import gzip
+import io
 import shutil
 import subprocess
+import tarfile
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import repeat
 from pathlib import Path
+
+import zstandard
 
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.scan import scan_file
@@ -18,7 +24,9 @@ from ikp_wb.disasm.elf.lines import PTX_TABLE, SOURCE_TABLE, LineTable
 from ikp_wb.disasm.elf.padding import count_instructions
 from ikp_wb.disasm.elf.reader import Elf
 from ikp_wb.disasm.elf.trim import trimmed
-from ikp_wb.disasm.function import parse_function
+from ikp_wb.disasm.function import load_functions, parse_function
+from ikp_wb.disasm.listings.packing import pack_listing
+from ikp_wb.disasm.listings.text import read_listing as read_sass
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.ptx.summary import summarize_ptx
 from ikp_wb.disasm.sass import life_ranges
@@ -34,6 +42,7 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.report import encode
+from ikp_wb.workbench.reports.render import render
 from ikp_wb.workbench.reports.text.report import function_text
 from ikp_wb.workbench.reports.topics.topic import Detail
 from ikp_wb.workbench.targets.target import read_target
@@ -228,6 +237,30 @@ def cupti_parser(name):
     return Parser(partial(read_profile, PHASES / "phases.cubin"), files(path), mutators.document, 30)
 
 
+def read_sass_text(data, _folder):
+    for cubin in map(Cubin, pack_listing(read_sass(decode_text(data)), "listing").cubins, repeat("listing")):
+        for function in load_functions(cubin):
+            report(
+                FunctionAnalysis(Entry("f", cubin.arch, "listing", function.info, lambda held=cubin: held), function)
+            )
+
+
+def read_packed(data, folder):
+    read_target(written(folder / "packed", data), Options())
+
+
+def packed_files():
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w", format=tarfile.GNU_FORMAT) as file:
+        file.add(SMALL, "a/k.cubin", filter=lambda member: member.replace(mtime=0, uid=0, gid=0, uname="", gname=""))
+    return [stream.getvalue(), gzip.compress(stream.getvalue(), mtime=0), zstandard.compress(SMALL.read_bytes())]
+
+
+def read_nsys(data, folder):
+    program = open_program(written(folder / "export", data))
+    "".join(render(program, program.entries, "text").pieces)
+
+
 _SYMBOLS = (
     b"f\n_Z1fi\n_Z1ff\n_ZN2ns4gemmIfLi128EEEvPT_\n_ZNK1FclEi\n$_Z1kv$_Z2f1Pii\n_Z1kIZ4mainEUliE_EvT_\n_ZltI1AEbT_S1_"
 )
@@ -240,6 +273,12 @@ PARSERS = {
     "source_lines": line_parser(SOURCE_TABLE),
     "ptx_lines": line_parser(PTX_TABLE),
     "listing": Parser(read_listing, lambda: [text.encode() for text in listings(CFLOW).values()], mutators.text, 300),
+    "sass_text": Parser(
+        read_sass_text, lambda: [text.encode() for text in listings(CFLOW).values()], mutators.text, 40
+    ),
+    "packed": Parser(read_packed, packed_files, mutators.binary, 60),
+    "concat": Parser(read_container, files(CUBINS / "concat.fatbin"), mutators.binary, 200),
+    "nsys": Parser(read_nsys, files(RECORDINGS / "steps/steps.sqlite"), mutators.binary, 40),
     "life_ranges": Parser(
         read_life_ranges,
         lambda: [Nvdisasm().run(cubin_at(SMALL), life_ranges.OPTIONS, dataflow=True).encode()],

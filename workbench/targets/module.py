@@ -1,5 +1,6 @@
 """One cubin of a target, described without being held in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
@@ -35,7 +36,7 @@ class _Shelf:
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
-    """What opening one target was asked for, and the files and warnings that it gathers."""
+    """What opening one target was asked for, and the files that it unpacks and loads."""
 
     arch: Arch | None = None
     compiler_flags: tuple[str, ...] = ()
@@ -46,8 +47,6 @@ class Workspace:
     wanted: str | None = None  # Likewise.
     may_compile: bool = True  # Likewise.
     scratch: Scratch = field(default_factory=Scratch)
-    warnings: list[str] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)  # Why each part that may hold functions could not be read.
     load: _Shelf = field(default_factory=_Shelf)
 
     def wants(self, arch: Arch | None) -> bool:
@@ -71,3 +70,15 @@ class Module:
 
     def cubin(self) -> Cubin:
         return self.workspace.load(self.image)
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """What came of opening a target, or a part of one."""
+
+    modules: Sequence[Module] = ()
+    warnings: Sequence[str] = ()
+    unread: Sequence[str] = ()  # Why each part that may hold functions could not be read.
+
+    def __add__(self, other: "Opened") -> "Opened":
+        return Opened((*self.modules, *other.modules), (*self.warnings, *other.warnings), (*self.unread, *other.unread))

@@ -1,7 +1,7 @@
 """Opening a TARGET, whatever it is, or saying what it holds instead of code."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +13,7 @@ from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError, DisasmError
 from ikp_wb.workbench.targets.folder import with_metadata, without_copies
 from ikp_wb.workbench.targets.index import index_cubins
-from ikp_wb.workbench.targets.module import Module, Workspace
-
-_MAX_WARNINGS = 20
+from ikp_wb.workbench.targets.module import Module, Opened, Workspace
 
 
 class NoCodeError(BadInputError):
@@ -24,28 +22,14 @@ class NoCodeError(BadInputError):
     unread: tuple[str, ...] = ()  # Why the others cannot.
 
 
-def open_target(staged: Staged, workspace: Workspace) -> list[Module]:
+def open_target(staged: Staged, workspace: Workspace, *, with_listings: bool = True) -> Opened:
     """Return the cubins with code for the architecture asked for. Finding none is an error."""
     path = staged.path
-    contents = (_folder_contents if path.is_dir() else _file_contents)(staged, workspace)
-    modules = open_contents(contents, staged.origin, workspace)
     if path.is_dir():
-        return list(without_copies(with_metadata(modules, path)))
-    return with_metadata(modules, path.parent) if len(modules) == 1 else modules
-
-
-def skip(faults: Sequence[str], workspace: Workspace) -> None:
-    """Note code that could not be read, and warn of it."""
-    workspace.unread.extend(faults)
-    workspace.warnings.extend(f"skipped: {fault}" for fault in faults[:_MAX_WARNINGS])
-    if len(faults) > _MAX_WARNINGS:
-        workspace.warnings.append(f"and {len(faults) - _MAX_WARNINGS:,} more were skipped")
-
-
-def open_contents(contents: Contents, origin: str, workspace: Workspace) -> list[Module]:
-    workspace.warnings.extend(contents.warnings[:_MAX_WARNINGS])
-    skip(contents.unread, workspace)
-    return _modules(contents.units, origin, workspace)
+        opened = open_contents(_folder_contents(staged, workspace, with_listings), staged.origin, workspace)
+        return replace(opened, modules=list(without_copies(with_metadata(opened.modules, path))))
+    opened = open_contents(_file_contents(staged, workspace), staged.origin, workspace)
+    return replace(opened, modules=with_metadata(opened.modules, path.parent)) if len(opened.modules) == 1 else opened
 
 
 def _file_contents(staged: Staged, workspace: Workspace) -> Contents:
@@ -68,43 +52,51 @@ def _file_contents(staged: Staged, workspace: Workspace) -> Contents:
     return contents
 
 
-def _folder_contents(staged: Staged, workspace: Workspace) -> Contents:
+def _folder_contents(staged: Staged, workspace: Workspace, with_listings: bool) -> Contents:
     """Listings beside binaries only repeat them, so they are read where there is nothing else."""
     contents = scan_folder(staged, workspace.scratch)
-    if contents.units or contents.unread:
+    if contents.units or contents.unread or not with_listings:
         return contents
     from ikp_wb.workbench.targets.text_files import listings_below
 
     return listings_below(staged, workspace)
 
 
-def _modules(units: Sequence[Unit], origin: str, workspace: Workspace) -> list[Module]:
+def open_contents(contents: Contents, origin: str, workspace: Workspace) -> Opened:
+    units = contents.units
     unit_of = {image: unit for unit in units for image in unit if image.kind is Kind.CUBIN}
     images = [image for image in unit_of if _may_be_wanted(image, workspace)]
     read, unread = index_cubins(images, workspace)
     faults: list[DisasmError] = [*unread]
     modules = [_with_ptx(m, unit_of[m.image]) for m in read if m.functions and workspace.wants(m.arch)]
+    opened = Opened(modules, contents.warnings, contents.unread)
     # As the driver does, fall back on PTX where there is no cubin to run.
     with_ptx = [unit for unit in units if any(image.kind is Kind.PTX for image in unit)]
     fall_back = workspace.arch is not None and not modules and not faults
     if unbuilt := [unit for unit in with_ptx if fall_back or not any(image in unit_of for image in unit)]:
-        from ikp_wb.workbench.targets.build import affordable, assemble_units
+        from ikp_wb.workbench.targets.build import affordable, assemble_units, left_out_warning
 
-        built, failed = assemble_units(affordable(unbuilt, origin, workspace, has_cubins=bool(modules)), workspace)
-        modules += [module for module in built if module.functions]
+        chosen = affordable(unbuilt, workspace, has_cubins=bool(modules))
+        if len(chosen) < len(unbuilt):
+            opened += Opened(warnings=[left_out_warning(unbuilt, len(chosen), origin, workspace)])
+        built, failed = assemble_units(chosen, workspace)
+        opened += built
         faults += failed
-    if faults and not modules:
+    if faults and not opened.modules:
         raise faults[0]
-    unknown = (image for unit in units for image in unit if image.kind is Kind.OTHER)
-    skip([*map(str, faults), *(_unknown(image) for image in unknown if _may_be_wanted(image, workspace))], workspace)
-    if not modules:
-        error = _nothing_to_analyse(units, read, origin, workspace)
-        error.unread = tuple(workspace.unread)
+    unknown = (i for unit in units for i in unit if i.kind is Kind.OTHER and _may_be_wanted(i, workspace))
+    opened += Opened(warnings=list(_only_lto(units)), unread=[*map(str, faults), *map(_unknown, unknown)])
+    if not opened.modules:
+        error = _nothing_to_analyse(contents, read, origin, workspace)
+        error.unread = tuple(opened.unread)
         raise error
-    if only_lto := [unit[0].origin for unit in units if all(image.kind is Kind.LTO for image in unit)]:
-        others = f" and {len(only_lto) - 1:,} more" if len(only_lto) > 1 else ""
-        workspace.warnings.append(f"left out, as LTO IR that is not yet machine code: {only_lto[0]}{others}")
-    return modules
+    return opened
+
+
+def _only_lto(units: Sequence[Unit]) -> Iterator[str]:
+    if origins := [unit[0].origin for unit in units if all(image.kind is Kind.LTO for image in unit)]:
+        others = f" and {len(origins) - 1:,} more" if len(origins) > 1 else ""
+        yield f"left out, as LTO IR that is not yet machine code: {origins[0]}{others}"
 
 
 def _may_be_wanted(image: Image, workspace: Workspace) -> bool:
@@ -122,16 +114,14 @@ def _with_ptx(module: Module, unit: Unit) -> Module:
     return replace(module, ptx=ptx) if (ptx := next(beside, None)) else module
 
 
-def _nothing_to_analyse(
-    units: Sequence[Unit], read: Sequence[Module], origin: str, workspace: Workspace
-) -> NoCodeError:
+def _nothing_to_analyse(contents: Contents, read: Sequence[Module], origin: str, workspace: Workspace) -> NoCodeError:
     from ikp_wb.workbench.targets.build import target_of
 
     arch_of = {module.image: module.arch for module in read}
-    images = [image for unit in units for image in unit]
+    images = [image for unit in contents.units for image in unit]
     kinds = Counter(image.kind for image in images)
     if not images:
-        damaged = f" that can be read ({workspace.unread[0]})" if workspace.unread else ""
+        damaged = f" that can be read ({contents.unread[0]})" if contents.unread else ""
         return NoCodeError(f"{origin} holds no cubin, fatbin or PTX{damaged}", _cache_hint(Path(origin)))
     holdings = []
     for kind, count in kinds.items():

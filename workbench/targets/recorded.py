@@ -9,24 +9,25 @@ from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.scan import Contents
 from ikp_wb.disasm.listings.model import ListedFunction, Row
 from ikp_wb.workbench.targets.listed import cubin_units, listed_contents
-from ikp_wb.workbench.targets.module import Module, Workspace
+from ikp_wb.workbench.targets.module import Module, Opened, Workspace
 from ikp_wb.workbench.targets.open import open_contents
 
 if TYPE_CHECKING:
     from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
 
 
-def open_recorded(profile: "Profile", origin: str, workspace: Workspace) -> list[Module]:
+def open_recorded(profile: "Profile", origin: str, workspace: Workspace) -> Opened:
     """Return the functions that the profile names, and those that they reach; all, if it names none of them."""
     units = cubin_units(profile.cubins.values(), origin, workspace)
-    modules = open_contents(Contents(units), origin, workspace) if units else []
-    held = {info.name for module in modules for info in module.functions}
+    opened = open_contents(Contents(units), origin, workspace) if units else Opened()
+    held = {info.name for module in opened.modules for info in module.functions}
     if listed := [_listed(function) for function in _only_as_text(profile, held)]:
-        modules += open_contents(listed_contents(listed, origin, workspace), origin, workspace)
+        opened += open_contents(listed_contents(listed, origin, workspace), origin, workspace)
     named = {function.name for function in profile.functions}
     # Nsight Compute does not name separately compiled callees, so any device function may be one.
     with_helpers = any(function.callees for function in profile.functions)
-    return [kept for module in modules if (kept := _cut(module, named, with_helpers)).functions] or modules
+    ran = [kept for module in opened.modules if (kept := _cut(module, named, with_helpers)).functions]
+    return replace(opened, modules=ran or opened.modules)
 
 
 def carries_code(profile: "Profile") -> bool:

@@ -1,7 +1,8 @@
 """A target's functions from the ELF alone: nothing here disassembles, or imports an analysis."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,13 +17,15 @@ from ikp_wb.workbench.errors import USER_ERRORS, UsageError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.support.cache_dir import cache_dir
 from ikp_wb.workbench.targets.entries import entries_of
-from ikp_wb.workbench.targets.module import Module, Workspace
-from ikp_wb.workbench.targets.open import NoCodeError, open_target, skip
+from ikp_wb.workbench.targets.module import Opened, Workspace
+from ikp_wb.workbench.targets.open import NoCodeError, open_target
 from ikp_wb.workbench.targets.options import Options
 from ikp_wb.workbench.version import __version__
 
 if TYPE_CHECKING:
     from ikp_wb.workbench.model.profile import Profile
+
+_FAULTS_NAMED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,13 +59,19 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
         arch, tuple(options.compiler_flags), options.jobs, options.progress, cache, only, wanted, options.may_compile
     )
     staged = stage(path, workspace.scratch)
-    skip(staged.unread, workspace)
     with staged.rewording():
         is_code = _is_only_code(staged.path)
-        modules, profile = (open_target(staged, workspace), None) if is_code else _open(staged, options, workspace)
-    entries = entries_of(modules, str(path), cache)
-    warnings = tuple(dict.fromkeys(map(staged.reworded, workspace.warnings)))
-    return Target(path, entries, warnings, profile, cache, staged.path, tuple(workspace.unread))
+        opened, profile = (open_target(staged, workspace), None) if is_code else _open(staged, options, workspace)
+    entries = entries_of(opened.modules, str(path), cache)
+    unread = (*staged.unread, *opened.unread)
+    warnings = tuple(dict.fromkeys(map(staged.reworded, (*opened.warnings, *_skipped(unread)))))
+    return Target(path, entries, warnings, profile, cache, staged.path, unread)
+
+
+def _skipped(unread: Sequence[str]) -> Iterator[str]:
+    yield from (f"skipped: {fault}" for fault in unread[:_FAULTS_NAMED])
+    if len(unread) > _FAULTS_NAMED:
+        yield f"and {len(unread) - _FAULTS_NAMED:,} more were skipped"
 
 
 def read_targets(paths: Iterable[Path], options: Options) -> tuple[list[Entry], list[str]]:
@@ -89,32 +98,37 @@ def _is_only_code(path: Path) -> bool:
     return path.is_file() and sniff(Extent.of_file(path, str(path))) in CODE_KINDS - {FileKind.ZIP}
 
 
-def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[list[Module], "Profile | None"]:
+def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[Opened, "Profile | None"]:
     from ikp_wb.workbench.importers.load import is_profile, read_staged
     from ikp_wb.workbench.recording import is_recording
-    from ikp_wb.workbench.targets.recorded import carries_code, open_recorded
 
     path = staged.path
     if not is_profile(path):
         return open_target(staged, workspace), None
     workspace = replace(workspace, only=None)
     if is_recording(path) or not path.is_dir():
-        profile = read_staged(staged, options.rank)
-        if profile.run and not carries_code(profile):
-            hint = f"for their code, open the binary that ran, with --profile {profile.origin}"
-            workspace.warnings.append(f"{profile.origin} has only the kernels' times: {hint}")
-            return [], replace(profile, functions=())
-        if not carries_code(profile):
-            raise ProfileOnlyError(profile)
-        return open_recorded(profile, staged.origin, workspace), profile
+        return _open_profile(read_staged(staged, options.rank), workspace)
     try:
         profile = read_staged(staged, options.rank)
     except USER_ERRORS as error:
-        workspace.warnings.append(f"the profiles in {path} are left out: {error}")
-        return open_target(staged, workspace), None
+        left_out = Opened(warnings=[f"the profiles in {path} are left out: {error}"])
+        return left_out + open_target(staged, workspace), None
     try:
-        return open_target(staged, workspace), profile
-    except NoCodeError:
-        if not carries_code(profile):
-            raise
-        return open_recorded(profile, staged.origin, workspace), profile
+        return open_target(staged, workspace, with_listings=not profile.cubins), profile
+    except NoCodeError as error:
+        with suppress(ProfileOnlyError):
+            opened, profile = _open_profile(profile, workspace)
+            return opened + Opened(unread=error.unread), profile
+        raise
+
+
+def _open_profile(profile: "Profile", workspace: Workspace) -> tuple[Opened, "Profile"]:
+    """Return the code that a profile carries. One of a whole run is worth opening with none."""
+    from ikp_wb.workbench.targets.recorded import carries_code, open_recorded
+
+    if carries_code(profile):
+        return open_recorded(profile, profile.origin, workspace), profile
+    if not profile.run:
+        raise ProfileOnlyError(profile)
+    hint = f"for their code, open the binary that ran, with --profile {profile.origin}"
+    return Opened(warnings=[f"{profile.origin} has only the kernels' times: {hint}"]), replace(profile, functions=())

@@ -5,7 +5,7 @@ import re
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.containers.kinds import TARGETS, WAYS_FORWARD, FileKind, kind_of_text
-from ikp_wb.disasm.containers.scan import Contents, files_below, scan_file
+from ikp_wb.disasm.containers.scan import Contents, files_below
 from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.listings.text import is_listing, read_listing
@@ -31,7 +31,7 @@ def text_contents(extent: Extent, workspace: Workspace) -> Contents:
             return listed_contents(read_listing(text), extent.origin, workspace)
         if not _KERNEL.search(text):
             raise BadInputError(f"{extent.origin} is text, but neither PTX nor CUDA source nor SASS", TARGETS)
-    return scan_file(build_source(extent.path, extent.origin, workspace), workspace.scratch)
+    return build_source(extent.path, extent.origin, workspace)
 
 
 def listings_below(folder: Staged, workspace: Workspace) -> Contents:

@@ -237,7 +237,9 @@ def test_totals_are_enough_for_counters():
 def test_a_kernel_with_sass_and_no_cubin_opens_as_a_listing():
     profile = replace(load_profile(REPORT), cubins={})
     profile = replace(profile, functions=[replace(function, cubin_digest=None) for function in profile.functions])
-    found = {info.name: info for module in open_recorded(profile, "r", Workspace()) for info in module.functions}
+    found = {
+        info.name: info for module in open_recorded(profile, "r", Workspace()).modules for info in module.functions
+    }
     for name, real in cubin_at(ZOO_CUBIN).functions.items():
         assert (found[name].size, found[name].registers, found[name].shared_bytes) == (
             real.size,

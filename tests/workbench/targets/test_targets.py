@@ -169,7 +169,7 @@ def test_of_a_recordings_cubins_only_what_ran_is_kept(tmp_path):
     extern "C" __global__ void idle(int* x) { *x = 0; }"""
     cubin = compiled(written(tmp_path / "k.cu", source), tmp_path / "k.cubin", "-rdc=true").read_bytes()
     profile = Profile("run", (ProfiledFunction("ran", NOT_MEASURED),), {"1": cubin, "2": ZOO.read_bytes()})
-    (module,) = open_recorded(profile, "run", Workspace())
+    (module,) = open_recorded(profile, "run", Workspace()).modules
     assert {info.name.partition("$")[0] for info in module.functions} == {"ran", "_Z5outerPi", "_Z5innerPi"}
 
 

@@ -39,7 +39,7 @@ class Export:
 
 def is_export(path: Path) -> bool:
     """Tell it from other databases. A damaged one is known by its first page, so that its damage is reported."""
-    with suppress(sqlite3.Error), closing(_connect(path)) as connection:
+    with suppress(sqlite3.Error, UnicodeDecodeError), closing(_connect(path)) as connection:
         return "StringIds" in Export(connection).tables
     with path.open("rb") as file:
         return b"CREATE TABLE StringIds" in file.read(1 << 20)
