@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.color import ColorType
 from textual.widgets import Input
@@ -104,7 +105,13 @@ def test_source_text_stays_text_and_a_change_is_flagged(tmp_path):
         assert r"at = next[at]; // [/b] 漢字 \x1b[2J" in await user.press("F")
         assert "CHANGED since the build" in user.screen
 
-    drive(program_at(tmp_path / "zoo.cubin"), "chase", script)
+    async def unmapped(user):
+        assert "has changed since the build, or is another file" in await user.press("7", "F")
+        assert "next[at]" not in user.screen
+
+    built_in = Path(next(iter(zoo().analyze(zoo().select("chase")[0]).by_line))[0]).parent
+    drive(program_at(tmp_path / "zoo.cubin", source_map=(f"{built_in}={tmp_path}",)), "chase", script)
+    drive(program_at(tmp_path / "zoo.cubin"), "chase", unmapped)
 
 
 def test_wide_characters_keep_the_columns_straight():

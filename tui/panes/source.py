@@ -20,7 +20,7 @@ class SourcePane(CodeText):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._file = ""
+        self._file = self._why_missing = ""
         self._lines: Sequence[str] = ()
         self._numbers: Sequence[int] = ()  # With no file, only the lines that made code.
 
@@ -33,7 +33,10 @@ class SourcePane(CodeText):
         return self._numbers.index(frame.line) if frame.line in self._numbers else None
 
     def _open(self, file: str) -> None:
-        self._file, self._lines = file, self.session.analysis.sources.lines(file) or ()
+        sources = self.session.analysis.sources
+        self._file, self._lines = file, sources.lines(file) or ()
+        if not self._lines:
+            self._why_missing = next(sources.warnings([file]), f"the toolkit's {file} is not on this machine")
         compiled = sorted(self.session.index.lines_of(file))
         whole = self._lines and max(compiled, default=0) <= len(self._lines)
         self._numbers = range(1, len(self._lines) + 1) if whole else compiled
@@ -46,11 +49,10 @@ class SourcePane(CodeText):
     def heading(self) -> list[Line]:
         if self._lines:
             return []
-        folder = posixpath.dirname(self._file)
-        hint = f"Not found: {self._file}. Put it beside the target, or pass --source-map {folder}=FOLDER"
+        hint = self._why_missing
         if not self._file:
             hint = "This instruction has no source line" if self.session.index.by_frame else NO_LINE_INFO
-        return wrap([(hint[0].upper() + hint[1:], Ink.WARN)], self.columns - 2)
+        return wrap([(hint, Ink.WARN)], self.columns - 2)
 
     def row_count(self) -> int:
         return len(self._numbers)
