@@ -12,7 +12,7 @@ Each folder has a pairs.csv, with these columns. The default folders are those o
 
 import csv
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -66,15 +66,23 @@ class Score:
     promised_at_limits: float | None
 
 
-def read_pairs(folder: Path) -> list[Pair]:
-    target = cache(lambda name: ikp_wb.open(folder / name, jobs=1))
+@cache
+def _opened(recording: Path) -> "ikp_wb.Target":
+    return ikp_wb.open(recording, jobs=1)
+
+
+def _findings(recording: Path, pattern: str) -> Sequence[Finding]:
+    return _opened(recording)[pattern].findings
+
+
+def read_pairs(folder: Path, findings: Callable[[Path, str], Sequence[Finding]] = _findings) -> list[Pair]:
     with (folder / "pairs.csv").open(encoding="utf-8-sig", newline="") as stream:
         return [
             Pair(
                 row["pair"],
                 tuple(row["causes"].split()),
                 1 - float(row["fixed_us"]) / float(row["slow_us"]),
-                target(row["recording"])[row["kernel"]].findings,
+                findings(folder / row["recording"], row["kernel"]),
                 float(row["ncu_saving"]) if row.get("ncu_saving") else None,
             )
             for row in csv.DictReader(stream)

@@ -7,6 +7,7 @@ import jsonschema
 import pytest
 
 from tests.builds import SPILLING_LINE, built
+from tests.code import compiled
 from tests.support import CUBINS, DATA, KERNELS, ikp_wb
 
 
@@ -40,12 +41,31 @@ def test_a_new_finding_fails(check):
     assert (failed.returncode, "serialized-wgmma" in failed.stdout) == (1, True)
 
 
-def test_a_version_1_baseline_still_passes_its_build(check):
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_the_baseline_still_passes_its_build(check, version):
     cubins = CUBINS / "spill.sm_90a.cubin", CUBINS / "late_reconv.sm_90a.cubin"
-    done = check(*cubins, "--baseline", DATA / "baselines/version1.json", "--format", "json")
+    done = check(*cubins, "--baseline", DATA / f"baselines/version{version}.json", "--format", "json")
     report = json.loads(done.stdout)
     assert [v for v in report["violations"] if v["rule"] in ("spill-in-loop", "more-registers")] == []
     assert (report["added"], report["absent"]) == ([], [])
+
+
+def test_a_rule_that_is_newer_than_the_baseline_warns_until_the_baseline_is_updated(check, tmp_path):
+    source = "__global__ void k(float* o, float* x, int n) { for (int i = 0; i < n; ++i) o[threadIdx.x] += x[i]; }"
+    (tmp_path / "k.cu").write_text(source)
+    cubin = compiled(tmp_path / "k.cu", tmp_path / "k.cubin")
+    record = {"name": "k(float*, float*, int)", "arch": "sm_90a", "registers": 255}
+
+    def against(version, record):
+        baseline = {"format": "ikp-wb-baseline", "version": version, "functions": [record]}
+        (tmp_path / "ikp-wb-baseline.json").write_text(json.dumps(baseline))
+        return check(cubin)
+
+    old = against(1, record)
+    assert (old.returncode, "newer than the baseline found memory-accumulator" in old.stderr) == (0, True)
+    assert "Better" not in old.stdout
+    new = against(2, {**record, "rule_set": 2})
+    assert (new.returncode, "memory-accumulator" in new.stdout) == (1, True)
 
 
 def test_budgets_and_waivers_and_sarif(check, tmp_path):

@@ -22,6 +22,7 @@ from ikp_wb.workbench.analysis.diff.static_changes import (
     role_changes,
     size_changes,
     spill_changes,
+    width_changes,
 )
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.entry import Entry
@@ -131,6 +132,7 @@ class Comparison:
         yield from size_changes(old, new, scopes)
         yield from reconvergence_changes(*evenly, moves)
         yield from mix_changes(old, new)
+        yield from width_changes(old, new)
         yield from role_changes(old, new)
         yield from self._code_changes()
         yield from ptx_changes(old, new)

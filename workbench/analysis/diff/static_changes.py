@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.addresses import is_global_load, is_global_store
 from ikp_wb.workbench.analysis.code.spills.model import Spills
-from ikp_wb.workbench.analysis.code.work import pipe_of
+from ikp_wb.workbench.analysis.code.work import pipe_of, work_of
 from ikp_wb.workbench.analysis.diff.change import (
     WHOLE,
     Aspect,
@@ -107,6 +108,26 @@ def mix_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change
             place = Place("", min(gone, default=None), min(come, default=None))
             trend = Trend.BETTER if come else Trend.WORSE
             yield Change(Aspect.MIX, f"{what} ({from_to(len(gone), len(come))} instructions)", 74, trend, place)
+
+
+def width_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change]:
+    """Yield the global loads and stores whose widths changed, as when a vector falls apart into its elements."""
+    for name, is_kind in ("loads", is_global_load), ("stores", is_global_store):
+        before, after = (
+            Counter(8 * (work_of(each).bytes or 0) for each in side.code.instructions if is_kind(each))
+            for side in (old, new)
+        )
+        if before and after and before.keys() != after.keys():
+            was, now = (sum(widths.elements()) / widths.total() for widths in (before, after))
+            what = f"global {name}: {_widths(before)} to {_widths(after)}"
+            is_large = max(was, now) >= 2 * min(was, now)
+            yield Change(
+                Aspect.MIX, what, 50 if is_large else 26, Trend.of_cost(now, was) if is_large else Trend.NEUTRAL
+            )
+
+
+def _widths(counts: Mapping[int, int]) -> str:
+    return " and ".join(f"{count} of {bits} bits" for bits, count in sorted(counts.items()))
 
 
 def role_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change]:

@@ -263,9 +263,8 @@ def _replacement(analysis: Analyses, swap: Instruction) -> tuple[str, str] | Non
     inputs = [
         at for at in _through_moves(analysis, analysis.addresses.inputs(update.offset)) if code.loop_at(at) is loop
     ]
-    if swap.offset not in inputs or any(
-        at != swap.offset and describe(code.at(at).opcode).pipe is not Pipe.MEMORY for at in inputs
-    ):
+    old_value = _through_moves(analysis, analysis.dataflow.definitions(swap.offset, register_of(swap.operands[-2])))
+    if old_value.isdisjoint(inputs) or any(describe(code.at(at).opcode).pipe is not Pipe.MEMORY for at in inputs):
         return None
     # A loop that also looks at the old value, to stop at a limit say, is more than an atomic.
     body = [code.at(at) for at in code.offsets_in(loop)] if loop else []

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -19,8 +20,8 @@ from ikp_wb.workbench.analysis.findings.draft import (
     share_cost,
     share_of,
     weigh,
-    where,
 )
+from ikp_wb.workbench.analysis.findings.statements import statement_at
 from ikp_wb.workbench.analysis.findings.usual_path import arithmetic_around, is_arithmetic, issues_of, usual_offsets
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -30,6 +31,7 @@ _PART_OF_LOOP = 0.3  # Where nothing was measured, division must be this much of
 _PART_OF_KERNEL = 0.5  # or of a kernel.
 _LEAST_SIZE = 40  # Instructions of division in no loop. A kernel hides fewer behind its loads.
 _LARGE_SIZE = 100
+_LINES_AHEAD = 5
 _OFTEN = 0.1  # Of a loop's trips.
 _REPLACED = 0.9  # Of a division's instructions: a multiply and a shift are left.
 
@@ -84,6 +86,22 @@ class DivisionsInATrip:
 
 
 def slow_divisions(analysis: Analyses) -> Iterator[Draft]:
+    return (replace(found, source=_dividing_line(analysis, found.offset)) for found in _findings(analysis))
+
+
+def _dividing_line(analysis: Analyses, offset: Offset) -> Frame | None:
+    """The compiler gives a 64-bit division the line of the code before it, so look on for the operator."""
+    line = analysis.user_line(offset)
+    if line is None or analysis.code.own_source(offset)[:1] != (line,):
+        return line
+    for number in range(line.line, line.line + _LINES_AHEAD):
+        statement = statement_at(analysis.sources, line._replace(line=number)) or {}
+        if any("/" in text or "%" in text for text in statement.values()):
+            return line._replace(line=number)
+    return line
+
+
+def _findings(analysis: Analyses) -> Iterator[Draft]:
     groups: defaultdict[tuple[Operation, bool], dict[Offset, Division]] = defaultdict(dict)
     for division in find_divisions(analysis):
         groups[division.operation, analysis.nesting(division.offset) > 0][division.offset] = division
@@ -151,7 +169,8 @@ def _fast_paths(analysis: Analyses, divisions: Sequence[Division], *, in_loop: b
     places = by_place(analysis, code_of)
     places.sort(key=lambda place: -issues_of(analysis, {offset for at in place for offset in code_of[at]}))
     first, operation = max(places[0], key=lambda at: issues_of(analysis, code_of[at])), divisions[0].operation
-    others = tuple(where(analysis, place[0]) for place in places[1:] if analysis.weight(place[0]))
+    lines = [_dividing_line(analysis, place[0]) for place in places if analysis.weight(place[0])]
+    others = tuple(dict.fromkeys(str(line) for line in lines[1:] if line and line != lines[0]))
     facts = InlineDivisions(operation.what, len(divisions), len(inline), in_loop, others)
     estimate = Cost(part, "issues", "measured" if analysis.is_counted else "estimated", "the function's")
     costs, severity, _ = weigh(

@@ -16,7 +16,7 @@ from ikp_wb.workbench.support.figures import format_count, format_share
 
 HIGH_SHARE = 0.2
 MEDIUM_SHARE = 0.05
-_MEDIUM_BELOW, _NOTE_BELOW = 0.01, 0.001  # Of the run's time.
+_MEDIUM_BELOW, _NOTE_BELOW = 0.003, 0.001  # Of the run's time.
 
 
 @dataclass(frozen=True, slots=True)

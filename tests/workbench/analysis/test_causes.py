@@ -1,0 +1,110 @@
+"""The rules that read the code alone, on faulty kernels and on clean ones that look much like them."""
+
+import re
+
+import pytest
+
+from ikp_wb.workbench.analysis.diff.static_changes import width_changes
+from ikp_wb.workbench.analysis.findings import rule_set_of
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.finding import RemedyKind, Severity
+from tests.code import compiled
+from tests.profiled import analyses, built
+from tests.support import KERNELS, ROOT
+from tests.written import analysis_of
+
+SOURCE = (KERNELS / "causes.cu").read_text()
+FAULTY = {
+    "cas-loop": ["add_by_swap", "add_doubles_by_swap", "max_by_swap", "count_by_swap"],
+    "contended-atomic": ["all_on_one", "all_on_one_in_a_loop"],
+    "generic-shared": ["through_an_integer"],
+    "parameter-copy": ["copied"],
+    "slow-division": ["split_by_sizes", "split_by_small_sizes"],
+    "fp64-in-loop": ["wrapped_in_a_loop"],
+    "stray-fp64": ["double_in_no_loop"],
+    "precise-math": ["precise"],
+    "memory-accumulator": ["sum_in_memory", "two_sums_in_memory", "sum_in_shared"],
+    "narrow-access": ["halves_one_by_one", "four_stores", "byte_a_thread", "tiles_by_halves"],
+    "small-block": ["half_a_warp"],
+    "narrow-mma": ["narrow_shapes", "indexes_every_trip"],
+}
+RULE_OF = {kernel: rule for rule, kernels in FAULTY.items() for kernel in kernels}
+EVERY_KERNEL = re.findall(r"^KERNEL (?:__launch_bounds__\S+ )?(\w+)", SOURCE, re.MULTILINE)
+
+
+def only_finding(kernel):
+    (finding,) = built("causes.cu")[kernel].findings
+    return finding
+
+
+@pytest.mark.parametrize("kernel", RULE_OF)
+def test_a_fault_is_one_finding_on_its_marked_line(kernel):
+    finding = only_finding(kernel)
+    assert finding.rule == RULE_OF[kernel]
+    assert SOURCE.splitlines()[finding.source.line - 1].endswith(f"// {finding.rule}")
+    assert finding.id == f"{finding.rule}@causes.cu:{finding.source.line}"
+    assert finding.saving is None
+
+
+@pytest.mark.parametrize("kernel", [kernel for kernel in EVERY_KERNEL if kernel not in RULE_OF])
+def test_a_near_miss_is_clean(kernel):
+    assert built("causes.cu")[kernel].findings == ()
+
+
+@pytest.mark.parametrize(
+    ("kernel", "kind", "value"),
+    [
+        ("max_by_swap", RemedyKind.INTRINSIC, "atomicMax"),
+        ("add_doubles_by_swap", RemedyKind.INTRINSIC, "atomicAdd"),
+        ("double_in_no_loop", RemedyKind.SINGLE_PRECISION, "0.3"),
+        ("four_stores", RemedyKind.VECTORIZE, 16),
+        ("precise", RemedyKind.COMPILER_FLAG, "-use_fast_math"),
+    ],
+)
+def test_a_remedy_gives_its_value(kernel, kind, value):
+    assert (kind, value) in [(remedy.kind, remedy.value) for remedy in only_finding(kernel).remedies]
+
+
+def test_a_wrapped_statements_remedy_names_the_line_of_the_literal():
+    finding = only_finding("wrapped_in_a_loop")
+    assert "0.25 * p[i + 1]" in SOURCE.splitlines()[finding.remedies[0].source.line - 1]
+    assert rule_set_of(finding) == 2
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "rule"),
+    [
+        ("lessons", "barriers", "barrier-wait"),
+        ("lessons", "serial", "serial-loads"),
+        ("lessons", "reuse", "shared-memory-bound"),
+        ("more", "stir", "code-size"),
+    ],
+)
+def test_a_recorded_fault_also_shows_without_its_profile(pairs, name, rule):
+    kernels = analyses(ROOT / f"samples/pairs/{pairs}/{pairs}.ikp")
+    slow, fixed = (
+        FunctionAnalysis(each.entry, each.code) for each in (kernels[f"{name}_slow"], kernels[f"{name}_fixed"])
+    )
+    assert [finding.rule for finding in slow.findings] == [rule]
+    assert fixed.findings == ()
+
+
+def test_the_arms_of_a_large_loop_need_no_room_side_by_side():
+    arm = ["IMAD R2, R2, R3, R4"] * 4200
+    sides = "@P0 BRA `(.L_b)", *arm, "BRA `(.L_end)", ".L_b:", *arm, ".L_end:"
+    assert analysis_of(".L_top:", *sides, "@P1 BRA `(.L_top)", "EXIT").findings == ()
+
+
+@pytest.mark.parametrize(("flags", "rules"), [(["-G"], ["debug-build"]), (["-G", "-dopt=on"], ["memory-accumulator"])])
+def test_a_debug_build_hides_its_other_faults(tmp_path, flags, rules):
+    source = "__global__ void k(float* o, float* x, int n) { for (int i = 0; i < n; ++i) o[threadIdx.x] += x[i]; }"
+    (tmp_path / "k.cu").write_text(source)
+    findings = analyses(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", *flags))["k"].findings
+    assert [finding.rule for finding in findings] == rules
+    assert findings[0].severity is not Severity.NOTE
+
+
+def test_diff_gives_the_widths_of_a_vector_that_fell_apart():
+    kernels = built("causes.cu")
+    (change,) = width_changes(kernels["halves_at_once"], kernels["halves_one_by_one"])
+    assert (change.what, change.trend) == ("global loads: 1 of 128 bits to 8 of 16 bits", "worse")

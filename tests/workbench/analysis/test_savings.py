@@ -1,0 +1,151 @@
+"""The limiter and the savings, against times that were measured on a GPU before and after each fix."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from benchmarks.findings import PAIRS, read_pairs, score, summary_row
+from ikp_wb.workbench.analysis.findings import with_tested_saving
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.counters import Counters
+from ikp_wb.workbench.model.finding import RemedyKind, Saving, Severity
+from ikp_wb.workbench.model.limiter import Load, Unit
+from tests.profiled import ZOO_CUBIN, analyses
+from tests.support import ROOT
+
+SETS = ("lessons", "further", "more")
+
+
+def kernel(pairs, name):
+    return analyses(PAIRS / pairs / f"{pairs}.ikp")[name]
+
+
+def remeasured(analysis, **changes):
+    return FunctionAnalysis(analysis.entry, analysis.code, replace(analysis.measured, **changes))
+
+
+@cache
+def pairs_of(name):
+    return read_pairs(PAIRS / name, lambda recording, pattern: analyses(recording)[pattern].findings)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_first_finding_names_the_cause_and_about_what_its_fix_saved(name):
+    result = score(pairs_of(name))
+    assert result.first == result.pairs
+    assert result.error <= min(0.1, result.constant_error)
+    assert not result.promised_at_limits
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_docs_have_todays_scores(name):
+    assert summary_row(name, score(pairs_of(name))) in (ROOT / "docs/reference/findings.md").read_text()
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_cause_is_gone_from_the_fixed_kernel(name):
+    for pair in (pair for pair in pairs_of(name) if pair.causes):
+        assert not [each.id for each in kernel(name, f"{pair.name}_fixed").findings if each.rule in pair.causes]
+
+
+def test_each_lessons_finding_is_on_a_line_marked_as_the_cause():
+    lines = (PAIRS / "lessons/lessons.cu").read_text().splitlines()
+    for pair in pairs_of("lessons"):
+        if pair.causes and pair.name not in ("grid", "tail"):
+            assert lines[pair.findings[0].source.line - 1].endswith("// cause"), pair.name
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "unit"),
+    [
+        ("lessons", "limit_dram", Unit.DRAM),
+        ("lessons", "limit_fma", Unit.FP32),
+        ("lessons", "literal_slow", Unit.SPECIAL),
+        ("lessons", "math_slow", Unit.ISSUE),
+        ("lessons", "reuse_slow", Unit.SHARED),
+        ("lessons", "alias_fixed", Unit.L1),
+        ("lessons", "atomic_slow", Unit.ATOMICS),
+        ("lessons", "narrow_slow", Unit.BLOCK_LAUNCH),
+        ("lessons", "serial_slow", Unit.LATENCY),
+        ("more", "limit_triad", Unit.DRAM),
+        ("more", "limit_fp64", Unit.FP64),
+        ("more", "limit_l2", Unit.L2),
+    ],
+)
+def test_the_limiter_is_the_unit_that_the_kernel_was_written_to_load(pairs, name, unit):
+    limiter = kernel(pairs, name).limiter
+    assert (limiter.unit, limiter.basis) == (unit, "derived")
+    assert limiter.share_of_peak >= 0.8 or unit is Unit.LATENCY
+
+
+# Nsight Compute 2025.3.1 read these from the same program on the same H100, with --set full --clock-control none.
+@pytest.mark.parametrize(
+    ("name", "counted"),
+    [
+        ("gelu_slow", {Unit.ISSUE: 0.82, Unit.FP64: 0.59, Unit.SPECIAL: 0.46, Unit.INTEGER: 0.12, Unit.DRAM: 0.50}),
+        ("potential_slow", {Unit.ISSUE: 0.78, Unit.SPECIAL: 0.41, Unit.FP32: 0.39, Unit.INTEGER: 0.29}),
+        ("rows_slow", {Unit.SHARED: 0.85, Unit.DRAM: 0.27, Unit.ISSUE: 0.07}),
+        ("drift_slow", {Unit.DRAM: 0.91}),
+        ("halves_slow", {Unit.DRAM: 0.55, Unit.ISSUE: 0.12}),
+    ],
+)
+def test_derived_loads_agree_with_hardware_counters(name, counted):
+    derived = {load.unit: load.share_of_peak for load in kernel("further", name).limiter.loads}
+    assert {unit: derived[unit] for unit in counted} == pytest.approx(counted, abs=0.1)
+
+
+def test_a_counter_overrules_the_estimate_and_caps_the_saving():
+    slow = kernel("lessons", "serial_slow")
+    counted = remeasured(slow, counters=Counters("CUPTI", loads=(Load(Unit.DRAM, 0.91),)))
+    assert slow.findings[0].saving.share > 0.3
+    assert (counted.limiter.unit, counted.limiter.share_of_peak, counted.limiter.basis) == (Unit.DRAM, 0.91, "counters")
+    assert counted.limiter.sentence == "bound by DRAM at 91% of its peak: only moving fewer bytes will help"
+    assert counted.findings == ()
+
+
+@pytest.mark.parametrize("name", ["alias_slow", "literal_slow", "scatter_slow", "atomic_slow", "serial_slow"])
+def test_a_symptom_gives_way_to_its_cause(name):
+    assert len(kernel("lessons", name).findings) == 1
+
+
+def test_a_saving_lies_in_its_range_and_its_cost_words_it():
+    for finding in (finding for name in SETS for pair in pairs_of(name) for finding in pair.findings):
+        assert 0 <= finding.saving.low <= finding.saving.share <= finding.saving.high < 1
+        assert f"predicted: a fix saves {finding.saving.share:.0%}" in finding.cost
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "kind", "value"),
+    [
+        ("lessons", "grid_slow", RemedyKind.BLOCK_SIZE, 256),
+        ("lessons", "tail_slow", RemedyKind.GRID_SIZE, 132),
+        ("further", "clamp_slow", RemedyKind.GRID_SIZE, 1056),
+        ("further", "blur_slow", RemedyKind.BLOCK_SIZE, 256),
+        ("further", "rows_slow", RemedyKind.PAD, 132),
+    ],
+)
+def test_a_remedy_gives_the_value_that_the_fix_used(pairs, name, kind, value):
+    remedy = kernel(pairs, name).findings[0].remedies[0]
+    assert (remedy.kind, remedy.value) == (kind, value)
+
+
+def test_without_counts_a_stride_and_the_samples_show_an_uncoalesced_access():
+    slow = kernel("further", "drift_slow")
+    sampled = FunctionAnalysis(slow.entry, slow.code, slow.measured.without_counts())
+    assert [(each.rule, each.saving) for each in sampled.findings] == [("uncoalesced-access", None)]
+    assert sampled.limiter is None
+
+
+def test_a_kernel_that_hardly_counts_in_the_run_has_only_notes():
+    assert remeasured(kernel("lessons", "scatter_slow"), run_share=0.0005).findings[0].severity is Severity.NOTE
+
+
+def test_there_is_no_limiter_without_a_profile():
+    assert analyses(ZOO_CUBIN)["strided"].limiter is None
+
+
+def test_a_tested_saving_replaces_the_prediction():
+    tested = with_tested_saving(kernel("lessons", "math_slow").findings[0], Saving(0.1, 0.08, 0.12, "tested"))
+    assert tested.severity is Severity.MEDIUM
+    assert tested.cost.endswith("tested: a fix saves 10% of the kernel's time (8% to 12%)")
