@@ -65,6 +65,11 @@ class FunctionInfo(NamedTuple):
     barriers: int
     parameters: range  # Where the kernel's arguments lie in constant bank 0.
     subroutines: tuple[Routine, ...]
+    is_shared_known: bool = True  # A listing may not say, and `shared_bytes` is then 0.
+
+    @property
+    def known_shared_bytes(self) -> int | None:
+        return self.shared_bytes if self.is_shared_known else None
 
 
 class Cubin:
@@ -223,6 +228,7 @@ class Cubin:
             max_threads=_dimensions(values.get(attr.MAX_THREADS, b"")),
             required_threads=_dimensions(values.get(attr.REQUIRED_THREADS, b"")),
             barriers=int.from_bytes(values.get(attr.BARRIER_COUNT, b""), "little") or section.flags >> 20 & 0x1F,
+            is_shared_known=not self.is_listing or self.elf.section(f".nv.shared.{name}") is not None,
             parameters=range(start, start + size),
             subroutines=tuple(Routine(s.name, Offset(at), Offset(at + s.size)) for at, s in sorted(inner.items())),
         )

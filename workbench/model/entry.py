@@ -36,10 +36,10 @@ class Entry:
             return ""
 
     @property
-    def shared_bytes(self) -> int:
+    def shared_bytes(self) -> int | None:
         """Its static shared memory, and the dynamic that a Triton kernel is always launched with."""
         dynamic = self.metadata.get("shared")
-        return self.info.shared_bytes + (dynamic if isinstance(dynamic, int) else 0)
+        return self.info.shared_bytes + dynamic if isinstance(dynamic, int) else self.info.known_shared_bytes
 
     @property
     def spill_sites(self) -> int | None:

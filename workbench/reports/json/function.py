@@ -36,7 +36,7 @@ KEYS = {
     "origin": Key(str, lambda each: each.entry.origin),
     "registers": Key(int | None, lambda each: each.code.info.registers),
     "stack_bytes": Key(int, lambda each: each.code.info.stack_bytes),
-    "shared_bytes": Key(int, lambda each: each.code.info.shared_bytes),
+    "shared_bytes": Key(int | None, lambda each: each.code.info.known_shared_bytes),
     "instruction_count": Key(int, lambda each: len(each.code.instructions)),
     "totals": Key(figures.Totals, figures.totals),
     "provenance": Key(Provenances, lambda each: Provenances(each.measured.counts, each.measured.samples)),
