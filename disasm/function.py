@@ -46,6 +46,11 @@ class Function:
         self.tool = tool
         self.original_ptx = original_ptx
 
+    @property
+    def has_control_bits(self) -> bool:
+        """False for a listing with no encodings, whose instructions seem to wait for nothing."""
+        return self.cubin.is_encoded(self.info.name)
+
     @cached_property
     def index_of(self) -> Mapping[Offset, int]:
         return {instruction.offset: index for index, instruction in enumerate(self.instructions)}

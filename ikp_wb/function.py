@@ -37,7 +37,7 @@ class Function(Frames):
         self.arch = entry.arch
         self.registers = entry.info.registers
         self.stack_bytes = entry.info.stack_bytes
-        self.shared_bytes = entry.info.shared_bytes
+        self.shared_bytes = entry.info.known_shared_bytes
 
     def __repr__(self) -> str:
         return f"<ikp_wb.Function {self.display_name!r} {self.arch}>"

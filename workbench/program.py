@@ -157,6 +157,8 @@ class Program:
         except Exception as error:
             if os.environ.get("IKP_WB_DEBUG"):
                 raise
+            if entry.cubin().is_listing:  # nvdisasm never prints an instruction that lacks an operand; people do.
+                return Failure(f"its listing has an instruction that ikp-wb cannot follow ({error!r})", None), ()
             return Failure(f"internal error: {error!r}", "This is a bug in ikp-wb; IKP_WB_DEBUG=1 shows where."), ()
 
     def _analysis(self, entry: Entry, listing: str, group: int | None = None) -> FunctionAnalysis:

@@ -114,9 +114,22 @@ def test_a_listing_is_a_target_with_the_same_spills(tmp_path):
     path = written(tmp_path / "zoo.txt", printed("cuobjdump", "-sass", ZOO).replace("\n", "\r\n").encode("utf-16"))
     found = [program.analyze(*program.select("spill_hot")) for program in map(open_program, (path, ZOO))]
     assert [site.offset for site in found[0].spills.sites] == [site.offset for site in found[1].spills.sites]
-    assert (found[0].code.info.stack_bytes, found[0].code.info.registers) == (192, None)
+    assert (found[0].code.info.stack_bytes, found[0].code.info.registers, found[0].entry.shared_bytes) == (
+        192,
+        None,
+        None,
+    )
 
 
 def test_labels_that_were_named_by_hand():
     listed, _ = opened("k:\n MOV R0, RZ;\nAGAIN:\n IADD3 R0, R0, 0x1, RZ;\n @P0 BRA AGAIN;\n EXIT;")
     assert [loop.header for loop in listed["k"].loops] == [0x10]
+
+
+def test_a_folders_listings_are_read_beside_a_recording_and_not_beside_a_binary(tmp_path):
+    written(tmp_path / "k.sass", "Function : mine\n MOV R0, RZ;\n MOV R1, RZ;\n EXIT;")
+    written(tmp_path / "run.ncu-rep", (DATA / "recordings/late_join/late_join.ncu-rep").read_bytes())
+    program = open_program(tmp_path)
+    assert {entry.name: program.is_measured(entry) for entry in program.entries} == {"late_join": True, "mine": False}
+    written(tmp_path / "k.cubin", (DATA / "recordings/late_join/late_join.cubin").read_bytes())
+    assert [entry.name for entry in open_program(tmp_path).entries] == ["late_join"]

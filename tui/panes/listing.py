@@ -118,7 +118,7 @@ class ListingPane(RowPane):
         columns.append(
             Column("live regs", marks.PRESSURE_WIDTH, lambda at: marks.pressure_cells(analysis, at.offset), spare=1)
         )
-        if self.shows_control:
+        if self.shows_control and self._code.has_control_bits:
             columns.append(Column("st W R waits", 13, lambda at: [(marks.control_text(at.control), Ink.NUMBER)]))
         digits = max(len(f"{self._code.instructions[-1].offset:x}"), 4)
         return [

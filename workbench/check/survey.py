@@ -71,7 +71,7 @@ def survey(analysis: FunctionAnalysis, known_lines: frozenset[str] = frozenset()
     figures = (
         entry.info.registers,
         entry.info.stack_bytes,
-        entry.info.shared_bytes,
+        entry.info.known_shared_bytes,
         sum(site.bytes for site in spills.sites),
         sum(loop.reloads + loop.stores for loop in loops.values()),
         len(analysis.code.instructions),

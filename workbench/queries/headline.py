@@ -13,7 +13,7 @@ def resources(analysis: FunctionAnalysis) -> list[str]:
         *(["device function"] if info.kind == "device" else []),
         *([plural(info.registers, "register")] if info.registers is not None else []),
         f"{info.stack_bytes:,} B stack",
-        f"{info.shared_bytes:,} B shared",
+        *([f"{info.shared_bytes:,} B shared"] if info.is_shared_known else []),
         plural(len(analysis.code.instructions), "instruction"),
     ]
 

@@ -39,7 +39,8 @@ def instruction_facts(analysis: FunctionAnalysis, offset: Offset, blamed: bool =
 
 def operand_facts(analysis: FunctionAnalysis, offset: Offset) -> list[Fact]:
     """Return the registers and the scoreboards that an instruction uses."""
-    return [Fact("regs", _registers(analysis, offset)), Fact("control", _control(analysis.code.at(offset).control))]
+    control = _control(analysis.code.at(offset).control) if analysis.code.has_control_bits else "not in the listing"
+    return [Fact("regs", _registers(analysis, offset)), Fact("control", control)]
 
 
 def line_or_offset(analysis: FunctionAnalysis, offset: Offset) -> str:

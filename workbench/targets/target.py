@@ -101,6 +101,7 @@ def _is_only_code(path: Path) -> bool:
 def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[Opened, "Profile | None"]:
     from ikp_wb.workbench.importers.load import is_profile, read_staged
     from ikp_wb.workbench.recording import is_recording
+    from ikp_wb.workbench.targets.recorded import carries_code
 
     path = staged.path
     if not is_profile(path):
@@ -116,10 +117,14 @@ def _open(staged: Staged, options: Options, workspace: Workspace) -> tuple[Opene
     try:
         return open_target(staged, workspace, with_listings=not profile.cubins), profile
     except NoCodeError as error:
-        with suppress(ProfileOnlyError):
-            opened, profile = _open_profile(profile, workspace)
-            return opened + Opened(unread=error.unread), profile
-        raise
+        if not profile.run and not carries_code(profile):
+            raise
+        unread = error.unread
+    opened, profile = _open_profile(profile, workspace)
+    # With no binary, the folder's listings are all that is known of the kernels that were not profiled.
+    with suppress(NoCodeError):
+        opened += open_target(staged, workspace) if profile.cubins and not unread else Opened()
+    return opened + Opened(unread=unread), profile
 
 
 def _open_profile(profile: "Profile", workspace: Workspace) -> tuple[Opened, "Profile"]:

@@ -61,7 +61,7 @@ def _amounts(entry: Entry) -> dict[tuple[str, int], int | None]:
     return {
         ("registers {}", 55): entry.info.registers,
         ("stack {} B", 36): entry.info.stack_bytes,
-        ("shared memory {} B", 40): entry.info.shared_bytes,
+        ("shared memory {} B", 40): entry.info.known_shared_bytes,
         ("dynamic shared memory {} B", 40): dynamic if isinstance(dynamic, int) else None,
     }
 

@@ -117,7 +117,7 @@ def _functions(analyses: Sequence[FunctionAnalysis], views: Views) -> ShownTable
     rows = [
         (
             *(each.entry.display_name, each.entry.arch),
-            *(each.entry.info.registers, each.entry.info.stack_bytes, each.entry.info.shared_bytes),
+            *(each.entry.info.registers, each.entry.info.stack_bytes, each.entry.info.known_shared_bytes),
             *(len(each.code.instructions), len(each.spills.sites)),
             unit_name(each.limiter.unit) if each.limiter else None,
         )

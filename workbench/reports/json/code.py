@@ -67,7 +67,7 @@ class Instruction(Struct):
     regions: tuple[str, ...]
     possible_regions: tuple[str, ...]
     metrics: Totals
-    control: Control
+    control: Control | None  # None in a listing with no encodings.
     reads: tuple[str, ...]
     writes: tuple[str, ...]
     live_registers: int
@@ -127,7 +127,7 @@ def _instruction(analysis: FunctionAnalysis, offset: Offset) -> Instruction:
         regions=analysis.regions.at(offset),
         possible_regions=analysis.regions.possible_at(offset),
         metrics=totals(analysis, (offset,)),
-        control=convert(code.at(offset).control, Control, from_attributes=True),
+        control=convert(code.at(offset).control, Control, from_attributes=True) if code.has_control_bits else None,
         reads=names(access.reads),
         writes=names(access.writes),
         live_registers=analysis.pressure.at(offset),
