@@ -3,6 +3,7 @@ import pytest
 import ikp_wb
 from tests.code import compiled
 from tests.support import KERNELS
+from tests.written import analysis_of
 
 
 @pytest.fixture(scope="module")
@@ -34,3 +35,11 @@ def test_tensor_memory_has_the_columns_that_the_source_allocates(kernels):
     memory = kernels["jobs"].tensor_memory
     assert (memory.columns, memory.blocks_that_fit, memory.two_blocks, memory.loads) == (128, 4, False, 1)
     assert kernels["pair"].tensor_memory is None
+
+
+def test_the_shape_is_known_though_the_scales_bits_are_filled_in_at_run_time():
+    low = "ULOP3.LUT UR4, UR9, 0x30, URZ, 0xc0, !UPT", "ULOP3.LUT UR4, UR4, 0x480, URZ, 0xfc, !UPT"
+    multiply = "UPRMT UR5, UR4, 0x5410, UR5", "UTCOMMA gdesc[UR6], gdesc[UR8], tmem[UR12], tmem[UR4], idesc[UR5], UPT"
+    for varying, form in ((0x6000, "128x128x64 e2m1"), (0x6002, "a shape set at run time")):
+        high = f"ULOP3.LUT UR5, UR10, {varying:#x}, URZ, 0xc0, !UPT", "ULOP3.LUT UR5, UR5, 0x820, URZ, 0xfc, !UPT"
+        assert forms(analysis_of(*low, *high, *multiply, "EXIT")) == [form]

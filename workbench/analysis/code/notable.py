@@ -29,6 +29,8 @@ class Feature(StrEnum):
     STMATRIX = "stmatrix"
 
 
+MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
+FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
 _COPIES = {
     "UTMALDG": Feature.TMA_LOAD,
     "UTMASTG": Feature.TMA_STORE,

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import MBARRIER_OPCODES
-from ikp_wb.workbench.analysis.code.notable import Feature, feature_of
+from ikp_wb.workbench.analysis.code.jobs import CLAIMS_TILE, has_a_job, jobs_of
+from ikp_wb.workbench.analysis.code.notable import FETCHES, MULTIPLIES, Feature, feature_of
 from ikp_wb.workbench.analysis.code.pressure import Pressure
 from ikp_wb.workbench.analysis.code.register_cap import role_caps
 from ikp_wb.workbench.analysis.code.spills import Spills
 
-_MULTIPLIES = frozenset({Feature.MMA, Feature.WGMMA, Feature.TCGEN05})
-_FETCHES = frozenset({Feature.TMA_LOAD, Feature.TMA_BULK, Feature.CP_ASYNC})
 _PRODUCER, _CONSUMER = "producer", "consumer"
-_CLAIMS_TILE = "UGETNEXTWORKID"  # Cluster launch control: it takes over a block that has not started.
 _SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter stretches between two budgets.
 
 
@@ -44,7 +42,10 @@ def find_roles(code: Function, pressure: Pressure, spills: Spills, taken: Collec
         caps = role_caps(code)
         parts = [(offsets, _budget_of(offsets, caps)) for offsets in arms]
     parts.sort(key=lambda part: min(part[0]))
-    kinds = [(_job if uses_tensor_memory else _kind)(code, offsets) for offsets, _ in parts]
+    if uses_tensor_memory:
+        parts = [part for part in parts if has_a_job(code, part[0])]
+    members = [offsets for offsets, _ in parts]
+    kinds = jobs_of(code, members) if uses_tensor_memory else [_kind(code, offsets) for offsets in members]
     roles = []
     for name, (offsets, budget) in zip(_numbered(kinds), parts, strict=True):
         peak, sites = max(map(pressure.at, offsets)), sum(site.offset in offsets for site in spills.sites)
@@ -120,7 +121,7 @@ def _hands_over(loop: Iterable[Instruction]) -> bool:
     """Whether a loop uses an mbarrier and does more than spin on it."""
     opcodes = [instruction.opcode for instruction in loop]
     return not MBARRIER_OPCODES.isdisjoint(opcodes) and any(
-        feature_of(opcode) or opcode in ("LDTM", _CLAIMS_TILE) for opcode in opcodes
+        feature_of(opcode) or opcode in ("LDTM", CLAIMS_TILE) for opcode in opcodes
     )
 
 
@@ -155,26 +156,9 @@ def _dominated(code: Function, root: Offset, children: defaultdict[Offset | None
 
 def _kind(code: Function, offsets: Iterable[Offset]) -> str:
     features = {feature_of(code.at(offset).opcode) for offset in offsets}
-    if features & _MULTIPLIES:
+    if features & MULTIPLIES:
         return _CONSUMER
-    return _PRODUCER if features & _FETCHES else "worker"
-
-
-def _job(code: Function, offsets: Collection[Offset]) -> str:
-    """With tensor memory, the warp that multiplies is not the one that reads the result, so "consumer" says little."""
-    opcodes = {code.at(offset).opcode for offset in offsets}
-    features = set(map(feature_of, opcodes))
-    writes_out = Feature.TMA_STORE in features or "STG" in opcodes
-    if features & _MULTIPLIES:
-        return "MMA"
-    if "LDTM" in opcodes:
-        return "epilogue" if writes_out else "worker"
-    if features & _FETCHES:
-        # The instructions are the same as the mainloop's loader's. Only their source says whom they load for.
-        loads = (offset for offset in offsets if feature_of(code.at(offset).opcode) in _FETCHES)
-        for_epilogue = all(any("epilogue" in str(frame) for frame in code.source(offset)) for offset in loads)
-        return "epilogue load" if for_epilogue else "load"
-    return "scheduler" if _CLAIMS_TILE in opcodes else "store" if writes_out else "worker"
+    return _PRODUCER if features & FETCHES else "worker"
 
 
 def _numbered(kinds: Sequence[str]) -> Iterator[str]:

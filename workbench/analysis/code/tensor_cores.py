@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
+from ikp_wb.workbench.analysis.code.dataflow.known_bits import known_bits
 from ikp_wb.workbench.analysis.code.work import shape_in
 
 TENSOR_MEMORY_COLUMNS = 512  # Of one SM, each with 128 lanes of 32 bits.
@@ -14,7 +15,7 @@ _COLUMNS_IN_A_UNIT = 32
 
 _DESCRIPTOR = re.compile(r"idesc\[(UR\d+)\]")
 # By opcode, then by the descriptor's code for A: the input type, and the K of one dense instruction.
-_INPUTS = {
+_INPUTS: dict[str, dict[int | None, tuple[str, int]]] = {
     "UTCHMMA": {0: ("f16", 16), 1: ("bf16", 16), 2: ("tf32", 8)},
     "UTCIMMA": {0: ("u8", 32), 1: ("s8", 32)},
     "UTCQMMA": {0: ("e4m3", 32), 1: ("e5m2", 32), 3: ("e2m3", 32), 4: ("e3m2", 32), 5: ("e2m1", 32)},
@@ -59,16 +60,18 @@ def mma_form(instruction: Instruction, constants: Constants) -> MmaForm:
     if register is None:
         return MmaForm(shape_in(instruction.modifiers))
     blocks = 2 if "2CTA" in instruction.modifiers else 1
-    descriptor = constants.number(instruction.offset, register[1])
-    inputs = None if descriptor is None else _INPUTS.get(instruction.opcode, {}).get(descriptor >> 7 & 7)
-    if descriptor is None or inputs is None:
+    # With block scaling, the bits that locate the scales are filled in at run time. The shape's are still constant.
+    descriptor = known_bits(constants, instruction.offset, register[1])
+    m, n, is_sparse = descriptor.field(24, 5), descriptor.field(17, 6), descriptor.field(2, 1)
+    inputs = _INPUTS.get(instruction.opcode, {}).get(descriptor.field(7, 3))
+    if m is None or n is None or is_sparse is None or inputs is None:
         return MmaForm(None, None, blocks)
     name, k = inputs
-    if descriptor >> 2 & 1:  # Sparse.
+    if is_sparse:
         k *= 2
-    elif descriptor >> 31 and instruction.opcode == "UTCOMMA":
+    elif instruction.opcode == "UTCOMMA" and descriptor.field(31, 1):
         k = 96
-    return MmaForm((16 * (descriptor >> 24 & 31), 8 * (descriptor >> 17 & 63), k), name, blocks)
+    return MmaForm((16 * m, 8 * n, k), name, blocks)
 
 
 def find_tensor_memory(code: Function, constants: Constants) -> TensorMemory | None:

@@ -20,7 +20,7 @@ _Value = tuple[int | None, int]  # A bank and an address in it, or no bank and a
 class Constants:
     def __init__(self, code: Function, dataflow: Dataflow) -> None:
         self._code = code
-        self._dataflow = dataflow
+        self.dataflow = dataflow
         self._crowded = 0  # Registers that are given up on, since asking about them at every meeting is quadratic.
 
     def number(self, offset: Offset, operand: str) -> int | None:
@@ -39,7 +39,7 @@ class Constants:
         return sum(register for register in singles(places & GPRS) if self._held(offset, register, _MOST_COPIES))
 
     def _held(self, offset: Offset, register: RegisterSet, copies: int) -> _Value | None:
-        writers = () if register & self._crowded else self._dataflow.definitions(offset, register)
+        writers = () if register & self._crowded else self.dataflow.definitions(offset, register)
         if len(writers) > _MOST_WRITERS:
             self._crowded |= register
         value = None
@@ -48,7 +48,7 @@ class Constants:
             if written is None or value not in (None, written):
                 return None
             value = written
-        return None if value is None or self._dataflow.from_entry(offset, register) else value
+        return None if value is None or self.dataflow.from_entry(offset, register) else value
 
     def _written(self, instruction: Instruction, register: RegisterSet, copies: int) -> _Value | None:
         if instruction.mnemonic in _WIDE_LOADS:

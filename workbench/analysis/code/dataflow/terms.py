@@ -84,7 +84,7 @@ def and_mask(instruction: Instruction) -> int | None:
 
 def bytes_picked(instruction: Instruction) -> list[tuple[str, int]]:
     """Return the operand and the byte of it behind each byte of a PRMT's result; nothing for another instruction."""
-    if instruction.mnemonic != "PRMT" or (selector := constant(instruction.operands[2])) is None:
+    if instruction.mnemonic not in ("PRMT", "UPRMT") or (selector := constant(instruction.operands[2])) is None:
         return []
     sources = instruction.operands[1], instruction.operands[3]
     picks = (selector >> 4 * place & 7 for place in range(4))
