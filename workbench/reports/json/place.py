@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct, structs, to_builtins
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.place_view import Awaited, PlaceView, PtxRow, SassRow, SourceRow
@@ -55,6 +55,9 @@ class PlaceJson:
         self._entry = entry = analysis.entry
         self._symbol = entry.name if full or len(entry.name) <= _LONGEST_SYMBOL else None
         self._totals, self._metrics = figures.totals(analysis, place.offsets), figures.metrics(analysis, place.offsets)
+        self._finding = findings.finding(place.finding) if place.finding else None
+        if self._finding and not full:  # The same is there in words, and the room is better spent on code.
+            self._finding = structs.replace(self._finding, facts=None, costs=())
         self._warnings = warnings if full else [warning[:_LONGEST_SYMBOL] for warning in warnings[:_MOST_WARNINGS]]
 
     def __call__(self, view: PlaceView) -> str:
@@ -68,7 +71,7 @@ class PlaceJson:
             len(place.offsets),
             list(map(_named, view.around)),
             list(map(_named, view.inside)),
-            findings.finding(place.finding) if place.finding else None,
+            self._finding,
             [Mention(each.id, each.message) for each in view.findings],
             self._totals,
             self._metrics,
