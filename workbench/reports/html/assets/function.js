@@ -53,9 +53,12 @@ class FunctionView {
     }
   }
 
+  /** The first finding; else the hottest instruction, but a GEMM's mainloop before a mere estimate. */
   firstPlace() {
     const finding = this.code.find(this.root.querySelector(".finding")?.dataset.finding);
-    return finding ?? this.sass.nextHot(null, 0) ?? this.code.instructions[0];
+    const link = this.heat.isEstimate && this.root.querySelector(".mainloop a");
+    const mainloop = link ? this.code.find(parseAddress(link.getAttribute("href")).at) : null;
+    return finding ?? mainloop ?? this.sass.nextHot(null, 0) ?? this.code.instructions[0];
   }
 
   light() {

@@ -32,7 +32,7 @@ class Router {
     const scrolled = history.state;
     const { heat, frame } = this.address;
     this.show({ heat, frame, ...parseAddress(location.hash) });
-    this.function?.focus();
+    this.placeFocus();
     if (!scrolled) return this.scrollToTarget();
     const boxes = this.view.querySelectorAll(SCROLLERS);
     scrolled.boxes.forEach(([left, top], number) => boxes[number]?.scrollTo(left, top));
@@ -47,7 +47,7 @@ class Router {
     if (formatAddress(address) !== location.hash) history.pushState(null, "", formatAddress(address));
     this.show(address);
     this.scrollToTarget();
-    this.function?.focus();
+    this.placeFocus();
   }
 
   /** Change the selection or the heat, with no new step in the history. */
@@ -68,6 +68,12 @@ class Router {
     }
     this.function = this.functions.get(this.view);
     this.function?.show(this.address);
+  }
+
+  /** In the code, the arrows move in a pane. Anywhere else they scroll the page. */
+  placeFocus() {
+    if (this.address.id === this.function?.section.id) this.function.focus();
+    else document.activeElement.blur();
   }
 
   scrollToTarget() {
