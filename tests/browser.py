@@ -70,7 +70,7 @@ class Page:
             if (!node.contains(document.elementFromPoint(...point()))) node.scrollIntoView({{block: "center"}});
             return new Promise(done => requestAnimationFrame(() => setTimeout(() => done(point()))));
         }})()""")
-        self._click(round(x), round(y))
+        self.drag((x, y), (x, y))
 
     def press(self, *keys):
         for key in keys:
@@ -138,8 +138,8 @@ class Chromium(Page):
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
-    def _click(self, x, y):
-        for action in "mousePressed", "mouseReleased":
+    def drag(self, start, end):
+        for action, (x, y) in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
             self.call("Input.dispatchMouseEvent", type=action, x=x, y=y, button="left", clickCount=1)
 
     def _press(self, key):
@@ -192,9 +192,9 @@ class Firefox(Page):
             "input.performActions", context=self._context, actions=[{"type": device, "id": device, "actions": actions}]
         )
 
-    def _click(self, x, y):
-        presses = ({"type": action, "button": 0} for action in ("pointerDown", "pointerUp"))
-        self._act("pointer", {"type": "pointerMove", "x": x, "y": y}, *presses)
+    def drag(self, start, end):
+        first, last = ({"type": "pointerMove", "x": round(x), "y": round(y)} for x, y in (start, end))
+        self._act("pointer", first, {"type": "pointerDown", "button": 0}, last, {"type": "pointerUp", "button": 0})
 
     def _press(self, key):
         value = {"ArrowDown": "\ue015", "ArrowUp": "\ue013", "Escape": "\ue00c"}.get(key, key)
