@@ -38,7 +38,8 @@ class Staged:
     def reworded(self, text: str) -> str:
         """Return a reader's message with the user's names in place of temporary ones."""
         for copy, origin in reversed(self.copies):
-            text = text.replace(str(copy), origin)
+            if str(copy) in text:  # Otherwise it stays the same object, which may be more than a string.
+                text = text.replace(str(copy), origin)
         return text
 
     @contextmanager

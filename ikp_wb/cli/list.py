@@ -12,6 +12,7 @@ from ikp_wb.cli.progress import show_progress
 from ikp_wb.workbench.errors import UsageError
 
 if TYPE_CHECKING:
+    from ikp_wb.workbench.model.warning import narrowed
     from ikp_wb.workbench.reports.text.function_list import Times
     from ikp_wb.workbench.targets.options import Options
     from ikp_wb.workbench.targets.target import Target
@@ -59,6 +60,7 @@ def command(
         entries = tuple(function_list.ranked(entries, order))
     elif times:
         entries = tuple(sorted(entries, key=lambda entry: -(times[entry].share or 0) if entry in times else 1))
+    warnings = list(narrowed(warnings, {entry.name for entry in entries})) if pattern else warnings
     warn(warnings)
     if form == "json":
         lines = function_list.json_lines(entries, warnings, times)

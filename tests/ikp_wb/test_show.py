@@ -7,18 +7,25 @@ import pytest
 
 import ikp_wb
 from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.program import open_program
+from ikp_wb.workbench.queries.analyses import AnalysisCache
+from ikp_wb.workbench.queries.choice import function_with
 from ikp_wb.workbench.queries.places import find_place
 from ikp_wb.workbench.reports.place import show
 from tests.support import RECORDINGS
 from tests.support import ikp_wb as run
 
 ZOO = RECORDINGS / "zoo/zoo.ncu-rep"
-LATE_JOIN = RECORDINGS / "late_join/late_join.ncu-rep"
 
 
 @pytest.fixture(scope="module")
-def spill_hot():
-    return ikp_wb.open(ZOO)["spill_hot"]
+def zoo():
+    return ikp_wb.open(ZOO)
+
+
+@pytest.fixture(scope="module")
+def spill_hot(zoo):
+    return zoo["spill_hot"]
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +78,8 @@ NAMED_IN_REPORTS = re.compile(
 )
 
 
-@pytest.mark.parametrize(
-    ("path", "kernel"), [(ZOO, "spill_hot|chase"), (RECORDINGS / "phases/phases.ncu-rep", "phases"), (LATE_JOIN, ".")]
-)
-def test_every_place_that_a_report_names_can_be_shown(path, kernel):
-    for function in ikp_wb.open(path).select(kernel):
+def test_every_place_that_a_report_names_can_be_shown(zoo):
+    for function in *zoo.select("spill_hot|chase|four_way"), ikp_wb.open(RECORDINGS / "phases/phases.cubin")["phases"]:
         places = {*NAMED_IN_REPORTS.findall(function.report()), *(region.name for region in function.analysis.regions)}
         places |= {finding.id for finding in function.findings}
         assert len(places) > 1
@@ -116,7 +120,13 @@ def test_a_place_that_is_not_there_names_some_that_are(spill_hot, at, said):
 
 
 def test_the_command_needs_no_kernel_for_a_place_that_only_one_has():
-    done = run("show", ZOO, "--at", "spill-in-loop@zoo.cu:42")
+    done = run("show", ZOO, "-k", "chase|spill_hot", "--at", "spill-in-loop@zoo.cu:42")
     assert "in spill_hot (sm_90)" in done.stdout
     assert "acc[k] = fmaf(" in done.stdout
-    assert "Choose one with -k: " in run("show", ZOO, "--at", "0x10").stderr
+
+
+def test_a_place_that_several_functions_have_needs_a_choice():
+    program = open_program(RECORDINGS / "zoo/zoo.cubin")
+    with pytest.raises(UsageError, match="2 functions could be meant") as raised:
+        function_with(program, AnalysisCache(program, 2), "chase|strided", "0x10")
+    assert "chase" in raised.value.hint

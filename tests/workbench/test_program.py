@@ -145,3 +145,11 @@ def test_with_a_pattern_warnings_are_about_the_chosen_kernels_only(pattern, name
     uncounted = [warning for warning in program.warnings if warning.startswith("no counts for")]
     assert len(uncounted) == named
     assert all(pattern in warning for warning in uncounted if pattern)
+
+
+def test_with_a_pattern_the_compiler_s_notes_on_other_kernels_are_left_out(tmp_path):
+    kernels = "__global__ void __launch_bounds__(4096, 64) bounded() {}\n__global__ void plain() {}"
+    source = written(tmp_path / "two.cu", kernels.encode())
+    program = open_program(source, Options(arch="sm_90"))
+    assert program.warnings_about(program.select("bounded")) == program.warnings != ()
+    assert program.warnings_about(program.select("plain")) == ()

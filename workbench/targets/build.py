@@ -23,7 +23,7 @@ from ikp_wb.workbench.targets.module import Module, Opened, Workspace
 
 DEFAULT_ARCH = Arch(90)
 _OLDEST_FOR_CUDA_13 = Arch(75)
-_NAMED_FUNCTION = re.compile(r"(?<=function ')[\w$]+(?=')")  # As ptxas names it.
+_NAMED_FUNCTION = re.compile(r"(?<=function ')[\w$]+(?=')|(?<=for entry )(?!function )[\w$]+")  # As ptxas names it.
 _MAX_NOTES = 20
 _AFFORDABLE_PTX_BYTES = 8_000_000  # About a minute of one core. Beside its cubins, cuFFT has 400 MB.
 _ALL_PTX = "IKP_WB_ALL_PTX"
