@@ -185,11 +185,16 @@ class Pressure:
         return reduce(or_, [word & -word for store in stores for word in self._stack.words_of[store]], 0)
 
     def _spilled_in(self, block: Block) -> Iterator[Places]:
-        """A word that was just stored or reloaded is in a register too, and counts once."""
+        """Yield, before each instruction, the words that will be reloaded and are in no register.
+
+        STL [R1+0x24], R4           R4 is now a copy of the word, so the two count as one
+        FADD R5, R4, R5
+        LDG.E R4, [R2.64]           the copy is gone: from here on the word is only in memory
+        """
         spills, stack, accesses = self._spills, self._stack, self._dataflow.accesses
         live_words, spill_words = stack.live_words, self._spill_words
         copies: dict[RegisterSet, Places] = {}
-        holders = copied = 0
+        holders = copied = 0  # All the registers in `copies`, and all the words.
         for index, instruction in enumerate(block.instructions, self._code.index_of[block.start]):
             if lost := holders & ~self._before[index]:
                 holders, copied = _forget(copies, lost, 0)

@@ -1,4 +1,12 @@
-"""Reaching definitions and their uses, worked out for one place at a time, when first asked for."""
+"""Reaching definitions and their uses, worked out for one place at a time, when first asked for.
+
+    0x00  MOV R4, 0x1               writer 0 of R4
+    0x10  @P0 MOV R4, 0x2           writer 1. Its guard lets writer 0 through in the other lanes
+    0x20  STG.E [R2.64], R4         both reach this reader
+
+A set of writers is an integer with a bit for each. Inside a routine, bit 0 stands for the routine's entry and the
+writers follow, so this reader's set is 0b110.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,9 +18,7 @@ from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.shortcuts import Dominance, Shortcuts
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Guard, Places, Transfer, solve
 
-# A set of one place's writers has a bit for the routine's entry, then one for each writer, in the code's order.
 _ENTRY = 1
-
 
 # Where n writes may each be skipped, n reads are joined to them in n * n ways. Those who ask can have just the nearest.
 NEAREST = 8
@@ -80,23 +86,31 @@ class Chains:
         return self._limits[place]
 
     def spanning_links(self, place: int) -> Iterator[tuple[int, int]]:
-        """Yield just enough pairs of a reader and a writer to connect all that the full set of pairs would."""
+        """Yield just enough pairs of a reader and a writer to connect all that the full set of pairs would.
+
+        Writers that share a reader form a group, kept by union-find. A reader needs only one link to each group.
+        """
         writers = self._writers.get(place, [])
-        group_of = list(range(len(writers)))
-        members: dict[int, int] = {}
+        parent = list(range(len(writers)))
+        members: dict[int, int] = {}  # The set of writers in each group, by its leader; a lone writer is left out.
+
+        def leader_of(writer: int) -> int:
+            while parent[writer] != writer:
+                parent[writer] = parent[parent[writer]]
+                writer = parent[writer]
+            return writer
+
         for reader in self.readers.get(place, ()):
-            remaining, first = self.reach(reader, place).writers, None
-            while remaining:
-                group = position = remaining.bit_length() - 1
+            unlinked, merged_into = self.reach(reader, place).writers, None
+            while unlinked:
+                position = unlinked.bit_length() - 1
                 yield reader, writers[position]
-                while group_of[group] != group:
-                    group_of[group] = group_of[group_of[group]]
-                    group = group_of[group]
-                first = group if first is None else first
-                joined = members.pop(group, 1 << group)
-                members[first] = members.get(first, 0) | joined
-                group_of[group] = first
-                remaining &= ~joined
+                leader = leader_of(position)
+                group = members.pop(leader, 1 << leader)
+                merged_into = leader if merged_into is None else merged_into
+                members[merged_into] = members.get(merged_into, 0) | group
+                parent[leader] = merged_into
+                unlinked &= ~group
 
     def is_input(self, index: int, place: int) -> bool:
         """Return whether `place` still holds, on every path, what it held when the instruction's routine began."""
@@ -166,20 +180,24 @@ class Chains:
         """Return the block's writers that reach `index` in lanes under `guard`, and whether they hide all others."""
         flow, writers = self._flow, self._writers.get(place, [])
         found = 0
-        settled = {-guard: index} if guard else {}  # Lanes that need no earlier writer, and where that was seen.
+        # The guards whose lanes need no earlier writer, each with the instruction at which that was seen. To begin
+        # with, those are the lanes that do not run the reader.
+        settled = {-guard: index} if guard else {}
+
+        def is_settled(lanes: Guard, writer: int) -> bool:
+            return lanes in settled and self._holds(lanes, writer, settled[lanes])
+
         for position in range(bisect_left(writers, index) - 1, -1, -1):
             writer = writers[position]
             if flow.block_of[writer] != block:
                 break
             own = flow.guards[writer]
-            if own in settled and self._holds(own, writer, settled[own]):
+            if own and is_settled(own, writer):
                 continue
-            found |= 2 << position
-            if flow.accesses[writer].kills >> place & 1:
+            found |= _ENTRY << 1 + position
+            if flow.accesses[writer].kills >> place & 1 or (own and is_settled(-own, writer)):
                 return found, True
             if own:
-                if -own in settled and self._holds(own, writer, settled[-own]):
-                    return found, True
                 settled[own] = writer
         return found, False
 

@@ -22,31 +22,36 @@ class Transfer(NamedTuple):
 def live_through(accesses: Sequence[Access], guards: Sequence[Guard], live: Places) -> list[Places]:
     """Return what is live before each instruction of a block, given what is live after the last.
 
-    A guarded write does not end a life, except for the lanes that it guards: `@P0 LDG R4` feeds `@P0 FADD R5, R4`.
+    A guarded write ends a life only in the lanes that it guards. So some places are live only under a guard:
+
+        @P0 LDG.E R4, [R2.64]       R4 is not live before this: it is written in all the lanes that need it
+        @P0 FADD R5, R4, R5         R4 is live before this, but only where P0 holds
     """
     before = []
-    only_if: dict[Guard, Places] = {}
+    only_if: dict[Guard, Places] = {}  # `live` has the places that are live in every lane.
     for access, guard in zip(reversed(accesses), reversed(guards), strict=True):
-        if not (guard or only_if):
+        if not (guard or only_if):  # The usual case, kept quick.
             live = live & ~access.kills | access.reads
             before.append(live)
             continue
-        for held in [held for held in only_if if access.writes & abs(held)]:
-            live |= only_if.pop(held)
+        # Above the instruction that sets a predicate, a guard on it means something else.
+        for condition in [condition for condition in only_if if access.writes & abs(condition)]:
+            live |= only_if.pop(condition)
         if guard:
-            only_if[-guard] = only_if.get(-guard, 0) | live & access.writes
+            skipped_lanes_need = live & access.writes
+            only_if[-guard] = only_if.get(-guard, 0) | skipped_lanes_need
             only_if[guard] = only_if.get(guard, 0) & ~access.writes | access.reads
             live = live & ~access.writes | abs(guard)
         else:
             live = live & ~access.kills | access.reads
-        anywhere, kept = live, ~access.kills
-        for held, places in tuple(only_if.items()):
-            if places := places & kept:
-                only_if[held] = places
-                anywhere |= places
+        in_some_lane = live
+        for condition, places in tuple(only_if.items()):
+            if places := places & ~access.kills:
+                only_if[condition] = places
+                in_some_lane |= places
             else:
-                del only_if[held]
-        before.append(anywhere)
+                del only_if[condition]
+        before.append(in_some_lane)
     before.reverse()
     return before
 
@@ -70,6 +75,9 @@ def solve(
     transfers: Mapping[int, Transfer], feeds: Mapping[int, Sequence[int]], seeds: Mapping[int, Places]
 ) -> dict[int, Places]:
     """Return the least inputs such that each node's output is part of the input of those that it `feeds`.
+
+    This is the textbook's worklist algorithm. A node's output is its input, less what it `removes`, with what it
+    `adds`. For liveness a block feeds its predecessors, and for reaching definitions its successors.
 
     Nodes are taken in the order of `transfers`, which should be that of the flow.
     """

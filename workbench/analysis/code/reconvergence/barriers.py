@@ -1,4 +1,9 @@
-"""Block barriers that some lanes of a warp can reach while others, which have not exited, go elsewhere."""
+"""Block barriers that some lanes of a warp can reach while others, which have not exited, go elsewhere.
+
+@P0 BRA 0x40                a branch that splits
+BAR.SYNC 0x0                on one side only, before the post-dominator
+0x40: STG.E [R2.64], R0     the other lanes still have work to do, so the barrier would wait for them
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

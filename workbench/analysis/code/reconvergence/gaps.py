@@ -1,4 +1,10 @@
-"""The code between a post-dominator and a later join, and the edge that put the join there."""
+"""The code between a post-dominator and a later join, and the edge that put the join there.
+
+0x160  @P0 BRA 0x2a0        the edge: it reaches the join without passing 0x220
+0x210  @P1 BRA 0x170        the branch
+0x220  LDG.E R4, ...        its post-dominator, where the gap starts
+0x2a0  BSYNC B1             its join, where the gap ends
+"""
 
 from ikp_wb.disasm.flow.steering import Steer
 from ikp_wb.disasm.sass.instruction import Offset
@@ -9,7 +15,11 @@ from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 
 
 class Gaps:
-    """Post-dominators form a chain up to the join, so each gap is one link of it and the rest of the chain's gap."""
+    """A branch's post-dominator has one of its own, and so on up to the join.
+
+    Many branches share the end of that chain. So a gap is worked out as one link of the chain, with the gap that
+    begins at the next link, and each of those is kept.
+    """
 
     def __init__(self, graph: WarpGraph) -> None:
         self._graph = graph

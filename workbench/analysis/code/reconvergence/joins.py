@@ -36,12 +36,14 @@ class Joins:
         return join.node == outermost or not graph.post_dominates(join.node, outermost)
 
     def _in_routine(self, node: int) -> Join | None:
+        """Return the BSYNC of the innermost region that neither side breaks out of, or a sync that comes sooner."""
         graph = self._graph
         region = next((region for region in self._regions.around(node) if not self._breaks(node, region)), None)
         sync = self._sync_on_every_path(node)
         if region is not None:
-            earlier = sync is not None and sync in region.nodes and not self._comes_after(sync, region, node)
-            return Join(sync, None) if sync is not None and earlier else Join(region.join_node, region)
+            if sync is not None and sync in region.nodes and not self._comes_after(sync, region, node):
+                return Join(sync, None)  # The lanes meet at it before they get to the region's BSYNC.
+            return Join(region.join_node, region)
         # A sync does not wait for lanes that have exited, so it joins the rest although a path leads around it.
         ways = graph.successors[node]
         if len(ways) > 1 and (first := graph.next_syncs.only(ways)) in graph.joining_syncs:
@@ -75,6 +77,7 @@ class Joins:
         return self._graph.post_dominates(region.join_node, node) and self._graph.post_dominates(sync, region.join_node)
 
     def _sync_on_every_path(self, node: int) -> int | None:
+        """Walk up the post-dominators to the first sync. All the nodes on the way share the answer."""
         graph, known = self._graph, self._next_sync
         passed = []
         here = graph.next_sure(node) if graph.joining_syncs else None
@@ -86,6 +89,7 @@ class Joins:
         return found
 
     def _must_return(self, node: int) -> bool:
+        """Whether every path from the node ends in one and the same RET, and none in an EXIT."""
         graph = self._graph
         last: Offset = graph.blocks[node].start
         while (later := graph.code.post_dominators.immediate(last)) is not None:

@@ -1,4 +1,12 @@
-"""What the counts say about branches and regions: lanes, splits and lost issue slots."""
+"""What the counts say about branches and regions: lanes, splits and lost issue slots.
+
+                                issues   lanes summed
+    @P0 BRA 0x40                   100          3,200       32 lanes before
+    FMUL R2, R2, R3                100            800        8 inside
+    BSYNC B0
+
+With 32 lanes in each issue, those 800 would take 25 issues. The other 75 are lost.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -68,11 +76,12 @@ class LaneCounts:
         # A loop's own branch sees the lanes that are left, not those that came in.
         before, inside = max(own.lanes, self._entering_loop(branch)), self.work(self.apart(branch))
         if branch.joins_at is None or branch.verdict is Verdict.EXITS:
-            # CUPTI counts no split at an EXIT.
-            counted = splits if self._graph.code.at(branch.offset).targets else None
-            ways = None if counted is None else 1 + counted / own.issues
-            narrowed = self._narrows(branch) if counted is None else counted
-            return Lanes(before, inside.lanes, None, ways, counted, inside.lost(before) if narrowed else 0)
+            if splits is None or not self._graph.code.at(branch.offset).targets:  # CUPTI counts no split at an EXIT.
+                return Lanes(
+                    before, inside.lanes, None, None, None, inside.lost(before) if self._narrows(branch) else 0
+                )
+            ways_without_join = 1 + splits / own.issues
+            return Lanes(before, inside.lanes, None, ways_without_join, splits, inside.lost(before) if splits else 0)
         after = self._after(branch.joins_at)
         ways = self._ways(branch.region.start if branch.region else None, branch.joins_at)
         late = self._saved_by_joining(branch.gap, after) if branch.gap else None

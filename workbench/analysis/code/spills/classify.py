@@ -1,4 +1,11 @@
-"""Why each stack access is there."""
+"""Why each stack access is there.
+
+ptxas lays a frame out in this order, which is all there is to go by where it has not marked its spills:
+
+    [R1+0x00]   variables whose address is taken, and outgoing arguments
+    [R1+0x40]   spills. Only these are ever loaded with .LU, "last use"
+    above       the arguments that came in on the stack
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence, Set

@@ -1,4 +1,8 @@
-"""Short of predicate registers, ptxas keeps predicates as the bits of a general one. Each bit gets its own place."""
+"""Short of predicate registers, ptxas keeps predicates as the bits of a general one. Each bit gets its own place.
+
+@P1 LOP3.LUT R7, R7, 0x4, RZ, 0xfc, !PT         set bit 2 where P1 holds
+LOP3.LUT P0, RZ, R7, 0x8, RZ, 0xc0, !PT         test bit 3: whether P1 differs by lane has no bearing on P0
+"""
 
 from collections.abc import Sequence
 
@@ -26,7 +30,8 @@ class FlagWords:
         """Return the reads and writes of an instruction that sets, clears or tests one flag."""
         guard = mask_of(instruction.guard.register) if instruction.guard else 0
         if (found := _changed_flag(instruction)) and (place := self._place(*found)):
-            return guard and guard | place, place
+            # With no guard the flag becomes a constant. With one, the other lanes keep the old flag.
+            return (guard | place if guard else 0), place
         match instruction.opcode, instruction.operands:
             case "LOP3", (result, "RZ", word, mask, "RZ", table, "!PT") if table == AND_TABLE and not guard:
                 if place := self._place(mask_of(word), constant(mask)):
@@ -43,6 +48,6 @@ def _changed_flag(instruction: Instruction) -> tuple[RegisterSet, int] | None:
         return None
     match instruction.operands:
         case (result, word, mask, "RZ", table, "!PT") if result == word and (value := constant(mask)) is not None:
-            bit = value if table == OR_TABLE else ~value & WORD if table == AND_TABLE else 0
+            bit = {OR_TABLE: value, AND_TABLE: ~value & WORD}.get(table, 0)
             return (mask_of(word), bit) if bit.bit_count() == 1 and mask_of(word) else None
     return None

@@ -2,6 +2,12 @@
 
 A warp then lies in one row of its block: threadIdx.y and .z are uniform, and threadIdx.x differs only in its low five
 bits. The number of such bits, a value's width, is followed until a shift, a mask or a comparison drops them all.
+
+    S2R R0, SR_TID.X                    width 5
+    LEA R0, R0, UR4, 0x2                width 7, if UR4 is a multiple of 128: the sum cannot carry out of those bits
+    SHF.R.U32.HI R0, RZ, 0x7, R0        width 0, so it is the same in every lane
+
+At an instruction that the bits cannot be followed through, the lanes *show*: its result differs like any other.
 """
 
 from collections.abc import Collection
@@ -71,8 +77,8 @@ class WholeRows:
     def _where_lanes_show(self, roots: list[Offset]) -> dict[Offset, Collection[RegisterSet]]:
         """Return the instructions that the low bits cannot be followed through, with the registers that bring them."""
         shown: dict[Offset, Collection[RegisterSet]] = {}
-        widths = dict.fromkeys(roots, _LANE_BITS)
-        operands: dict[Offset, dict[RegisterSet, int]] = {}
+        widths = dict.fromkeys(roots, _LANE_BITS)  # Of each instruction's result.
+        operands: dict[Offset, dict[RegisterSet, int]] = {}  # Of each instruction's inputs.
         pending = list(roots)
         while pending:
             writer = pending.pop()
@@ -127,6 +133,7 @@ class WholeRows:
             return None if kept and sets_predicate else kept
         if instruction.opcode == "ISETP":
             return 0 if self._compares_whole_warps(instruction, name, width) else None
+        # What follows are the steps of a signed division, which change nothing in a positive index.
         if self._assume_positive and instruction.mnemonic == "LEA.HI" and operands[2:4] == (name, "RZ"):
             return width if self._is_sign(instruction.offset, operands[1]) else None
         if self._assume_positive and instruction.opcode == "IABS":
@@ -158,11 +165,13 @@ class WholeRows:
         return width if self._alignment_of_sum(offset, others, ()) >= width else None
 
     def _compares_whole_warps(self, instruction: Instruction, name: str, width: int) -> bool:
+        """`x < 64` and `x <= 63` cut between two warps. `x <= 64` cuts through one."""
         test, (left, right) = instruction.modifiers[0], instruction.operands[2:4]
         if test not in ("LT", "LE", "GT", "GE") or "EX" in instruction.modifiers or left == right:
             return False
         bound = right if left == name else left
-        if (test in ("LT", "GE")) == (left == name):
+        cuts_just_below_bound = (test in ("LT", "GE")) == (left == name)
+        if cuts_just_below_bound:
             return self._alignment(instruction.offset, bound, ()) >= width
         value = constant(bound)
         return value is not None and (value + 1) % (1 << width) == 0

@@ -1,4 +1,11 @@
-"""Spread lane dependence from its sources, through data and through control, until nothing more changes."""
+"""Spread "may differ between lanes" from its sources, through data and through control, until nothing more changes.
+
+    S2R R0, SR_TID.X                    a source
+    ISETP.GE.AND P0, PT, R0, 0x8, PT    through data: it reads R0, so P0 differs
+    @P0 BRA 0x60                        the warp can split. meetings.py says what then differs where its lanes meet
+
+The two take turns: a new split makes new values differ, which can make another branch split.
+"""
 
 from collections.abc import Collection
 from heapq import heappop, heappush
@@ -31,11 +38,11 @@ class Spread:
         self.varying_reads: dict[int, Places] = {}  # By index, for the instructions that have any.
         self.arrivals: list[list[tuple[Places, Origin]]] = [[] for _ in graph.nodes]
         self._meetings = Meetings(graph, regions, effects)
-        self._entering = [SOURCE for _ in graph.nodes]
+        self._entering = [SOURCE for _ in graph.nodes]  # What differs at each node's start.
         self._may_split = {node for node in graph.nodes if node not in one_lane and self._chooses(node)}
-        self._returning: list[dict[int, Places]] = [{} for _ in graph.entries]
-        with_sources = (node for node, span in enumerate(graph.spans) if any(effects.steps[i].source for i in span))
-        self._impure = graph.with_callers(with_sources) if graph.callees else frozenset()
+        self._returning: list[dict[int, Places]] = [{} for _ in graph.entries]  # What differs at each of its returns.
+        sources = (node for node, span in enumerate(graph.spans) if any(effects.steps[i].source for i in span))
+        self._with_sources = graph.with_callers(sources) if graph.callees else frozenset()
         self._varying_calls: set[int] = set()
         self._queue = [(0, node) for node in graph.nodes]
         self._queued = set(graph.nodes)
@@ -53,9 +60,11 @@ class Spread:
         """A kernel starts with nothing in its registers. Whatever is entered from code that we cannot see does not."""
         graph = self.graph
         for routine, entry in enumerate(graph.entries):
-            if graph.code.info.kind != "kernel" if routine == 0 else not graph.callers[routine]:
+            has_unseen_callers = graph.code.info.kind != "kernel" if routine == 0 else not graph.callers[routine]
+            if has_unseen_callers:
                 self._arrive(entry, _EVERYTHING, Source.ARGUMENT)
                 self._meetings.enter_apart(entry)
+        # A jump whose targets are not listed may go anywhere in its routine.
         jumps = graph.ending_in(Steer.JUMP, Steer.GO_TO_JOIN)
         blind = {graph.routine_of[node] for node in jumps if not jump_targets(graph.last(node))}
         blind.update(graph.routine_of[node] for node in graph.unknown_targets)
@@ -83,7 +92,7 @@ class Spread:
                 if index not in seen:
                     seen[index] = found
             else:
-                varying ^= varying & writes
+                varying ^= varying & writes  # Overwritten with a uniform value.
         if node in self._may_split and graph.spans[node][-1] in seen:
             self._may_split.discard(node)
             self._meetings.split(node)
@@ -101,7 +110,7 @@ class Spread:
         graph, call = self.graph, self.effects.calls[node]
         for routine in graph.callees[node]:
             self._arrive(graph.entries[routine], varying, node)
-        if node not in self._varying_calls and (varying & call.reads or node in self._impure):
+        if node not in self._varying_calls and (varying & call.reads or node in self._with_sources):
             self._varying_calls.add(node)
             self._meetings.call_varies(node)
             for routine in graph.callees[node]:

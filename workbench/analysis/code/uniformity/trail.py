@@ -1,4 +1,12 @@
-"""Follow a varying value back to its source."""
+"""Follow a varying value back to its source, one hop at a time.
+
+    S2R R0, SR_TID.X                    the source
+    LDG.E R3, desc[UR4][R2.64]          a link: "data loaded at ..., whose address comes from threadIdx.x"
+    ISETP.NE.AND P0, PT, R3, RZ, PT
+    @P0 BRA 0x60                        the trail starts here, and goes up
+
+A hop is *doubtful* if the lanes may well agree after it. One such hop makes a branch merely unproven.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

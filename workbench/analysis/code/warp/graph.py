@@ -225,7 +225,10 @@ class WarpGraph:
 
 
 class Ahead:
-    """Which of some marked nodes lie ahead of each node, as far as the first that blocks the view."""
+    """Which of some marked nodes lie ahead of each node, as far as the first that blocks the view.
+
+    It is solved as liveness is: a marked node adds its bit, and a blocking one removes all that lie beyond it.
+    """
 
     def __init__(self, graph: WarpGraph, marked: Collection[int], blocking: Collection[int]) -> None:
         self._marked = sorted(marked)
