@@ -107,6 +107,10 @@ KERNEL split_by_small_sizes(float* out, const float* in, int a, int b, int c) {
   int i = INDEX, x = i % a, y = i / a % b, z = i / a / b % c;  // slow-division
   out[i] = in[(x * b + y) * c + z];
 }
+KERNEL divides_its_data(long4_16a* x, const long4_16a* by) {
+  long4_16a a = x[INDEX], b = by[INDEX];
+  x[INDEX] = {a.x / b.x, a.y / b.y, a.z / b.z, a.w / b.w};
+}
 KERNEL split_once(float* out, const float* in, int width) { out[INDEX] = in[INDEX % width]; }
 
 KERNEL wrapped_in_a_loop(float* t, const float* p, float a, float b, int n) {

@@ -6,11 +6,13 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.diff.change import Aspect, Basis, Change, Place, Trend
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Finding, Severity
+from ikp_wb.workbench.support.figures import format_share
 
 Moves = Mapping[Offset, Offset]  # Where each paired instruction of the old build is in the new.
 _Keys = Callable[[Finding], Iterable[Hashable]]
 
 _IMPORTANCE = {Severity.HIGH: 75, Severity.MEDIUM: 61, Severity.NOTE: 32}
+_MUCH_SAVED = 0.15  # A change in what a fix would save that is beyond the model's noise.
 _FIXED = 0.85  # A finding that went matters a little less than one that came.
 
 
@@ -25,6 +27,11 @@ def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) 
             was = _IMPORTANCE[before.severity]
             what = f"{finding.rule} goes from {before.severity} to {finding.severity}: {finding.message}"
             yield _change(what, max(was * _FIXED, now), Trend.of_cost(was, now), finding, before.offset, finding.offset)
+        elif before.saving and finding.saving and abs(finding.saving.share - before.saving.share) >= _MUCH_SAVED:
+            saved = f"{format_share(before.saving.share)} to {format_share(finding.saving.share)}"
+            what = f"{finding.rule} goes from {saved} of the time: {finding.message}"
+            trend = Trend.of_cost(before.saving.share, finding.saving.share)
+            yield _change(what, now * _FIXED, trend, finding, before.offset, finding.offset)
     kept = set(pairs.values())
     for finding in (finding for place, finding in enumerate(old.findings) if place not in kept):
         what = f"{finding.rule} is gone (was: {finding.message})"
@@ -59,5 +66,12 @@ def _pair_findings(olds: Sequence[Finding], news: Sequence[Finding], moves: Move
 
 def _change(what: str, importance: float, trend: Trend, finding: Finding, *offsets: Offset | None) -> Change:
     place = Place(str(finding.source or hex(finding.offset)), offsets[0], offsets[1], finding.source)
-    basis = Basis.CODE if finding.share is None else Basis.MEASURED
-    return Change(Aspect.FINDING, what, importance + 4 * (finding.share or 0), trend, place, basis)
+    basis = Basis.CODE if finding.share is None and finding.saving is None else Basis.MEASURED
+    return Change(
+        Aspect.FINDING,
+        what,
+        importance + 4 * (finding.saving.share if finding.saving else finding.share or 0),
+        trend,
+        place,
+        basis,
+    )

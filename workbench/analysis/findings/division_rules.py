@@ -8,6 +8,7 @@ from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.findings.catalogue import SLOW_DIVISION, SLOW_PATH
 from ikp_wb.workbench.analysis.findings.divisions import Division, Operation, find_divisions, routine_name
 from ikp_wb.workbench.analysis.findings.draft import (
@@ -32,6 +33,7 @@ _PART_OF_KERNEL = 0.5  # or of a kernel.
 _LEAST_SIZE = 40  # Instructions of division in no loop. A kernel hides fewer behind its loads.
 _LARGE_SIZE = 100
 _LINES_AHEAD = 5
+_SAMPLED = 8  # Divisions whose operands are traced.
 _OFTEN = 0.1  # Of a loop's trips.
 _REPLACED = 0.9  # Of a division's instructions: a multiply and a shift are left.
 
@@ -109,7 +111,11 @@ def _findings(analysis: Analyses) -> Iterator[Draft]:
     for (_, in_loop), divisions in groups.items():
         places = [[divisions[offset] for offset in place] for place in by_place(analysis, divisions)]
         if in_loop and not is_measured:
-            yield from filter(None, (_estimated(analysis, here) for here in places))
+            notes = list(filter(None, (_estimated(analysis, here) for here in places)))
+            # Without lines to tell them apart, a function's like notes say nothing more than its hottest.
+            unplaced = [note for note in notes if note.source is None]
+            yield from (note for note in notes if note.source)
+            yield from sorted(unplaced, key=lambda note: -issues_of(analysis, note.offsets))[:1]
             continue
         fast = []
         for here in places:
@@ -121,8 +127,15 @@ def _findings(analysis: Analyses) -> Iterator[Draft]:
             yield found
 
 
-def _remedy(operation: Operation, *, in_loop: bool) -> Remedy:
-    text = operation.advice if in_loop else operation.advice_in_no_loop or operation.advice
+def _divides_data(analysis: Analyses, divisions: Sequence[Division]) -> bool:
+    """Whether an operand is a value that each lane loaded, and so no index that the launch could split."""
+    anchors = tuple(_on_the_fast_path(analysis, division) for division in divisions[:_SAMPLED])
+    loads = {load for anchor in anchors for load in analysis.addresses.origins_of((anchor,)).loads}
+    return any(analysis.uniformity.level(load) is Level.VARYING for load in loads)
+
+
+def _remedy(operation: Operation, *, in_loop: bool, is_index: bool = False) -> Remedy:
+    text = operation.advice if in_loop else operation.advice_for_indexes if is_index else operation.advice_in_no_loop
     return Remedy(RemedyKind.AVOID_DIVISION, text=text)
 
 
@@ -172,13 +185,16 @@ def _fast_paths(analysis: Analyses, divisions: Sequence[Division], *, in_loop: b
     lines = [_dividing_line(analysis, place[0]) for place in places if analysis.weight(place[0])]
     others = tuple(dict.fromkeys(str(line) for line in lines[1:] if line and line != lines[0]))
     facts = InlineDivisions(operation.what, len(divisions), len(inline), in_loop, others)
+    is_index = bool(operation.advice_for_indexes) and not _divides_data(analysis, divisions)
+    if share is None and not is_index and operation.advice_for_indexes:
+        return None  # To divide its data is what such a kernel is for.
     estimate = Cost(part, "issues", "measured" if analysis.is_counted else "estimated", "the function's")
     costs, severity, _ = weigh(
-        analysis, inline, estimate, Severity.MEDIUM if len(inline) >= _LARGE_SIZE else Severity.NOTE
+        analysis, inline, estimate, Severity.MEDIUM if is_index and len(inline) >= _LARGE_SIZE else Severity.NOTE
     )
     if share is not None:
         severity = Severity.MEDIUM
-    rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop)
+    rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop, is_index=is_index)
     fix = Fix(issues=parts(inline, _REPLACED))
     return draft(analysis, rule, first, inline, facts, costs, [remedy], severity, share, fix)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ikp_wb.disasm.function import Call, Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -13,10 +13,11 @@ from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_divi
 @dataclass(frozen=True, slots=True)
 class Operation:
     what: str
-    advice: str
+    advice: str  # In a loop.
+    advice_in_no_loop: str
     size: int = 0  # About how many instructions the fast path takes; 0 where it is too cheap to mention.
     slow_when: str = ""
-    advice_in_no_loop: str = ""
+    advice_for_indexes: str = ""  # In no loop, where integers split a thread's index.
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,51 +32,51 @@ class Division:
 _RECIPROCAL = "Multiply by a reciprocal computed outside the loop"
 _STEP = "or step the quotient and remainder along with the loop."
 _EXTREME = "an operand is zero, tiny or huge"
+_CONSTANT = "Make the divisor a constant, or pass a multiplier computed once on the host."
 _NO_SPLIT = (
     "Make the divisors constants, pass multipliers computed once on the host, or launch a grid of as many dimensions."
 )
+_APPROXIMATE = "Keep zeros and denormals out, or use the approximate intrinsic."
+_REDUCE = "Reduce the angle first, or use sinpi and cospi."
 _INT32 = Operation(
     "32-bit integer division",
     f"Use a constant divisor, a multiplier computed once on the host, {_STEP}",
+    _CONSTANT,
     9,
-    advice_in_no_loop=_NO_SPLIT,
+    advice_for_indexes=_NO_SPLIT,
 )
 _INT32_RECIPROCAL_SIZE, _SIGNS_SIZE = 8, 4
 _INT64 = Operation(
     "64-bit integer division",
     f"Use 32-bit operands or a constant divisor, {_STEP}",
+    f"Use 32-bit operands where they fit. {_CONSTANT}",
     25,
     "an operand needs more than 32 bits",
     f"Use 32-bit indexes where they fit. {_NO_SPLIT}",
 )
+_INT16 = replace(_INT32, what="16-bit integer division", size=5, slow_when="the divisor is not a constant")
+_FP64 = Operation(
+    "FP64 division",
+    f"{_RECIPROCAL}, or divide in FP32.",
+    "Multiply by one reciprocal, or divide in FP32.",
+    16,
+    _EXTREME,
+)
+_FP32 = Operation(
+    "FP32 division",
+    f"{_RECIPROCAL}, or use __fdividef.",
+    "Multiply by one reciprocal, or use __fdividef.",
+    10,
+    _EXTREME,
+)
 # By the name of the routine that ptxas calls.
 _CALLED = {
     r"(div|rem)_[su]64": _INT64,
-    r"(div|rem)_[su]16": Operation(
-        "16-bit integer division", _INT32.advice, 5, "the divisor is not a constant", _NO_SPLIT
-    ),
-    r"div_\w*f64": Operation(
-        "FP64 division",
-        f"{_RECIPROCAL}, or divide in FP32.",
-        16,
-        _EXTREME,
-        "Multiply by one reciprocal, or divide in FP32.",
-    ),
-    r"div_\w*f32": Operation(
-        "FP32 division",
-        f"{_RECIPROCAL}, or use __fdividef.",
-        10,
-        _EXTREME,
-        "Multiply by one reciprocal, or use __fdividef.",
-    ),
-    r"(dblrcp|rcp|sqrt)_": Operation(
-        "a reciprocal or square root",
-        "Keep zeros and denormals out of the loop, or use the approximate intrinsic.",
-        slow_when=_EXTREME,
-    ),
-    r"trig_reduction_slowpath": Operation(
-        "an FP64 sine or cosine", "Reduce the angle first, or use sinpi and cospi.", slow_when="the angle is huge"
-    ),
+    r"(div|rem)_[su]16": _INT16,
+    r"div_\w*f64": _FP64,
+    r"div_\w*f32": _FP32,
+    r"(dblrcp|rcp|sqrt)_": Operation("a reciprocal or square root", _APPROXIMATE, _APPROXIMATE, slow_when=_EXTREME),
+    r"trig_reduction_slowpath": Operation("an FP64 sine or cosine", _REDUCE, _REDUCE, slow_when="the angle is huge"),
 }
 
 

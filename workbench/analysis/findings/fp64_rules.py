@@ -32,6 +32,7 @@ _DOUBLE = re.compile(
 )
 _CAST = re.compile(r"\(double\)|double\s*\(|<double>")
 _MANY = 8  # Slow instructions in no loop, which make more than a note.
+_FAIR_PART = 0.1
 _SLOWER_THAN_FP32 = 0.75  # The part of an FP64 instruction's time that its FP32 twin saves.
 
 
@@ -86,7 +87,11 @@ def _finding(
             f" FP64 {rate}"
         )
         cost = Cost(count, unit, "estimated")
-        severity = Severity.MEDIUM if in_loop or count >= _MANY or not is_fast else Severity.NOTE
+        is_costly = in_loop or count >= _MANY or not is_fast
+        # Without line info it may be a library's own, and must be a fair part of its loop or kernel.
+        loop = code.loop_at(hottest)
+        is_evident = bool(code.source(hottest)) or count >= _FAIR_PART * (loop.size if loop else len(code.instructions))
+        severity = Severity.MEDIUM if is_costly and is_evident else Severity.NOTE
     else:
         cost, severity = share_cost(analysis, share), severity_of(share)
     operations = tuple(sorted({code.at(offset).opcode for offset in offsets} - {"F2F"}))
