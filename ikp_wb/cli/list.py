@@ -12,7 +12,6 @@ from ikp_wb.cli.progress import show_progress
 from ikp_wb.workbench.errors import UsageError
 
 if TYPE_CHECKING:
-    from ikp_wb.workbench.model.warning import narrowed
     from ikp_wb.workbench.reports.text.function_list import Times
     from ikp_wb.workbench.targets.options import Options
     from ikp_wb.workbench.targets.target import Target
@@ -40,6 +39,7 @@ def command(
     Nothing is disassembled, so a whole library takes seconds. Stack and shared memory are in bytes.
     A recording's kernels come with their GPU time, the most first.
     """
+    from ikp_wb.workbench.model.warning import narrowed
     from ikp_wb.workbench.reports.text import function_list
     from ikp_wb.workbench.targets.entries import select
     from ikp_wb.workbench.targets.options import Options
