@@ -9,6 +9,7 @@ from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.extent import Extent, Reader
 from ikp_wb.disasm.containers.image import Codec, Image, Kind, Unit
+from ikp_wb.disasm.elf.reader import MAGIC as ELF_MAGIC
 from ikp_wb.disasm.errors import BadInputError
 
 MAGIC = struct.pack("<I", 0xBA55ED50)
@@ -19,7 +20,7 @@ _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 # Inside a `--concat` entry's header: kind, version, start in the payload, size, architecture, flags.
 _PART = struct.Struct("<H2sIQ12xI8xQ16x")
 _CUBIN, _CONCATENATED = 2, 0x100
-_KINDS = {1: Kind.PTX, _CUBIN: Kind.CUBIN, 8: Kind.LTO}
+_KINDS = {1: Kind.PTX, _CUBIN: Kind.CUBIN, 8: Kind.LTO, 0x80: Kind.TILE}
 _LZ4, _ZSTD = 0x2000, 0x8000
 _SUFFIXES = {"a": 0x100000, "f": 0x200000}
 _PADDING_STEP = 4096
@@ -77,6 +78,8 @@ def _entries(reader: Reader, numbers: Iterator[int]) -> Iterator[Image]:
         codec = Codec.ZSTD if flags & _ZSTD else Codec.LZ4 if flags & _LZ4 else Codec.PLAIN
         stored, size = (payload, padded) if codec is Codec.PLAIN else (payload.part(0, compressed), size)
         entry = Image(_KINDS.get(kind, Kind.OTHER), stored, size, codec, _arch(sm, flags))
+        if entry.kind is not Kind.CUBIN and reader.peek(position + header_size, len(ELF_MAGIC)) == ELF_MAGIC:
+            entry = replace(entry, kind=Kind.OTHER)  # Its kind is damaged, and it would be passed over as that.
         is_several = kind == _CONCATENATED
         for image in _parts(reader.read(position, header_size), entry) if is_several else [entry]:
             number = next(numbers)

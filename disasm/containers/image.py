@@ -15,6 +15,7 @@ class Kind(Enum):
     CUBIN = "cubin"
     PTX = "PTX"
     LTO = "LTO IR"
+    TILE = "Tile IR"
     OTHER = "code of an unknown kind"
 
 

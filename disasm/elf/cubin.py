@@ -19,6 +19,7 @@ TEXT = ".text."
 # A cubin that was made from a listing has these sections too: a function's text, and a mark if it gave no encoding.
 LISTING, UNENCODED = ".ikp_wb.listing.", ".ikp_wb.unencoded."
 KERNEL_SYMBOL = 0x10
+_RESERVED_SECTIONS = 0xFF00  # From here on, a section's number has a special meaning.
 _UNBOUNDED_STACK = 0xFFFFFFFF
 _RESERVED_SHARED_BYTES = 1024
 # Under -rdc or -G, each marker of <ikp_wb/region.cuh> leaves an empty function that nothing calls.
@@ -77,8 +78,8 @@ class Cubin:
         self.elf = Elf(data, origin)
         if self.elf.machine != MACHINE_CUDA:
             raise BadInputError(f"{origin} is an ELF file, but not a cubin")
-        if not self.elf.sections:
-            raise self.elf.damaged("it has no sections")
+        if self.elf.section(".symtab") is None:
+            raise self.elf.damaged("it has no symbol table")
         self.data = self.elf.data  # As it was given. `elf` may be of a copy, with other names.
         suffixes = later_namesakes(self.elf, TEXT)
         # The name of each function that shared it with an earlier one, and what that name was.
@@ -136,6 +137,8 @@ class Cubin:
         for symbol in self.elf.symbols:
             if symbol.type == SYMBOL_FUNCTION:
                 symbols[symbol.section].append(symbol)
+        if any(len(self.elf.sections) <= number < _RESERVED_SECTIONS for number in symbols):
+            raise self.elf.damaged("a function's section is missing")
         by_symbol = {
             (key, pair[0]): pair[1]
             for key, value in attr.attributes(self.elf, ".nv.info")

@@ -8,9 +8,10 @@ from click.testing import CliRunner
 from ikp_wb.cli import cli
 from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.reports.json import sarif
-from tests.containers import ZOO, ZSTD, entry, fatbin, wheel, written
+from tests.containers import LTO, ZOO, ZSTD, entry, fatbin, wheel, written
 from tests.support import CUBINS
 
+TILE_IR = 0x80
 GOOD = ZOO.read_bytes()
 CONCATENATED = (CUBINS / "concat.fatbin").read_bytes()
 
@@ -31,9 +32,22 @@ def patched(data, at, new):
         fatbin(entry(GOOD, 90), entry(patched(GOOD, 40, bytes(8)), 80)),
         fatbin(entry(GOOD, 90), patched(entry(GOOD, 80, flags=ZSTD), 64, b"rubbish")),
         fatbin(entry(GOOD, 90)) + patched(CONCATENATED, 80, b"\1"),
+        fatbin(entry(GOOD, 90), entry(GOOD, 80, kind=LTO)),
+        fatbin(entry(GOOD, 90), entry(patched(GOOD, 60, b"\x08"), 80)),
+        fatbin(entry(GOOD, 90)) + fatbin(entry(b"\x7fTileIR\0", 100, kind=TILE_IR)),
         wheel([("zoo.cubin", GOOD), ("other.cubin", bytes(100))]),
     ],
-    ids=["unknown kind", "cut short", "no sections", "bad zstd", "bad count of parts", "zeroed file"],
+    ids=[
+        "unknown kind",
+        "cut short",
+        "no sections",
+        "bad zstd",
+        "bad count of parts",
+        "wrong kind",
+        "few sections",
+        "only Tile IR",
+        "zeroed file",
+    ],
 )
 @pytest.mark.parametrize("update", [True, False])
 def test_unread_code_warns_and_stops_a_check(tmp_path, data, update):
@@ -51,8 +65,10 @@ def test_a_target_that_is_wholly_unread_does_not_pass_for_host_code(tmp_path):
         run("check", ZOO, unknown, "--baseline", tmp_path / "b.json", "--update-baseline")
 
 
-def test_another_architectures_entry_is_no_fault(tmp_path):
-    path = written(tmp_path / "lib", fatbin(entry(GOOD, 90), entry(GOOD, 80, kind=0x42)))
+def test_tile_ir_beside_its_cubin_and_another_architectures_entry_are_no_fault(tmp_path):
+    path = written(
+        tmp_path / "lib", fatbin(entry(GOOD, 90), entry(b"IR", 90, kind=TILE_IR), entry(GOOD, 80, kind=0x42))
+    )
     assert run("list", path, "--arch", "sm_90").stderr == ""
 
 

@@ -85,12 +85,21 @@ def open_contents(contents: Contents, origin: str, workspace: Workspace) -> Open
     if faults and not opened.modules:
         raise faults[0]
     unknown = (i for unit in units for i in unit if i.kind is Kind.OTHER and _may_be_wanted(i, workspace))
-    opened += Opened(warnings=list(_only_lto(units)), unread=[*map(str, faults), *map(_unknown, unknown)])
+    opened += Opened(
+        warnings=list(_only_lto(units)), unread=[*map(str, faults), *map(_unknown, unknown), *_only_tile_ir(units)]
+    )
     if not opened.modules:
         error = _nothing_to_analyse(contents, read, origin, workspace)
         error.unread = tuple(opened.unread)
         raise error
     return opened
+
+
+def _only_tile_ir(units: Sequence[Unit]) -> Iterator[str]:
+    """Unlike LTO IR, it needs no link to run: the driver compiles it."""
+    for unit in units:
+        if all(image.kind is Kind.TILE for image in unit):
+            yield f"{unit[0].origin} is Tile IR with no cubin; build it for a real architecture, as with -arch=sm_100"
 
 
 def _only_lto(units: Sequence[Unit]) -> Iterator[str]:
@@ -131,6 +140,8 @@ def _nothing_to_analyse(contents: Contents, read: Sequence[Module], origin: str,
     held = " and ".join(holdings)
     if Kind.LTO in kinds and not any(module.functions for module in read):
         return NoCodeError(f"{origin} holds {held}, and no machine code to analyse", WAYS_FORWARD[FileKind.LTO])
+    if set(kinds) == {Kind.TILE}:
+        return NoCodeError(f"{origin} holds {held}, and no machine code to analyse", WAYS_FORWARD[FileKind.TILE_IR])
     if Kind.OTHER in kinds and not read:
         return NoCodeError(f"{origin} holds {held}", "If it is not damaged, `cuobjdump -xelf all` may extract it.")
     if workspace.arch and not any(workspace.wants(module.arch) for module in read):
