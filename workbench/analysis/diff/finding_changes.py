@@ -27,7 +27,7 @@ def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) 
             was = _IMPORTANCE[before.severity]
             what = f"{finding.rule} goes from {before.severity} to {finding.severity}: {finding.message}"
             yield _change(what, max(was * _FIXED, now), Trend.of_cost(was, now), finding, before.offset, finding.offset)
-        elif before.saving and finding.saving and abs(finding.saving.share - before.saving.share) >= _MUCH_SAVED:
+        elif before.saving and finding.saving and _costs_otherwise(before, finding):
             saved = f"{format_share(before.saving.share)} to {format_share(finding.saving.share)}"
             what = f"{finding.rule} goes from {saved} of the time: {finding.message}"
             trend = Trend.of_cost(before.saving.share, finding.saving.share)
@@ -36,6 +36,12 @@ def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) 
     for finding in (finding for place, finding in enumerate(old.findings) if place not in kept):
         what = f"{finding.rule} is gone (was: {finding.message})"
         yield _change(what, _IMPORTANCE[finding.severity] * _FIXED, Trend.BETTER, finding, finding.offset, None)
+
+
+def _costs_otherwise(old: Finding, new: Finding) -> bool:
+    """Whether the rule saw something else, as a slow path in place of a fast one, or a fix would save much more."""
+    was, now = (each.saving.share if each.saving else 0 for each in (old, new))
+    return type(old.facts) is not type(new.facts) or abs(now - was) >= _MUCH_SAVED
 
 
 def _pair_findings(olds: Sequence[Finding], news: Sequence[Finding], moves: Moves) -> dict[int, int]:
