@@ -107,11 +107,6 @@ class Function:
     def dominators(self) -> DominatorTree:
         return dominator_tree(self.cfg, sorted(self._entries))
 
-    def always_passes(self, offset: Offset, *, before: Offset) -> bool:
-        """Return whether one instruction lies on every path to another."""
-        upper, lower = self.cfg.block_at(offset), self.cfg.block_at(before)
-        return offset < before if upper is lower else self.dominators.dominates(upper.start, lower.start)
-
     @cached_property
     def post_dominators(self) -> DominatorTree:
         return post_dominator_tree(self.cfg)

@@ -39,9 +39,18 @@ class Weights:
 
         A spin-wait is not counted: it may well pass at the first try.
         """
-        loop = self.code.loop_at(offset)
-        depth = 0 if loop is None else loop.depth - (loop in self.code.spin_waits)
-        return depth + self._call_depths.get(self.code.routine_of(offset), 0)
+        return self._nestings[offset]
+
+    @cached_property
+    def _nestings(self) -> dict[Offset, int]:
+        code, nestings = self.code, {}
+        for block in code.cfg.blocks:
+            loop = code.loops.innermost(block.start)
+            depth = 0 if loop is None else loop.depth - (loop in code.spin_waits)
+            nestings.update(
+                dict.fromkeys(block.offsets, depth + self._call_depths.get(code.routine_of(block.start), 0))
+            )
+        return nestings
 
     @cached_property
     def _call_depths(self) -> dict[Routine, int]:

@@ -9,7 +9,6 @@ from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
-from ikp_wb.disasm.flow.cfg import is_call
 from ikp_wb.disasm.flow.steering import Steer, is_unanimous, steer_of
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -23,6 +22,7 @@ from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.analysis.code.uniformity.causes import Source
 from ikp_wb.workbench.analysis.code.uniformity.flags import FlagWords
+from ikp_wb.workbench.analysis.code.uniformity.same_guard import is_read_only_under_its_guard
 from ikp_wb.workbench.analysis.code.uniformity.used_bytes import unused_input
 from ikp_wb.workbench.analysis.code.warp.graph import WarpGraph
 
@@ -101,25 +101,10 @@ def _register_steps(code: Function, dataflow: Dataflow, spills: Spills) -> Itera
         elif instruction.opcode == "PRMT":
             reads &= ~unused_input(code, dataflow, instruction)
         # Lanes that a guard skips keep the old value, if anything still reads it.
-        if (kept := access.writes & ~access.kills & live) and not _is_read_only_under_its_guard(
-            code, dataflow, instruction
-        ):
+        kept = access.writes & ~access.kills & live
+        if kept and not is_read_only_under_its_guard(code, dataflow, instruction, kept):
             reads |= kept
         yield Step(reads | SOURCE if source else reads, writes & PER_LANE_REGISTERS, source)
-
-
-def _is_read_only_under_its_guard(code: Function, dataflow: Dataflow, writer: Instruction) -> bool:
-    """After `@P1 SHF R0, ...`, an `@P1 SYNCS ..., R0` never sees the R0 from before, if P1 has stayed the same."""
-    test = dataflow.only_writer(writer.offset, writer.guard.register) if writer.guard else None
-    if test is None or writer.guard is None or is_call(writer) or writes_some_lanes(writer):
-        return False
-    uses, are_all = dataflow.near_uses(writer.offset)
-    return are_all and all(
-        code.at(use).guard == writer.guard
-        and dataflow.only_writer(use, writer.guard.register) is test
-        and code.always_passes(writer.offset, before=use)
-        for use in uses
-    )
 
 
 @cache

@@ -32,7 +32,8 @@ def unused_input(code: Function, dataflow: Dataflow, permute: Instruction) -> Re
     """Return the register that gives a PRMT's upper half and nothing else, if no instruction reads that half."""
     picked = bytes_picked(permute)
     kept = {operand for operand, _ in picked[2:]} - {operand for operand, _ in picked[:2]}
-    if len(kept) != 1 or not (register := mask_of(kept.pop())):
+    stays_in_place = [byte for _, byte in picked[2:]] == [2, 3]
+    if len(kept) != 1 or not stays_in_place or not (register := mask_of(kept.pop())):
         return 0
     pending, seen = [permute], {permute.offset}
     while pending:
