@@ -5,6 +5,7 @@ Measured inside this process, after the imports and with the disassembly cached,
 
 import gc
 import os
+import subprocess
 import sys
 import time
 import tracemalloc
@@ -14,11 +15,14 @@ from pathlib import Path
 
 from benchmarks import synthetic
 from benchmarks.harness import ROOT, Bench, Row
+from benchmarks.libraries import nvidia_tool
+from ikp_wb.workbench.importers.load import load_profile
 from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.report import encode
 
 _ZOO = ROOT / "tests/data/recordings/zoo"
+_EXPORT = ROOT / "tests/data/recordings/steps/steps.sqlite"
 _STEPS = 200
 _ROW_REPEATS = 20
 _MAX_GROWTH = 1.2  # Of the cost per unit of input.
@@ -36,6 +40,15 @@ def run(bench: Bench) -> Iterator[Row]:
     sizes = [text.count('"pcOffset"') for text in texts]
     works = [partial(analyze_fully, _ZOO / "zoo.cubin", _written(bench, f"{len(t)}.json", t)) for t in texts]
     yield from _growth(bench, f"profile: {sizes[1]:,} rows", f"{sizes[0]:,}", works, 10)
+    yield from _readers(bench)
+
+
+def _readers(bench: Bench) -> Iterator[Row]:
+    listing = subprocess.check_output([nvidia_tool("cuobjdump"), "-sass", _ZOO / "zoo.cubin"], text=True)
+    works = [partial(open_program, _written(bench, f"{n}.sass", listing * n), Options(jobs=1)) for n in (10, 100)]
+    yield from _growth(bench, "listing: 600 functions", "60", works, 10)
+    exports = [synthetic.repeated_export(_EXPORT, times, bench.scratch) for times in (500, 5000)]
+    yield from _growth(bench, "nsys: 55,000 launches", "5,500", [partial(load_profile, e) for e in exports], 10)
 
 
 def analyze_fully(target: Path, *profiles: Path) -> None:
@@ -50,7 +63,9 @@ def _written(bench: Bench, name: str, text: str) -> Path:
     return path
 
 
-def _growth(bench: Bench, work: str, beside: str, works: Sequence[Callable[[], None]], factor: float) -> Iterator[Row]:
+def _growth(
+    bench: Bench, work: str, beside: str, works: Sequence[Callable[[], object]], factor: float
+) -> Iterator[Row]:
     small, large = works
     limit = round(factor * _MAX_GROWTH, 1)
     pairs = [(_cpu_seconds(large), _cpu_seconds(small)) for _ in range(bench.repeats + 1)]
@@ -68,14 +83,14 @@ def _start_afresh() -> None:
     gc.collect()
 
 
-def _cpu_seconds(work: Callable[[], None]) -> float:
+def _cpu_seconds(work: Callable[[], object]) -> float:
     _start_afresh()
     started = time.process_time()
     work()
     return time.process_time() - started
 
 
-def _allocated_mb(work: Callable[[], None]) -> float:
+def _allocated_mb(work: Callable[[], object]) -> float:
     _start_afresh()
     tracemalloc.start()
     work()

@@ -1,7 +1,10 @@
 """Inputs of any size, for checking that work grows no faster than they do."""
 
 import json
+import shutil
+import sqlite3
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 _LIVE_VALUES = 40  # More than the kernel's 32 registers, so that it spills.
@@ -65,3 +68,16 @@ def repeated_rows(samples: Path, times: int) -> str:
     """Return IKP's PC samples with every recorded row repeated, as a longer run would have them."""
     document = json.loads(samples.read_text())
     return json.dumps({**document, "pc_records": document["pc_records"] * times})
+
+
+def repeated_export(export: Path, times: int, folder: Path) -> Path:
+    """Return a copy of an Nsight Systems export in which its launches, calls and ranges happen again each second."""
+    path = Path(shutil.copyfile(export, folder / f"{times}.sqlite"))
+    steps = {"start": 10**9, "end": 10**9, "correlationId": 1000}
+    with closing(sqlite3.connect(path)) as database, database:
+        for table in ("CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS"):
+            names = [row[1] for row in database.execute(f"PRAGMA table_info({table})")]
+            later = ", ".join(f'"{name}" + n * {steps[name]}' if name in steps else f'"{name}"' for name in names)
+            rounds = f"WITH RECURSIVE rounds(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM rounds WHERE n + 1 < {times})"
+            database.execute(f"INSERT INTO {table} {rounds} SELECT {later} FROM {table}, rounds")
+    return path

@@ -3,7 +3,7 @@
 from ikp_wb.disasm.errors import BadInputError
 
 MAX_IMAGE_BYTES = 1 << 30  # One decompressed cubin or PTX module. NCCL's largest has 160 MB.
-MAX_TEXT_BYTES = 512 << 20  # One SASS listing or source file. cuobjdump prints about 250 bytes for an instruction.
+MAX_TEXT_BYTES = 256 << 20  # One SASS listing or source file. cuobjdump prints about 250 bytes for an instruction.
 MAX_MEMBER_BYTES = 8 << 30  # One unpacked file of a wheel. libcublasLt has 517 MB.
 MAX_UNPACKED_BYTES = 32 << 30  # Everything that one target decompresses to.
 MAX_IMAGES = 200_000  # Cubins and PTX modules in one target. libcublasLt has 4,284.

@@ -1,5 +1,6 @@
 """The `ikp-wb` command. Each verb is a module with a `command`, which imports what it needs only when it runs."""
 
+import errno
 import gc
 import os
 import signal
@@ -84,7 +85,8 @@ def main() -> NoReturn:
         _fail(str(error), error.hint)
     except OSError as error:
         abandon_stdout()
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        name = error.filename or ("standard output" if error.errno == errno.EBADF else None)
+        _fail(f"{name}: {error.strerror}" if name else str(error))
     except Exception as error:
         if os.environ.get("IKP_WB_DEBUG"):
             raise

@@ -114,7 +114,8 @@ def test_a_binary_cannot_pull_in_a_file_that_is_no_source(tmp_path, name, knows_
     file = SourceFile(f"{tmp_path if knows_folder else '/nowhere'}/{name}", 0, len(secret) * knows_size)
     sources = Sources(SourceFinder(near=[tmp_path]), {file.path: file})
     assert sources.lines(file.path) is None
-    assert len(list(sources.warnings([file.path]))) == 1
+    (warning,) = sources.warnings([file.path])
+    assert ("--source-map" in warning) == name.endswith((".py", ".cu"))
 
 
 @pytest.mark.parametrize(

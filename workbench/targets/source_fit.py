@@ -47,11 +47,15 @@ def usages(cubin: Cubin) -> Mapping[str, Usage]:
     return dict(found)
 
 
+def has_source_suffix(path: Path) -> bool:
+    return _SUFFIXES.fullmatch(path.suffix) is not None
+
+
 def is_named_as_source(path: Path) -> bool:
     """A link must not lead to something else, as from `k.cu` to `.env`. A build system's store has no suffixes."""
     real = Path(os.path.realpath(path))
     is_stored = not real.suffix and re.fullmatch(r"[0-9a-f_-]{16,}", real.name) is not None
-    return bool(_SUFFIXES.fullmatch(path.suffix) and (is_stored or _SUFFIXES.fullmatch(real.suffix)))
+    return has_source_suffix(path) and (is_stored or has_source_suffix(real))
 
 
 def may_hold_kernels(path: Path, text: str, *, size_fits: bool) -> bool:

@@ -18,6 +18,7 @@ from ikp_wb.workbench.model.marker_format import REGION_COMMENT
 from ikp_wb.workbench.targets.source_fit import (
     MAX_STRAY_SHARE,
     Usage,
+    has_source_suffix,
     is_named_as_source,
     may_hold_kernels,
     names_fit,
@@ -200,9 +201,14 @@ class Sources:
     def warnings(self, paths: Iterable[str]) -> Iterator[str]:
         """Say which files among `paths` are missing, or are not what was compiled. The toolkit's do not matter."""
         found = {path: self._look_up(path) for path in paths if owner_of(path) is not Owner.TOOLKIT}
+        for path in [path for path, source in found.items() if source is None and not has_source_suffix(Path(path))]:
+            # No hint to map it: whoever built the binary may be hoping for just that.
+            del found[path]
+            yield f"the line info names {path}, which is not named as source code, so it is not read"
         if owners := [owner_of(path) for path, source in found.items() if source is None]:
             # All such files that the cubin lacks, so that its functions share one hint.
             missing = [path for path in self.files if owner_of(path) is min(owners) and self._look_up(path) is None]
+            missing = [path for path in missing if has_source_suffix(Path(path))]
             others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
             yield (
                 f"source not found: {missing[0]}{others}. Put it beside the target, "

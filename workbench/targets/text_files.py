@@ -51,5 +51,7 @@ def listings_below(folder: Staged, workspace: Workspace) -> Contents:
 
 
 def _read(extent: Extent) -> str:
-    limits.require_within(extent.size, limits.MAX_TEXT_BYTES, extent.origin, "bytes of text")
+    if extent.size > limits.MAX_TEXT_BYTES:
+        problem = f"{extent.origin} has {extent.size:,} bytes of text, past the limit of {limits.MAX_TEXT_BYTES:,}"
+        raise limits.LimitError(problem, "If it is a listing, open the binary, or list fewer kernels with -fun.")
     return decode_text(extent.read())
