@@ -12,10 +12,13 @@ import zstandard
 from ikp_wb.workbench.errors import MissingExtraError, ProfileError
 from ikp_wb.workbench.importers.load import is_profile, load_profile
 from ikp_wb.workbench.importers.ncu import launches
+from ikp_wb.workbench.importers.ncu import report as report_reader
 from ikp_wb.workbench.importers.ncu.container import embedded_cubins
 from ikp_wb.workbench.importers.ncu.sheet_numbers import SheetNumbers
 from ikp_wb.workbench.model.counters import counters_from
+from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, SASS_METRICS
+from ikp_wb.workbench.model.profile import ProfiledFunction
 from ikp_wb.workbench.queries.totals import total_facts
 from ikp_wb.workbench.targets.module import Workspace
 from ikp_wb.workbench.targets.recorded import open_recorded
@@ -322,3 +325,10 @@ def test_a_csv_that_is_cut_at_any_row_of_code_says_so(tmp_path):
     for last in code[:-2]:  # The last two are its EXIT, and the branch that pads it.
         with pytest.raises(ProfileError, match="is cut short"):
             load_profile(saved(tmp_path / "cut.csv", rows[: last + 1]))
+
+
+def test_a_launch_that_was_not_measured_is_named(monkeypatch):
+    kernels = [*load_profile(REPORT).functions, ProfiledFunction("_Z7crashedv", Measurements())]
+    monkeypatch.setattr(report_reader, "_read_apart", lambda *_: (kernels, None))
+    profile = load_profile(REPORT)
+    assert (len(profile.functions), "no figures for a launch of crashed()" in profile.warnings[0]) == (6, True)

@@ -61,9 +61,7 @@ def _read_contents(path: str, sizes: Sizes) -> Contents:
     for action in (action for index in range(report.num_ranges()) for action in report.range_by_idx(index)):
         metric = action.metric_by_name("launch__function_pcs")
         bases = tuple(map(metric.as_uint64, range(metric.num_instances()))) if metric is not None else ()
-        # A range or a graph that was profiled as a whole has neither an address nor a block.
-        if bases or _shape_of(action):
-            launches[action.name(action.NameBase_MANGLED), bases].append(action)
+        launches[action.name(action.NameBase_MANGLED), bases].append(action)
     kernels = [
         _read_kernel(name, _kernel_first(bases, actions[0], sizes.get(name, ())), actions)
         for (name, bases), actions in launches.items()

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.names.display import demangle
 from ikp_wb.workbench.errors import MissingExtraError, ProfileError
 from ikp_wb.workbench.importers.documents import read_bytes
 from ikp_wb.workbench.importers.ncu.container import embedded_cubins, is_cut_short
@@ -31,10 +32,13 @@ def read_ncu_rep(path: Path) -> Profile:
     if is_cut_short(data):
         raise ProfileError(f"{path} is cut short", "Copy it again, or profile again.")
     cubins = list(embedded_cubins(data, str(path)))
-    kernels, sources = _read_apart(path, cubins)
+    launched, sources = _read_apart(path, cubins)
+    kernels = [kernel for kernel in launched if _has_figures(kernel.measurements)]
     if not kernels:
         raise ProfileError(f"{path} holds no kernel launch that can be read", f"Profile again with: {_COMMAND}")
     warnings = [f"{path}: {kernel.name}: {lost}" for kernel in kernels if (lost := _caveat_of(kernel.measurements))]
+    if failed := dict.fromkeys(demangle(each.name) for each in launched if not _has_figures(each.measurements)):
+        warnings.append(f"{path} has no figures for a launch of {', '.join(failed)}: profiling it may have failed")
     if not any(kernel.measurements.values for kernel in kernels):
         held = "only kernel totals, and " if any(kernel.measurements.counters for kernel in kernels) else ""
         warnings.append(f"{path} has {held}no figures by instruction: profile with {_COMMAND}")
@@ -62,6 +66,10 @@ def _read_apart(path: Path, cubins: Sequence[Cubin]) -> Contents:
         raise ProfileError(f"{path} is cut short or damaged: Nsight Compute's reader refuses it", hint) from cause
     contents: Contents = pickle.loads(done.stdout)
     return contents
+
+
+def _has_figures(measured: Measurements) -> bool:
+    return bool(measured.values or measured.shapes or measured.counters or measured.durations_ns)
 
 
 def _caveat_of(measured: Measurements) -> str | None:
