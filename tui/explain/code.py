@@ -61,7 +61,7 @@ def explain_function(session: Session) -> Explanation:
     known = [*provenance(analysis.measured), *caveats(analysis.measured)]
     facts = [
         *([Fact("TMEM", str(analysis.tensor_memory))] if analysis.tensor_memory else []),
-        *(Fact("known", phrase) for phrase in known or ["nothing is measured"]),
+        *(Fact("known", phrase) for phrase in known or ["no instruction was counted or sampled"]),
     ]
     symbol = entry("symbol", clip_middle(analysis.entry.name, _SYMBOL_WIDTH), Ink.DIM)
     first = entries([*fusion_facts(analysis), *launch_facts(analysis, _GROUPS_SHOWN)])

@@ -15,6 +15,7 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.queries.findings import Found, finding_facts, saving_figure
 from ikp_wb.workbench.queries.limits import limit_sentence
+from ikp_wb.workbench.queries.overview import opens_on_overview
 from ikp_wb.workbench.support.figures import format_share, plural
 
 _INKS = {Severity.HIGH: Ink.BAD, Severity.MEDIUM: Ink.WARN, Severity.NOTE: Ink.DIM}
@@ -36,7 +37,11 @@ class FindingsPane(TablePane[Item]):
         analysis = self.session.analysis
         has_limits = analysis.limiter or analysis.measured.counters
         whole = [None] if has_limits or not analysis.findings else []
-        warnings = dict.fromkeys((*self._catalog.program.warnings, *analysis.warnings))
+        program = self._catalog.program
+        general = program.warnings
+        if len(general) > 1 and opens_on_overview(program, self._catalog.entries):
+            general = (f"{len(general):,} warnings about the whole run: O goes to the overview, where ! lists them",)
+        warnings = dict.fromkeys((*general, *analysis.warnings))
         return [*whole, *analysis.findings, *warnings, *self._catalog.elsewhere(analysis.entry)]
 
     def wanted_rows(self) -> int:

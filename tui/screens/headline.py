@@ -34,7 +34,7 @@ def headline(analysis: FunctionAnalysis, tour: Sequence[Entry], width: int) -> t
 def _trust(analysis: FunctionAnalysis) -> tuple[str, Ink]:
     sources = [source for source in (analysis.measured.counts, analysis.measured.samples) if source]
     if not sources:
-        return "not measured", Ink.DIM
+        return "only timed" if analysis.time and analysis.time.source else "not measured", Ink.DIM
     if not all(source.exact for source in sources):
         return "not exact", Ink.WARN
     return ("measured", Ink.GOOD) if all(source.verified for source in sources) else ("unverified", Ink.WARN)

@@ -46,9 +46,17 @@ def limit_sentence(analysis: FunctionAnalysis) -> str | None:
         return limiter.sentence
     if analysis.code.info.kind != "kernel":
         return None
-    if not analysis.measured.values:
+    measured = analysis.measured
+    if not (measured.values or analysis.time):
         return "to learn what limits it, profile it with `ikp-wb record`"
-    return "what limits it is unknown: that takes its time and its counts"
+    counts = analysis.evidence.counts
+    if not (analysis.time and analysis.time.source):
+        reason = "the profile has no time for it"
+    elif counts is None:
+        reason = "it was counted on unlike launches" if measured.counts else "it was not counted"
+    else:
+        reason = "the GPU's rates are not known" if counts.exact else "its counts are not exact"
+    return f"what limits it is unknown: {reason}"
 
 
 def unit_name(unit: Unit) -> str:

@@ -1,12 +1,15 @@
 """The limiter, savings, hardware counters and the roofline, in the reports."""
 
+from dataclasses import replace
+
 import pytest
 
 import ikp_wb
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.counters import Counters, RooflinePoint
 from ikp_wb.workbench.model.finding import Saving
 from ikp_wb.workbench.queries.findings import found_in, ranked, saving_figure
-from ikp_wb.workbench.queries.limits import roofs
+from ikp_wb.workbench.queries.limits import limit_sentence, roofs
 from ikp_wb.workbench.reports.roofline import roofline_chart
 from tests.profiled import ZOO, ZOO_CUBIN
 
@@ -42,6 +45,13 @@ def test_with_no_profile_there_is_no_limiter_and_the_report_says_how_to_get_one(
     assert (chase.to_dict()["limiter"], chase.to_dict()["counters"]) == (None, None)
     assert "profile it with `ikp-wb record`" in chase.report()
     assert chase.frame("roofline").empty
+
+
+def test_a_kernel_that_was_timed_and_not_counted_is_not_told_to_get_a_profile(zoo):
+    chase = zoo["chase"].analysis
+    timed = replace(chase.measured.without_counts(), counters=None)
+    said = limit_sentence(FunctionAnalysis(chase.entry, chase.code, timed))
+    assert said == "what limits it is unknown: it was not counted"
 
 
 def test_findings_rank_by_the_time_that_they_save_and_keep_each_kernels_order(zoo):

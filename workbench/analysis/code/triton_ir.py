@@ -19,7 +19,7 @@ class TritonIr:
         self.lines = lines
         self._code = code
         self._lines_at: defaultdict[_Place, list[IrLine]] = defaultdict(list)
-        for line in (line for line in lines if line.text.startswith(" ")):  # The rest define layouts and the module.
+        for line in lines:
             for place in _places(line):
                 self._lines_at[place].append(line)
         offsets: defaultdict[_Place, set[Offset]] = defaultdict(set)
@@ -36,7 +36,8 @@ class TritonIr:
 
 def _places(line: IrLine) -> set[_Place]:
     """Up to Triton 3.6, an inlined instruction has its own line only, and not the lines that called it."""
-    return {_place(line.source), _place(line.source[:1])} - {()}
+    is_operation = line.text.startswith(" ")  # The other lines define layouts and the module.
+    return {_place(line.source), _place(line.source[:1])} - {()} if is_operation else set()
 
 
 def _place(chain: Chain) -> _Place:
