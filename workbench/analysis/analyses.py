@@ -221,12 +221,17 @@ class Analyses:
         return Addresses(self.code, self.dataflow)
 
     @cached_property
-    def limits(self) -> Limits | None:
+    def _limits(self) -> Limits | None:
         return find_limits(self.code, self.evidence, self.blame, self.addresses) if self.measured.gpu else None
 
     @property
+    def limits(self) -> Limits | None:
+        """What savings are predicted from. Hardware counters alone name the limiter, but tie it to no instruction."""
+        return self._limits if self.is_counted and self.evidence.counts and self.evidence.counts.exact else None
+
+    @property
     def limiter(self) -> Limiter | None:
-        return self.limits.limiter if self.limits else None
+        return self._limits.limiter if self._limits else None
 
     @cached_property
     def _whole(self) -> Totals:

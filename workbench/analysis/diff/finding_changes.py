@@ -31,7 +31,7 @@ def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) 
             saved = f"{format_share(before.saving.share)} to {format_share(finding.saving.share)}"
             what = f"{finding.rule} goes from {saved} of the time: {finding.message}"
             trend = Trend.of_cost(before.saving.share, finding.saving.share)
-            yield _change(what, now * _FIXED, trend, finding, before.offset, finding.offset)
+            yield _change(what, now, trend, finding, before.offset, finding.offset)
     kept = set(pairs.values())
     for finding in (finding for place, finding in enumerate(old.findings) if place not in kept):
         what = f"{finding.rule} is gone (was: {finding.message})"

@@ -194,9 +194,10 @@ def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterat
     )
     warps = fill.blocks_per_sm * fill.block_warps
     better_warps = larger.blocks_per_sm * larger.block_warps if larger else warps
-    is_launch_bound = limits is not None and limits.usage[Unit.BLOCK_LAUNCH] >= _BUSY_LAUNCHING
+    limit = analysis.limiter.unit if analysis.limiter else Unit.LATENCY
+    is_launch_bound = limits.usage[Unit.BLOCK_LAUNCH] >= _BUSY_LAUNCHING if limits else limit is Unit.BLOCK_LAUNCH
     lanes = min(1, shape.threads / WARP_LANES)
-    if lanes == 1 and better_warps <= warps and not is_launch_bound:
+    if lanes == 1 and not is_launch_bound and (better_warps <= warps or not (limits or limit is Unit.LATENCY)):
         return
     facts = TinyBlocks(shape.threads, shape.blocks if is_launch_bound else None, warps, better_warps)
     size = 2 * _GOOD_BLOCK if is_launch_bound else _GOOD_BLOCK

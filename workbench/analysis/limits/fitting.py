@@ -14,7 +14,7 @@ def fitted(demands: Sequence[Demand], counted: Sequence[Load]) -> list[Demand]:
     wanted = {unit: min(1, share) for unit, share in totals.items()} | measured
     scaled = [each._replace(cycles=each.cycles * min(1, wanted[each.unit] / totals[each.unit])) for each in demands]
     for unit, share in measured.items():
-        if (surplus := share - totals.get(unit, 0)) > 0:
+        if (surplus := share - totals.get(unit, 0)) >= 0:
             scaled += _apportioned(surplus, unit, demands)
     return scaled
 

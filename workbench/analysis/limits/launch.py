@@ -74,7 +74,8 @@ class Limits:
         return own * (unevenness(self.fill) if unit in IN_EACH_SM else 1) / ATTAINABLE.get(unit, 1)
 
     @cached_property
-    def limiter(self) -> Limiter:
+    def limiter(self) -> Limiter | None:
+        """None where no unit is seen to be busy, but DRAM could not be judged."""
         usage, counters = self.usage, self.counted.measured.counters
         shares = _with_l1_and_shared_joined(self._totals)
         shares |= {load.unit: load.share_of_peak for load in (counters.loads if counters else ())}
@@ -89,6 +90,8 @@ class Limits:
             words = sentence.bound_by(load, usage[unit], uneven if unit in IN_EACH_SM else None)
         elif self.is_too_short:
             load, words = Load(Unit.LATENCY, loads[0].share_of_peak), sentence.too_short(self.time_ns)
+        elif not self._knows_dram:
+            return None
         else:
             load = Load(Unit.LATENCY, loads[0].share_of_peak)
             stall = max(self._stalls, key=self._stalls.__getitem__, default=None)
@@ -100,7 +103,11 @@ class Limits:
     def predict(self, fix: Fix) -> Saving:
         """The range runs from a fix that does only part of its job, to one that leaves nothing but the next limit."""
         likely = self.saved_by([fix])
-        low = 0 if self._is_partial else self.saved_by([fix], strength=0.35 if fix.is_rough else 0.65)
+        low = (
+            0
+            if self._is_partial or not self._knows_dram
+            else self.saved_by([fix], strength=0.35 if fix.is_rough else 0.65)
+        )
         busy = max(self._usage_after([fix], _OPTIMISM).values())
         high = self._less_the_start(1 - max(busy, self._waiting_after([fix], _OPTIMISM) / _OPTIMISM))
         low, high = max(0, min(low, likely - _NOISE)), min(0.99, max(high, likely + _NOISE))
@@ -179,6 +186,12 @@ class Limits:
             offset: sum(samples for reason, samples in reasons.items() if reason not in queues)
             for offset, reasons in self._blame.stalls.items()
         }
+
+    @property
+    def _knows_dram(self) -> bool:
+        measured = self.counted.measured
+        is_derived = measured.has(EXECUTED) and measured.gpu is not None and rates.dram_bytes_per_cycle(measured.gpu)
+        return Unit.DRAM in self._totals or bool(is_derived)
 
     @cached_property
     def _is_partial(self) -> bool:
