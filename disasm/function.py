@@ -131,7 +131,7 @@ class Function:
 
     def source(self, offset: int) -> Chain:
         """Return the inline chain, innermost first; it is empty without line info."""
-        return self._missing_sources.get(Offset(offset)) or self._source_lines.at(offset)
+        return self._missing_sources.get(offset) or self._source_lines.at(offset)
 
     def own_source(self, offset: int) -> Chain:
         """Return `source`, but nothing in ptxas's own subroutines, where the table only repeats the body's last row."""
@@ -160,12 +160,12 @@ class Function:
         return wgmma_statements(self.instructions, self.ptx, self._ptx_lines)
 
     @cached_property
-    def _missing_sources(self) -> Mapping[Offset, Chain]:
+    def _missing_sources(self) -> Mapping[int, Chain]:
         found = wait_sources(self.spin_waits.values(), self._source_lines)
         if statements := self._wgmma_statements:
             tables = self._source_lines, self._ptx_lines
             found |= wgmma_sources(statements, self.instructions, self.ptx, tables, self.original_ptx)
-        return found
+        return {int(offset): chain for offset, chain in found.items()}
 
     @cached_property
     def _source_lines(self) -> LineMap:

@@ -6,6 +6,7 @@ from typing import NewType
 Offset = NewType("Offset", int)  # Bytes from the start of the function's section.
 
 _NO_SCOREBOARD = 7
+_BOARDS_IN = [tuple(board for board in range(6) if mask >> board & 1) for mask in range(64)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ class Control:
 
     @property
     def waits_on(self) -> tuple[int, ...]:
-        return tuple(board for board in range(6) if self.wait_mask >> board & 1)
+        return _BOARDS_IN[self.wait_mask]
 
 
 @dataclass(frozen=True, slots=True)

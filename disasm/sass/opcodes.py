@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
+from functools import cache
 from pathlib import Path
 
 
@@ -52,6 +53,16 @@ class Trait(Flag):
     MMA = auto()
     CONVERSION = auto()
     MOVE = auto()
+
+    # Flag's own operators take five times as long, and every analysis asks these of every instruction.
+    def __and__(self, other: "Trait") -> "Trait":
+        return _traits(self._value_ & other._value_)
+
+    def __or__(self, other: "Trait") -> "Trait":
+        return _traits(self._value_ | other._value_)
+
+
+_traits = cache(Trait)
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,7 +63,7 @@ def is_global_store(instruction: Instruction) -> bool:
 
 
 def is_atomic(instruction: Instruction) -> bool:
-    return describe(instruction.opcode).traits & (Trait.ATOMIC | Trait.ASYNC) == Trait.ATOMIC
+    return Trait.ATOMIC in (traits := describe(instruction.opcode).traits) and Trait.ASYNC not in traits
 
 
 def is_volatile(instruction: Instruction) -> bool:
