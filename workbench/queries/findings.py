@@ -64,7 +64,7 @@ def ranked(found: Iterable[Found[Owner]]) -> list[Found[Owner]]:
 
 
 def finding_facts(finding: Finding) -> list[Fact]:
-    """Return what follows a finding's message. Its cost begins with what a fix would save."""
+    """Return what follows a finding's message."""
     return [
         Fact("evidence", finding.evidence),
         Fact("cost", finding.cost),

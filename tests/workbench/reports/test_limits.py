@@ -58,7 +58,7 @@ def test_findings_rank_by_the_time_that_they_save_and_keep_each_kernels_order(zo
     found = ranked(each for function in zoo for each in found_in(function.analysis, function))
     for function in zoo:
         assert tuple(each.finding for each in found if each.function is function) == function.findings
-    firsts = [each for each in found if each.finding is each.function.findings[0] and each.finding.saving]
+    firsts = [each for each in found if each.rank.place == 0 and each.finding.saving]
     saved = [each.finding.saving.share * each.function.analysis.time.total_ns for each in firsts]
     assert len(saved) > 2
     assert saved == sorted(saved, reverse=True)
