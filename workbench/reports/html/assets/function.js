@@ -1,8 +1,7 @@
 // A function's page: its selection, heat, keys and zoom.
 
 const ZOOM_STEP = 1.3;
-const NARROW_WINDOW = 860; // Up to this, the style sheet stacks the panes.
-const WIDE_WINDOW = 1800;
+const PANE_WIDTH = 400; // With less room for each, PTX and TTGIR start hidden.
 
 class FunctionView {
   /** `router.go(address)` makes a step that Back undoes. `router.stay(address)` changes the present one. */
@@ -17,7 +16,7 @@ class FunctionView {
     const linkTo = (at, on) => formatAddress({ id: this.section.id, at, on });
     this.detail = new Detail(root.querySelector(".detail"), this.code, linkTo);
 
-    const room = innerWidth <= NARROW_WINDOW ? 2 : innerWidth <= WIDE_WINDOW ? 3 : 4;
+    const room = Math.max(innerWidth / PANE_WIDTH, 2);
     for (const pane of [".pane.ptx", ".pane.ttgir"]) {
       const button = root.querySelector(`[data-toggle="${pane}"]`);
       if (button && root.querySelectorAll(".pane:not([hidden])").length > room) this.toggle(button);
