@@ -27,7 +27,7 @@ def spill_remedies(analysis: Analyses, peak: Offset) -> list[Remedy]:
     if analysis.pressure.cap_at(peak).cause is CapCause.SETMAXNREG:
         more = _more_for_the_role(analysis, peak)
         if more is None:
-            text = f"The block's pool of registers is full, so {fewer}"
+            text = f"The roles share one pool of registers, with none seen to spare, so {fewer}"
             return [Remedy(RemedyKind.FEWER_LIVE_VALUES, text=text)]
     else:
         more = _higher_cap(analysis, peak, in_triton=in_triton)
@@ -61,16 +61,23 @@ def _more_for_the_role(analysis: Analyses, peak: Offset) -> Remedy | None:
     own_groups = 1 if own < other else groups - 1
     if not 0 < own_groups < groups:
         return None
+    pool, other_groups = occupancy.registers * groups, groups - own_groups
+    unused = _rounded_down((pool - other * other_groups) // own_groups)
+    if unused > own:
+        return Remedy(RemedyKind.ROLE_REGISTERS, unused, text=f"Raise these warps' setmaxnreg from {own} to {unused}.")
+    wanted = _rounded_down(max(analysis.pressure.demand_at(peak), own) + REGISTER_STEP)
+    left = _rounded_down((pool - wanted * own_groups) // other_groups)
     others = [role for role in analysis.roles if role.budget == other]
-    kept = other
-    if not any(role.spill_sites for role in others):
-        needed = max(role.peak_registers for role in others) + REGISTER_STEP // 2
-        kept = min(other, max(_FEWEST_REGISTERS, -(-needed // REGISTER_STEP) * REGISTER_STEP))
-    for others_get in dict.fromkeys((other, kept)):
-        left = occupancy.registers * groups - others_get * (groups - own_groups)
-        most = min(MAX_REGISTERS + 1, left // own_groups // REGISTER_STEP * REGISTER_STEP)
-        if most > own:
-            lower = f", and lower the other role's from {other} to {others_get}" if others_get < other else ""
-            text = f"Raise these warps' setmaxnreg from {own} to {most}{lower}."
-            return Remedy(RemedyKind.ROLE_REGISTERS, most, text=text)
-    return None
+    if (
+        wanted <= own
+        or left < _FEWEST_REGISTERS
+        or any(role.spill_sites or role.peak_registers > left for role in others)
+    ):
+        return None
+    text = f"Raise these warps' setmaxnreg from {own} to {wanted}, and lower the other role's from {other} to {left}."
+    return Remedy(RemedyKind.ROLE_REGISTERS, wanted, text=text)
+
+
+def _rounded_down(registers: int) -> int:
+    """Return the most that setmaxnreg can ask for, up to so many."""
+    return min(MAX_REGISTERS + 1, registers) // REGISTER_STEP * REGISTER_STEP
