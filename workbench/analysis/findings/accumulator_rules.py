@@ -159,7 +159,7 @@ def _finding(analysis: Analyses, hottest: Sequence[Offset], stores: Sequence[Off
     others = tuple(where(analysis, place[0]) for place in by_place(analysis, stores) if first not in place)
     facts = RepeatedStores("shared" if is_shared else "global", len(hottest), loop is not None, bool(reloads), others)
     estimate = Cost(len(hottest), "stores a trip" if loop else "stores where one would do", "estimated")
-    costs, severity, share = weigh(analysis, [*stores, *held_up], estimate, Severity.MEDIUM if loop else Severity.NOTE)
+    costing = weigh(analysis, [*stores, *held_up], estimate, Severity.MEDIUM if loop else Severity.NOTE)
     remedies = [
         Remedy(
             RemedyKind.REUSE_IN_REGISTERS, text="Keep the result in a local variable, and store it once after the loop."
@@ -170,9 +170,7 @@ def _finding(analysis: Analyses, hottest: Sequence[Offset], stores: Sequence[Off
     gone = parts([*stores, *reloads], 0.95)
     fix = Fix(issues=gone, traffic=gone, waits=parts(held_up, 0.75))
     explains = [each.offset for each in around]
-    return draft(
-        analysis, MEMORY_ACCUMULATOR, first, gone, facts, costs, remedies, severity, share, fix, explains=explains
-    )
+    return draft(analysis, MEMORY_ACCUMULATOR, first, gone, facts, costing, remedies, fix, explains=explains)
 
 
 RULES = (memory_accumulator,)

@@ -156,9 +156,7 @@ def _in_global(analysis: Analyses, atomics: Sequence[Offset], repeats: float | N
     )
     # The queue at L2 holds up every access behind it, and each warp's exit.
     behind = [each.offset for each in code.instructions if is_global(each) or each.opcode == "EXIT"]
-    costs, severity, share = weigh(
-        analysis, behind, Cost(None, "one atomic at a time for each address", "estimated"), Severity.MEDIUM
-    )
+    costing = weigh(analysis, behind, Cost(None, "one atomic at a time for each address", "estimated"), Severity.MEDIUM)
     text = "Count in shared memory first, and let each block add its totals once."
     if is_one:
         text = (
@@ -171,9 +169,7 @@ def _in_global(analysis: Analyses, atomics: Sequence[Offset], repeats: float | N
         is_rough=not is_one,
     )
     remedy = Remedy(RemedyKind.AGGREGATE, text=text)
-    return draft(
-        analysis, CONTENDED_ATOMIC, first, atomics, facts, costs, [remedy], severity, share, fix, explains=behind
-    )
+    return draft(analysis, CONTENDED_ATOMIC, first, atomics, facts, costing, [remedy], fix, explains=behind)
 
 
 def _measured_in_shared(analysis: Analyses, atomics: Sequence[Offset]) -> Iterator[Draft]:
@@ -191,15 +187,13 @@ def _measured_in_shared(analysis: Analyses, atomics: Sequence[Offset]) -> Iterat
         if turns < (_COLLISIONS if loops or is_one else 2 * _COLLISIONS) or (_lanes(analysis, place) or 1) < _SEVERAL:
             continue
         offsets = {*place, *(offset for loop in loops for offset in code.offsets_in(loop))}
-        costs, severity, share = weigh(
-            analysis, offsets, Cost(turns, "turns for each atomic", "measured"), Severity.NOTE
-        )
+        costing = weigh(analysis, offsets, Cost(turns, "turns for each atomic", "measured"), Severity.NOTE)
         text = "Combine within the warp first, by __shfl_down_sync or __match_any_sync, and let one lane do the atomic."
         gone = parts(offsets, 1 - 1.5 / turns)
         barriers = [each.offset for each in code.instructions if each.opcode == "BAR"]
         fix = Fix(issues=gone, traffic=gone, waits=parts(barriers, 0.8))
         facts, remedy = Collisions("shared", "ATOMS", is_one, turns), Remedy(RemedyKind.AGGREGATE, text=text)
-        yield draft(analysis, CONTENDED_ATOMIC, first, offsets, facts, costs, [remedy], severity, share, fix)
+        yield draft(analysis, CONTENDED_ATOMIC, first, offsets, facts, costing, [remedy], fix)
 
 
 def _tries(analysis: Analyses, loop: Loop) -> float | None:
@@ -229,25 +223,13 @@ def cas_loops(analysis: Analyses) -> Iterator[Draft]:
         tries = _tries(analysis, max(loops, key=lambda loop: analysis.weight(loop.header)))
         atomic, operation = replaceable[first]
         estimate = Cost(None, "a round trip to memory for each try, and a try for each rival", "estimated")
-        costs, severity, share = weigh(analysis, offsets, estimate, Severity.MEDIUM)
+        costing = weigh(analysis, offsets, estimate, Severity.MEDIUM)
         behind = [each.offset for each in code.instructions if is_global(each) or each.opcode in ("EXIT", "BSYNC")]
         gone = parts(offsets, 1 - 0.5 / max(1, tries or 1))
         fix = Fix(issues=gone, traffic=gone, waits=parts(behind, max(0.3, 1 - 1 / max(1, tries or 1))))
         remedy = Remedy(RemedyKind.INTRINSIC, atomic, text=f"Replace the loop with {atomic}.")
         facts = HandMadeAtomic(atomic, operation, tries)
-        yield draft(
-            analysis,
-            CAS_LOOP,
-            first,
-            offsets,
-            facts,
-            costs,
-            [remedy],
-            severity,
-            share,
-            fix,
-            explains=[*offsets, *behind],
-        )
+        yield draft(analysis, CAS_LOOP, first, offsets, facts, costing, [remedy], fix, explains=[*offsets, *behind])
 
 
 def _replacement(analysis: Analyses, swap: Instruction) -> tuple[str, str] | None:

@@ -10,7 +10,7 @@ from ikp_wb.workbench.analysis.code.reconvergence.barriers import names_thread_c
 from ikp_wb.workbench.analysis.code.weights import lanes_run
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import BARRIER_WAIT
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft, is_sampled, severity_of, share_cost, weigh
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, is_sampled, severity_of, share_cost, weigh
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -157,21 +157,9 @@ def _thin_phases(analysis: Analyses, phases: Sequence[_Phase], passed: int) -> D
     facts = ThinPhases(passed, mean_issues, lanes)
     estimate = Cost(passed, "barriers a warp", "measured" if analysis.is_counted else "estimated")
     offsets = {first, *barriers, *(between if is_tree else ())}
-    costs, severity, share = weigh(analysis, offsets, estimate, Severity.NOTE)
+    costing = weigh(analysis, offsets, estimate, Severity.NOTE)
     remedy = Remedy(RemedyKind.FEWER_BARRIERS, text=text)
-    return draft(
-        analysis,
-        BARRIER_WAIT,
-        first,
-        {first, *barriers},
-        facts,
-        costs,
-        [remedy],
-        severity,
-        share,
-        fix,
-        explains=offsets,
-    )
+    return draft(analysis, BARRIER_WAIT, first, {first, *barriers}, facts, costing, [remedy], fix, explains=offsets)
 
 
 def _is_straight(analysis: Analyses, phase: _Phase) -> bool:
@@ -193,9 +181,8 @@ def _lopsided(analysis: Analyses, barriers: Sequence[Offset], thin: Sequence[_Ph
     remedy = Remedy(RemedyKind.SPLIT_WORK, text="Share the work before this barrier out among all the block's warps.")
     fix = Fix(waits={worst: 0.8}, is_rough=True)
     costs = [share_cost(analysis, share)]
-    return draft(
-        analysis, BARRIER_WAIT, worst, [worst], UnevenWarps(share), costs, [remedy], severity_of(share), share, fix
-    )
+    costing = Costing(costs, severity_of(share), share)
+    return draft(analysis, BARRIER_WAIT, worst, [worst], UnevenWarps(share), costing, [remedy], fix)
 
 
 RULES = (barrier_wait,)

@@ -10,7 +10,7 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import register_of
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import CODE_SIZE, DEBUG_BUILD, PARAMETER_COPY
-from ikp_wb.workbench.analysis.findings.draft import Draft, by_place, draft, is_move, severity_of, weigh
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, by_place, draft, is_move, severity_of, weigh
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 
@@ -84,7 +84,8 @@ def debug_build(analysis: Analyses) -> Iterator[Draft]:
         Cost(None, "often several times the instructions", "estimated"),
         Fix(issues=parts(everything, 0.8), is_rough=True),
     )
-    yield draft(analysis, DEBUG_BUILD, first, [first], facts, [cost], [remedy], Severity.HIGH, fix=fix)
+    costing = Costing([cost], Severity.HIGH)
+    yield draft(analysis, DEBUG_BUILD, first, [first], facts, costing, [remedy], fix)
 
 
 def code_size(analysis: Analyses) -> Iterator[Draft]:
@@ -115,7 +116,8 @@ def code_size(analysis: Analyses) -> Iterator[Draft]:
             )
         text = "Unroll less (#pragma unroll 4), or mark a function that is inlined many times __noinline__."
         remedy = Remedy(RemedyKind.UNROLL, 4, text=text)
-        yield draft(analysis, CODE_SIZE, first, offsets, facts, [cost], [remedy], severity, starved, fix)
+        costing = Costing([cost], severity, starved)
+        yield draft(analysis, CODE_SIZE, first, offsets, facts, costing, [remedy], fix)
         return
 
 
@@ -151,9 +153,7 @@ def parameter_copy(analysis: Analyses) -> Iterator[Draft]:
     if size < _LEAST_COPY:
         return
     estimate = Cost(size, "bytes stored by each thread", "proven")
-    costs, severity, share = weigh(
-        analysis, sources, estimate, Severity.MEDIUM if size >= _LARGE_COPY else Severity.NOTE
-    )
+    costing = weigh(analysis, sources, estimate, Severity.MEDIUM if size >= _LARGE_COPY else Severity.NOTE)
     text = (
         "Declare the parameter `const __grid_constant__`, so that its address is that of the one copy in constant"
         " memory."
@@ -164,17 +164,7 @@ def parameter_copy(analysis: Analyses) -> Iterator[Draft]:
     fix = Fix(issues=copying, traffic=parts(local), waits=parts(behind, size / (size + _LEAST_COPY)))
     remedy = Remedy(RemedyKind.GRID_CONSTANT, text=text)
     yield draft(
-        analysis,
-        PARAMETER_COPY,
-        min(sources),
-        sources,
-        CopiedParameter(size),
-        costs,
-        [remedy],
-        severity,
-        share,
-        fix,
-        explains=local,
+        analysis, PARAMETER_COPY, min(sources), sources, CopiedParameter(size), costing, [remedy], fix, explains=local
     )
 
 

@@ -12,7 +12,7 @@ from ikp_wb.workbench.analysis.code.reconvergence.lanes import loop_left_by
 from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import LATE_RECONVERGENCE, LOW_LANE_USE
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft, severity_of, share_cost, share_of
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, severity_of, share_cost, share_of
 from ikp_wb.workbench.analysis.findings.late_joins import is_avoidable, is_costly, is_left_to_the_caller
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -106,7 +106,8 @@ def _late_finding(analysis: Analyses, branch: Branch, gap: Gap, join: Offset) ->
     facts = LateJoin(words.gap(gap), cause, meet, words.join(branch, join), words.lateness(branch))
     remedies = [_join_sooner(analysis, gap, meet)]
     offsets = (branch.offset, *gap.offsets)
-    return draft(analysis, LATE_RECONVERGENCE, branch.offset, offsets, facts, costs, remedies, severity, share, fix)
+    costing = Costing(costs, severity, share)
+    return draft(analysis, LATE_RECONVERGENCE, branch.offset, offsets, facts, costing, remedies, fix)
 
 
 def _join_sooner(analysis: Analyses, gap: Gap, meet: Offset) -> Remedy:
@@ -157,7 +158,8 @@ def _idle_finding(analysis: Analyses, idling: Idling, share: float) -> Draft:
     )
     packed = parts(offsets, min(1, idling.lost / sum(map(analysis.weight, offsets))))
     fix = Fix(issues=packed, is_rough=True, shortens_warps=not is_roomy)
-    return draft(analysis, LOW_LANE_USE, offset, offsets, facts, costs, [remedy], severity_of(share), share, fix)
+    costing = Costing(costs, severity_of(share), share)
+    return draft(analysis, LOW_LANE_USE, offset, offsets, facts, costing, [remedy], fix)
 
 
 def _has_two_arms(analysis: Analyses, branch: Branch) -> bool:

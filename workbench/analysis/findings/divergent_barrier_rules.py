@@ -10,7 +10,7 @@ from ikp_wb.workbench.analysis.code.reconvergence.barriers import DividedBarrier
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.build_rules import debug_build
 from ikp_wb.workbench.analysis.findings.catalogue import BARRIER_UNDER_DIVERGENCE
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 
 _RETURN = re.compile(r"\breturn\b")
@@ -79,7 +79,8 @@ def _finding(analysis: Analyses, found: DividedBarriers, is_shown: bool) -> Draf
     cause = str(analysis.uniformity.cause(decided_at))
     facts = DividedBarrier(branch, cause, found.barriers[1:], is_shown, found.witness)
     severity, offsets = Severity.HIGH if is_shown else Severity.NOTE, (decided_at, *found.barriers)
-    return draft(analysis, BARRIER_UNDER_DIVERGENCE, first, offsets, facts, costs, [_MOVE_IT], severity)
+    costing = Costing(costs, severity)
+    return draft(analysis, BARRIER_UNDER_DIVERGENCE, first, offsets, facts, costing, [_MOVE_IT])
 
 
 RULES = (barrier_under_divergence,)

@@ -14,6 +14,7 @@ from ikp_wb.workbench.analysis.findings.divisions import Division, Operation, fi
 from ikp_wb.workbench.analysis.findings.draft import (
     HIGH_SHARE,
     MEDIUM_SHARE,
+    Costing,
     Draft,
     by_place,
     draft,
@@ -165,7 +166,8 @@ def _slow_path(analysis: Analyses, divisions: Sequence[Division], *, in_loop: bo
     severity = Severity.MEDIUM if share is None else severity_of(share)
     rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop)
     fix = None if share is None else Fix(issues=gone)
-    return draft(analysis, rule, hottest.offset, offsets, facts, [cost], [remedy], severity, share, fix)
+    costing = Costing([cost], severity, share)
+    return draft(analysis, rule, hottest.offset, offsets, facts, costing, [remedy], fix)
 
 
 def _fast_paths(analysis: Analyses, divisions: Sequence[Division], *, in_loop: bool) -> Draft | None:
@@ -189,14 +191,12 @@ def _fast_paths(analysis: Analyses, divisions: Sequence[Division], *, in_loop: b
     if share is None and not is_index and operation.advice_for_indexes:
         return None  # To divide its data is what such a kernel is for.
     estimate = Cost(part, "issues", "measured" if analysis.is_counted else "estimated", "the function's")
-    costs, severity, _ = weigh(
-        analysis, inline, estimate, Severity.MEDIUM if is_index and len(inline) >= _LARGE_SIZE else Severity.NOTE
-    )
-    if share is not None:
-        severity = Severity.MEDIUM
+    is_evident = share is not None or (is_index and len(inline) >= _LARGE_SIZE)
+    severity = Severity.MEDIUM if is_evident else Severity.NOTE
+    costing = weigh(analysis, inline, estimate, severity)._replace(severity=severity)
     rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop, is_index=is_index)
     fix = Fix(issues=parts(inline, _REPLACED))
-    return draft(analysis, rule, first, inline, facts, costs, [remedy], severity, share, fix)
+    return draft(analysis, rule, first, inline, facts, costing, [remedy], fix)
 
 
 def _code_of(
@@ -249,7 +249,8 @@ def _estimated(analysis: Analyses, divisions: Sequence[Division]) -> Draft | Non
         first.operation.what, len(inside), routine_name(call) if call else None, first.operation.slow_when
     )
     offsets, remedy = (division.offset for division in inside), _remedy(first.operation, in_loop=True)
-    return draft(analysis, SLOW_PATH, first.offset, offsets, facts, costs, [remedy], Severity.NOTE)
+    costing = Costing(costs, Severity.NOTE)
+    return draft(analysis, SLOW_PATH, first.offset, offsets, facts, costing, [remedy])
 
 
 RULES = (slow_divisions,)

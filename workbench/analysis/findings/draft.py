@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
@@ -27,21 +28,28 @@ class Draft(Finding):
     explains: frozenset[Offset] = field(default=frozenset(), repr=False)  # Where a symptom gives way to it.
 
 
+class Costing(NamedTuple):
+    """What a fault costs now."""
+
+    costs: Sequence[Cost]
+    severity: Severity  # It holds only where the profile is too little to predict a saving.
+    share: float | None = None  # Of the samples, or else of the counted issues.
+
+
 def draft(
     analysis: Analyses,
     rule: str,
     offset: Offset,
     offsets: Iterable[Offset],
     facts: Evidence,
-    costs: Sequence[Cost],
+    costing: Costing,
     remedies: Sequence[Remedy],
-    severity: Severity,
-    share: float | None = None,
     fix: Fix | None = None,
     *,
     explains: Iterable[Offset] | None = None,
 ) -> Draft:
-    """`severity` holds only where the profile is too little to predict a saving."""
+    """Put a finding together at `offset`, word it, and predict what `fix` would save."""
+    costs, severity, share = costing
     saving = analysis.limits.predict(fix) if fix and analysis.limits else None
     offsets = frozenset(offsets)
     run_share = analysis.measured.run_share
@@ -114,14 +122,12 @@ def share_cost(analysis: Analyses, share: float) -> Cost:
     return Cost(share, "samples" if is_sampled(analysis) else "issues", "measured", "the function's")
 
 
-def weigh(
-    analysis: Analyses, offsets: Collection[Offset], estimate: Cost, severity: Severity
-) -> tuple[list[Cost], Severity, float | None]:
-    """Return the instructions' costs, severity and share by the profile, or else those estimated from the code."""
+def weigh(analysis: Analyses, offsets: Collection[Offset], estimate: Cost, severity: Severity) -> Costing:
+    """Return what the instructions cost by the profile, or else as estimated from the code."""
     share = share_of(analysis, offsets)
     if share is None:
-        return [estimate], severity, None
-    return [share_cost(analysis, share), estimate], severity_of(share), share
+        return Costing([estimate], severity)
+    return Costing([share_cost(analysis, share), estimate], severity_of(share), share)
 
 
 def severity_of(share: float) -> Severity:

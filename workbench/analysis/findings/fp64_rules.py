@@ -11,6 +11,7 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings.catalogue import FP64_IN_LOOP, STRAY_FP64
 from ikp_wb.workbench.analysis.findings.draft import (
     MEDIUM_SHARE,
+    Costing,
     Draft,
     by_place,
     draft,
@@ -100,7 +101,8 @@ def _finding(
     line_code = _code_on_lines(analysis, offsets)
     fix = Fix(issues={offset: part for offset in line_code if (part := _part_saved(analysis, offset, offsets))})
     remedy = _remedy(analysis, hottest, offsets)
-    return draft(analysis, rule, hottest, offsets, facts, [cost], [remedy], severity, share, fix, explains=line_code)
+    costing = Costing([cost], severity, share)
+    return draft(analysis, rule, hottest, offsets, facts, costing, [remedy], fix, explains=line_code)
 
 
 def _code_on_lines(analysis: Analyses, offsets: frozenset[Offset]) -> set[Offset]:

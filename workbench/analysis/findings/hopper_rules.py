@@ -17,6 +17,7 @@ from ikp_wb.workbench.analysis.code.roles import sets_budget
 from ikp_wb.workbench.analysis.code.work import NO_WORK, work_of
 from ikp_wb.workbench.analysis.findings.catalogue import SERIALIZED_WGMMA, SETMAXNREG_DROPPED
 from ikp_wb.workbench.analysis.findings.draft import (
+    Costing,
     Draft,
     draft,
     is_move,
@@ -82,7 +83,8 @@ def serialized_wgmma(analysis: Analyses) -> Iterator[Draft]:
     facts = SerializedMmas(code.at(first).opcode, len(every), waits, len(added), len(held))
     text = f"{_likely_cause(analysis)} Where ptxas added the waits, a C7510-series note in its log says why."
     remedy, fix = Remedy(RemedyKind.PIPELINE_WGMMA, text=text), Fix(waits=parts(offsets, _OVERLAPPED))
-    yield draft(analysis, SERIALIZED_WGMMA, first, offsets, facts, [cost], [remedy], severity, share, fix)
+    costing = Costing([cost], severity, share)
+    yield draft(analysis, SERIALIZED_WGMMA, first, offsets, facts, costing, [remedy], fix)
 
 
 def _multiplies(instruction: Instruction) -> bool:
@@ -158,7 +160,8 @@ def dropped_setmaxnreg(analysis: Analyses) -> Iterator[Draft]:
     )
     severity = Severity.HIGH if spills else Severity.MEDIUM
     fix = Fix(issues=parts(spills), traffic=parts(spills)) if spills else None
-    yield draft(analysis, SETMAXNREG_DROPPED, offset, [offset], facts, costs, [remedy], severity, fix=fix)
+    costing = Costing(costs, severity)
+    yield draft(analysis, SETMAXNREG_DROPPED, offset, [offset], facts, costing, [remedy], fix)
 
 
 def _requests(analysis: Analyses) -> Sequence[RegisterRequest]:

@@ -12,7 +12,16 @@ from ikp_wb.workbench.analysis.code.pending import pending_before
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.addresses import chases_pointers
 from ikp_wb.workbench.analysis.findings.catalogue import EXPOSED_LATENCY, SERIAL_LOADS
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft, is_sampled, severity_of, share_cost, weigh, where
+from ikp_wb.workbench.analysis.findings.draft import (
+    Costing,
+    Draft,
+    draft,
+    is_sampled,
+    severity_of,
+    share_cost,
+    weigh,
+    where,
+)
 from ikp_wb.workbench.analysis.findings.load_rounds import Obstacle, Round, find_series
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, Wait
@@ -119,19 +128,8 @@ def _lone_load(analysis: Analyses, loop: Loop, waits: Sequence[Wait], share: flo
     has_barrier = any(code.at(offset).opcode == "BAR" for offset in code.offsets_in(loop))
     fix = Fix(waits=parts(loads, 0.5 if chases else 0.35 if has_barrier else 1 - 1 / _UNROLL), is_rough=chases)
     costs, explains = [share_cost(analysis, share)], loads if chases else ()
-    return draft(
-        analysis,
-        EXPOSED_LATENCY,
-        load,
-        loads,
-        facts,
-        costs,
-        [remedy],
-        severity_of(share),
-        share,
-        fix,
-        explains=explains,
-    )
+    costing = Costing(costs, severity_of(share), share)
+    return draft(analysis, EXPOSED_LATENCY, load, loads, facts, costing, [remedy], fix, explains=explains)
 
 
 def serial_loads(analysis: Analyses) -> Iterator[Draft]:
@@ -157,7 +155,6 @@ def _in_turn(analysis: Analyses, rounds: Sequence[Round]) -> Draft:
     barriers = [each.obstacle_at for each in rounds if each.obstacle is Obstacle.BARRIER and each.obstacle_at]
     facts = LoadsInTurn(len(rounds), obstacle, where(analysis, at))
     estimate = Cost(len(rounds) - 1, "more waits for memory than one", "estimated")
-    costs, severity, share = weigh(analysis, loads, estimate, Severity.NOTE)
     remedies = [
         Remedy(
             RemedyKind.LOAD_EARLIER,
@@ -173,21 +170,10 @@ def _in_turn(analysis: Analyses, rounds: Sequence[Round]) -> Draft:
         # The slowest round is still waited for: the others may be mere cache hits.
         waited_once = parts(waited_once, 1 - max(*each_round, sum(each_round) / _MOST_AT_ONCE) / sum(each_round))
     fix = Fix(waits=waited_once)
-    if share is not None:
-        severity = severity_of(share * waited_once[loads[0]])
-    return draft(
-        analysis,
-        SERIAL_LOADS,
-        second.loads[0],
-        loads,
-        facts,
-        costs,
-        remedies,
-        severity,
-        share,
-        fix,
-        explains=waited_once,
-    )
+    costing = weigh(analysis, loads, estimate, Severity.NOTE)
+    if costing.share is not None:
+        costing = costing._replace(severity=severity_of(costing.share * waited_once[loads[0]]))
+    return draft(analysis, SERIAL_LOADS, second.loads[0], loads, facts, costing, remedies, fix, explains=waited_once)
 
 
 RULES = (exposed_latency, serial_loads)

@@ -9,7 +9,7 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import SMALL_BLOCK, SMALL_GRID, TAIL_WAVE
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft, severity_of
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, severity_of
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
@@ -116,9 +116,8 @@ def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy
         Cost(idle, "room for warps is idle", "estimated", "the device's"),
     )
     severity = Severity.MEDIUM if severity_of(idle) is Severity.HIGH and fix else Severity.NOTE
-    return draft(
-        analysis, rule, first, [first], facts, [cost], [remedy], severity, fix=fix, explains=analysis.code.index_of
-    )
+    costing = Costing([cost], severity)
+    return draft(analysis, rule, first, [first], facts, costing, [remedy], fix, explains=analysis.code.index_of)
 
 
 def _cooperates(analysis: Analyses) -> bool:

@@ -80,11 +80,9 @@ def precise_math(analysis: Analyses) -> Iterator[Draft]:
     costliest = [function for function, _ in issues.most_common()]
     first = max(calls, key=lambda offset: calls[offset].size * analysis.weight(offset))
     facts = PreciseCalls(tuple(each.name for each in costliest), len(calls), sum(each.size for each in calls.values()))
-    costs, severity, share = weigh(analysis, gone, Cost(part, "issues", "estimated", "the function's"), Severity.NOTE)
+    costing = weigh(analysis, gone, Cost(part, "issues", "estimated", "the function's"), Severity.NOTE)
     remedies = _remedies(analysis, first, ", ".join(dict.fromkeys(each.intrinsic for each in costliest)))
-    yield draft(
-        analysis, PRECISE_MATH, first, {*gone, *calls}, facts, costs, remedies, severity, share, Fix(issues=gone)
-    )
+    yield draft(analysis, PRECISE_MATH, first, {*gone, *calls}, facts, costing, remedies, Fix(issues=gone))
 
 
 def _calls(analysis: Analyses) -> Iterator[tuple[Offset, _Function]]:

@@ -12,6 +12,7 @@ from ikp_wb.workbench.analysis.findings.addresses import chases_pointers, is_ind
 from ikp_wb.workbench.analysis.findings.catalogue import BANK_CONFLICT, UNCOALESCED
 from ikp_wb.workbench.analysis.findings.draft import (
     HIGH_SHARE,
+    Costing,
     Draft,
     by_place,
     draft,
@@ -143,7 +144,8 @@ def far_lanes(analysis: Analyses) -> Iterator[Draft]:
             access, remedy = code.at(worst), Remedy(RemedyKind.COALESCE, text=_SWAP_THE_INDICES)
             facts = FarLanes(_verb(access), access.mnemonic, strides[worst], work_of(access).bytes or 1)
             costs = [share_cost(analysis, share)]
-            yield draft(analysis, UNCOALESCED, worst, place, facts, costs, [remedy], severity_of(share), share)
+            costing = Costing(costs, severity_of(share), share)
+            yield draft(analysis, UNCOALESCED, worst, place, facts, costing, [remedy])
 
 
 def _wasteful_stride(analysis: Analyses, access: Offset) -> int | None:
@@ -244,9 +246,8 @@ def _finding(
     offsets = [offset for other in mended for offset in other.offsets]
     fix = Fix(waste=parts(offsets, removed), waits=parts(queued, removed * part), is_rough=waste.is_gather)
     explains = [] if chases_pointers(analysis, waste.worst) else queued if part >= 0.5 else waste.offsets
-    return draft(
-        analysis, rule, waste.worst, waste.offsets, facts, costs, remedies, severity, share, fix, explains=explains
-    )
+    costing = Costing(costs, severity, share)
+    return draft(analysis, rule, waste.worst, waste.offsets, facts, costing, remedies, fix, explains=explains)
 
 
 RULES = (uncoalesced_accesses, bank_conflicts, far_lanes)

@@ -144,13 +144,13 @@ def _finding(
     part: float,
 ) -> Draft:
     offsets = [each.offset for each in wasteful]
-    costs, severity, share = weigh(
+    costing = weigh(
         analysis, offsets, Cost(round(part * len(offsets)), "needless issues a trip", "estimated"), severity
     )
     # The tensor cores' own work stays.
     gone = parts((each.offset for each in wasteful if describe(each.opcode).pipe is not Pipe.TENSOR), part)
     fix = Fix(issues=gone, waits=parts(offsets, part), is_rough=True)
-    return draft(analysis, NARROW_MMA, offsets[0], offsets, facts, costs, [remedy], severity, share, fix)
+    return draft(analysis, NARROW_MMA, offsets[0], offsets, facts, costing, [remedy], fix)
 
 
 RULES = (narrow_mma,)

@@ -7,10 +7,7 @@ from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
 from ikp_wb.workbench.analysis.findings.catalogue import OCCUPANCY_STEP
-from ikp_wb.workbench.analysis.findings.draft import (
-    Draft,
-    draft,
-)
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
 from ikp_wb.workbench.analysis.limits.fix import Fix
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -76,7 +73,8 @@ def occupancy_step(analysis: Analyses) -> Iterator[Draft]:
     )
     remedy, fix = Remedy(RemedyKind.MAX_REGISTERS, step.registers, text=text), Fix(overlap=step.warps / occupancy.warps)
     severity = Severity.NOTE if waiting is None else Severity.MEDIUM
-    yield draft(analysis, OCCUPANCY_STEP, peak, [peak], facts, costs, [remedy], severity, fix=fix)
+    costing = Costing(costs, severity)
+    yield draft(analysis, OCCUPANCY_STEP, peak, [peak], facts, costing, [remedy], fix)
 
 
 def _latency_share(analysis: Analyses) -> float | None:

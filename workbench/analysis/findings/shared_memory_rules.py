@@ -90,7 +90,7 @@ def shared_memory_bound(analysis: Analyses) -> Iterator[Draft]:
     if analysis.addresses.origins(first).loads:
         return  # A table that is looked up by data offers nothing to reuse.
     estimate = Cost(len(loads), "shared loads", "estimated")
-    costs, severity, share = weigh(analysis, loads, estimate, Severity.NOTE)
+    costing = weigh(analysis, loads, estimate, Severity.NOTE)
     text = (
         f"Give each thread a tile of results in registers, {_REUSE} by {_REUSE} or more, so that each value loaded"
         " serves several."
@@ -98,9 +98,7 @@ def shared_memory_bound(analysis: Analyses) -> Iterator[Draft]:
     fewer = parts(loads, 1 - 1.5 / _REUSE)
     remedy, fix = Remedy(RemedyKind.REUSE_IN_REGISTERS, _REUSE, text=text), Fix(issues=fewer, traffic=fewer)
     facts = LittleReuse(operations / passes)
-    yield draft(
-        analysis, SHARED_MEMORY_BOUND, first, loads, facts, costs[: 1 if share else 2], [remedy], severity, share, fix
-    )
+    yield draft(analysis, SHARED_MEMORY_BOUND, first, loads, facts, costing, [remedy], fix)
 
 
 def _hot_code(analysis: Analyses) -> Sequence[Instruction]:
@@ -137,7 +135,7 @@ def generic_shared(analysis: Analyses) -> Iterator[Draft]:
     loads = sum(bool(work_of(code.at(offset)).reads) for offset in shared)
     in_loop = any(map(analysis.nesting, shared))
     estimate = Cost(len(shared), "generic accesses", "estimated")
-    costs, severity, share = weigh(analysis, shared, estimate, Severity.MEDIUM if in_loop else Severity.NOTE)
+    costing = weigh(analysis, shared, estimate, Severity.MEDIUM if in_loop else Severity.NOTE)
     text = (
         "Keep the pointer a pointer: add an offset to the __shared__ array, and do not pass it through an integer, "
         "memory or a call that is not inlined. Or say __builtin_assume(__isShared(p))."
@@ -150,7 +148,7 @@ def generic_shared(analysis: Analyses) -> Iterator[Draft]:
     ]
     fix = Fix(issues=parts(indexing, 0.5), waits=parts(shared, 0.35), is_rough=True)
     remedy, facts = Remedy(RemedyKind.KEEP_ADDRESS_SPACE, text=text), GenericAccesses(loads, len(shared) - loads)
-    yield draft(analysis, GENERIC_SHARED, first, shared, facts, costs, [remedy], severity, share, fix)
+    yield draft(analysis, GENERIC_SHARED, first, shared, facts, costing, [remedy], fix)
 
 
 def _is_window(analysis: Analyses, instruction: Instruction) -> bool:

@@ -17,6 +17,7 @@ from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
 from ikp_wb.workbench.analysis.findings.catalogue import LOCAL_ARRAY_IN_LOOP, SPILL_IN_LOOP
 from ikp_wb.workbench.analysis.findings.draft import (
     HIGH_SHARE,
+    Costing,
     Draft,
     draft,
     severity_of,
@@ -194,7 +195,8 @@ def _finding(analysis: Analyses, rule: str, nest: _Repeated, facts: Evidence, re
         _estimated_cost(analysis, nest) if nest.share is None else _measured_cost(analysis, nest, nest.share)
     )
     anchor, fix = _costliest(analysis, nest.worst), Fix(issues=parts(nest.offsets), traffic=parts(nest.offsets))
-    return draft(analysis, rule, anchor, nest.offsets, facts, costs, remedies, severity, nest.share, fix)
+    costing = Costing(costs, severity, nest.share)
+    return draft(analysis, rule, anchor, nest.offsets, facts, costing, remedies, fix)
 
 
 def _costliest(analysis: Analyses, sites: Sequence[Site]) -> Offset:

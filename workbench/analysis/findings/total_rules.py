@@ -7,7 +7,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings.catalogue import BANK_CONFLICT, UNCOALESCED
-from ikp_wb.workbench.analysis.findings.draft import Draft, draft
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 from ikp_wb.workbench.model.totals import KernelTotals
@@ -73,7 +73,8 @@ def total_conflicts(analysis: Analyses) -> Iterator[Draft]:
         costs = [Cost(conflicts, "excess wavefronts", "measured")]
         remedy = Remedy(RemedyKind.PAD, text=f"{_PAD} {_FIND_THE_LINE}")
         place = _likeliest(analysis, offsets)
-        yield draft(analysis, BANK_CONFLICT, place, offsets, facts, costs, [remedy], _severity(analysis))
+        costing = Costing(costs, _severity(analysis))
+        yield draft(analysis, BANK_CONFLICT, place, offsets, facts, costing, [remedy])
 
 
 def total_sectors(analysis: Analyses) -> Iterator[Draft]:
@@ -90,7 +91,8 @@ def total_sectors(analysis: Analyses) -> Iterator[Draft]:
             costs = [Cost(excess, "excess sectors", "measured")]
             remedy = Remedy(RemedyKind.COALESCE, text=f"{_COALESCE} {_FIND_THE_LINE}")
             place = _likeliest(analysis, offsets)
-            yield draft(analysis, UNCOALESCED, place, offsets, facts, costs, [remedy], _severity(analysis))
+            costing = Costing(costs, _severity(analysis))
+            yield draft(analysis, UNCOALESCED, place, offsets, facts, costing, [remedy])
 
 
 def _totals_without(analysis: Analyses, by_instruction: metrics.Metric) -> KernelTotals | None:

@@ -122,10 +122,11 @@ def _adjacent(analysis: Analyses, narrow: Sequence[Instruction], accesses: Seque
     facts = AdjacentAccesses("load" if is_global_load(first) else "store", len(run), _width(first), len(runs), others)
     is_evident = len(run) >= 4 and _width(first) < 4 and part == 1
     estimate = Cost(len(members) - len(runs), "more accesses than are needed", "estimated")
-    costs, severity, share = weigh(analysis, offsets, estimate, Severity.MEDIUM if is_evident else Severity.NOTE)
+    costing = weigh(analysis, offsets, estimate, Severity.MEDIUM if is_evident else Severity.NOTE)
     if analysis.is_counted and not analysis.limits and _waste(analysis, members) >= 2:
         # Few samples are blamed on a store.
-        severity, share = (Severity.MEDIUM if severity is Severity.NOTE else severity), max(share or 0, part / 4)
+        severity = Severity.MEDIUM if costing.severity is Severity.NOTE else costing.severity
+        costing = costing._replace(severity=severity, share=max(costing.share or 0, part / 4))
     merged = {access.offset: 1 - 1 / len(each) for each in runs for access in each}
     fix = Fix(issues=merged, waste=parts(offsets), waits=parts((each.offset for each in accesses), part / 2))
     text = (
@@ -133,7 +134,7 @@ def _adjacent(analysis: Analyses, narrow: Sequence[Instruction], accesses: Seque
         f" aligned to {size}."
     )
     remedy = Remedy(RemedyKind.VECTORIZE, size, text=_in_triton(size) if is_triton(analysis, first.offset) else text)
-    return draft(analysis, NARROW_ACCESS, first.offset, offsets, facts, costs, [remedy], severity, share, fix)
+    return draft(analysis, NARROW_ACCESS, first.offset, offsets, facts, costing, [remedy], fix)
 
 
 def _runs(analysis: Analyses, narrow: Sequence[Instruction]) -> Iterator[list[Instruction]]:
@@ -195,7 +196,7 @@ def _few_bytes(analysis: Analyses, narrow: Sequence[Instruction], accesses: Sequ
         return None
     factor, offsets = _WIDEST // max(map(_width, moving)), [access.offset for access in moving]
     estimate = Cost(factor, "times the accesses that 16-byte vectors would take", "estimated")
-    costs, severity, share = weigh(analysis, offsets, estimate, Severity.NOTE)
+    costing = weigh(analysis, offsets, estimate, Severity.NOTE)
     # The thread's indexes are then worked out once for all its elements.
     indexing = {at for offset in offsets for at in analysis.addresses.origins(offset).instructions}
     fewer = parts([*offsets, *indexing], 1 - 1 / factor)
@@ -205,7 +206,7 @@ def _few_bytes(analysis: Analyses, narrow: Sequence[Instruction], accesses: Sequ
         RemedyKind.VECTORIZE, _WIDEST, text=_in_triton(_WIDEST) if is_triton(analysis, hottest.offset) else text
     )
     facts = FewBytes(width, sum(map(_width, together)))
-    return draft(analysis, NARROW_ACCESS, hottest.offset, offsets, facts, costs, [remedy], severity, share, fix)
+    return draft(analysis, NARROW_ACCESS, hottest.offset, offsets, facts, costing, [remedy], fix)
 
 
 def _is_contiguous(analysis: Analyses, access: Instruction) -> bool:
@@ -238,7 +239,7 @@ def _scalar_tiles(analysis: Analyses, narrow: Sequence[Instruction]) -> Draft | 
             first, in_triton = loads[0], is_triton(analysis, loads[0])
             estimate = Cost((len(loads) + len(stores)) / len(body), "instructions", "estimated", "the loop's")
             # A library has such kernels on purpose, for inputs that are not aligned.
-            costs, severity, share = weigh(analysis, loads, estimate, Severity.MEDIUM if in_triton else Severity.NOTE)
+            costing = weigh(analysis, loads, estimate, Severity.MEDIUM if in_triton else Severity.NOTE)
             indexing = {at for load in loads for at in analysis.addresses.origins(load).instructions}
             fix = Fix(issues=parts([*loads, *stores, *indexing], 0.85), traffic=parts(stores, 0.75), waste=parts(loads))
             text = (
@@ -250,7 +251,7 @@ def _scalar_tiles(analysis: Analyses, narrow: Sequence[Instruction]) -> Draft | 
                 ScalarTiles(len(loads), _width(code.at(first))),
                 Remedy(RemedyKind.VECTORIZE, _WIDEST, text=text),
             )
-            return draft(analysis, NARROW_ACCESS, first, loads, facts, costs, [remedy], severity, share, fix)
+            return draft(analysis, NARROW_ACCESS, first, loads, facts, costing, [remedy], fix)
     return None
 
 
