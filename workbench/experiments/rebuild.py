@@ -7,10 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ikp_wb.disasm.arch import Arch
-from ikp_wb.disasm.elf.embedded_ptx import embedded_ptx, ptx_sections
+from ikp_wb.disasm.elf.embedded_ptx import ptx_sections
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.disasm.toolchain.compile import assemble_ptx
+from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import WorkbenchError
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.support.cache_dir import cache_dir
@@ -73,18 +74,17 @@ class Ptx:
 
 
 class Rebuilder:
-    def __init__(self, entry: Entry, carried: str | None) -> None:
+    def __init__(self, baseline: FunctionAnalysis, carried: str | None) -> None:
         """`carried` is the PTX that a capture holds beside its cubin."""
-        self._entry = entry
+        self._entry = entry = baseline.entry
         cubin = entry.cubin()
         sections = list(ptx_sections(cubin.elf))
-        # The PTX beside a cubin keeps the source lines, which the embedded copy has lost.
         beside = carried or (decode_text(entry.ptx.read()) if entry.ptx else None)
         if not beside and not sections:
             raise NoPtxError(f"{entry.display_name} comes with no PTX to rebuild it from")
         if not beside and len(sections) > 1:
             raise NoPtxError(f"{entry.display_name} was linked from several files, and cannot be rebuilt alone")
-        ptx = Ptx.around(beside or "\n".join(embedded_ptx(cubin.elf, sections[0])), entry.name)
+        ptx = Ptx.around(beside or _with_source_lines(baseline), entry.name)
         if ptx is None:
             raise NoPtxError(f"the PTX that came with {entry.display_name} does not hold it")
         self.ptx = ptx
@@ -97,6 +97,22 @@ class Rebuilder:
     def build(self, ptx: Ptx) -> bytes:
         cache, origin = Cache(cache_dir() / "store", __version__), f"the PTX of {self._entry.display_name}"
         return assemble_ptx(str(ptx), origin, Arch.parse(self._entry.arch), self._flags, cache, self._ptxas).data
+
+
+def _with_source_lines(baseline: FunctionAnalysis) -> str:
+    """Return the embedded PTX, with the `.loc` directives that ptxas blanked made again from the two line tables."""
+    code = baseline.code
+    frames = {code.ptx_line(each.offset): baseline.user_line(each.offset) for each in reversed(code.instructions)}
+    files: dict[str, int] = {}
+    lines, between_statements = [], True
+    for number, line in enumerate(code.ptx, 1):
+        frame = frames.get(number)
+        if frame and between_statements and frame.file.isprintable() and not {'"', "\\"} & set(frame.file):
+            lines.append(f".loc {files.setdefault(frame.file, len(files) + 1)} {frame.line} 0")
+        lines.append(line)
+        if line.strip():
+            between_statements = line.rstrip().endswith((";", ":"))
+    return "\n".join([*lines, *(f'.file {number} "{path}"' for path, number in files.items()), ""])
 
 
 def _tritons_ptxas() -> Path | None:

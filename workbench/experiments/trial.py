@@ -153,7 +153,7 @@ class Experiment:
         automatic = not (request.builds or request.max_registers or reshape)
         if not (automatic or request.max_registers or request.approximate_math):
             return
-        remedies = Remedies(baseline, Rebuilder(baseline.entry, self._capture.ptx if self._capture else None))
+        remedies = Remedies(baseline, Rebuilder(baseline, self._capture.ptx if self._capture else None))
         yield remedies.unchanged()
         yield from map(remedies.cap, dict.fromkeys(request.max_registers))
         yield from remedies.automatic() if automatic else ()
