@@ -32,7 +32,13 @@ def _trials(scratch: Path) -> Iterator[Row]:
     compiling = _seconds(lambda: nvcc("-arch=native", "-lineinfo", "-fatbin", edited, "-o", scratch / "edited.fatbin"))
     automatic = _seconds(lambda: ikp_wb("try", capture))
     yield Row("try, with no options", automatic, "the target", _WAITING_SECONDS, max_ratio=1)
-    yield Row("try --with edited.cu", _seconds(lambda: ikp_wb("try", capture, "--with", edited)), "nvcc", compiling, max_excess=2)
+    yield Row(
+        "try --with edited.cu",
+        _seconds(lambda: ikp_wb("try", capture, "--with", edited)),
+        "nvcc",
+        compiling,
+        max_excess=2,
+    )
 
 
 def _deep(scratch: Path) -> Iterator[Row]:

@@ -10,6 +10,7 @@ DATA = ROOT / "tests/data"
 KERNELS = DATA / "kernels"
 CUBINS = DATA / "cubins"
 RECORDINGS = DATA / "recordings"
+CAPTURES = DATA / "captures"
 INCLUDE = ROOT / "native/include"
 ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100a", "sm_120")
 

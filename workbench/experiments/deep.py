@@ -81,8 +81,10 @@ def _deepened(
         return recording, warnings
     say(f"replaying {plural(len(taken), 'kernel')}")
     subjects = [Subject(capture_of(each, recording, folder)) for each in taken]
+    # Each rank of a job replays on its own GPU.
+    device = next((each.record.device.index for each in taken if each.record and each.record.device), 0)
     with tempfile.TemporaryDirectory(dir=folder) as spools:
-        replays = replay_all(subjects, find_driver(), Path(spools), "cold", say, only_faithful=True)
+        replays = replay_all(subjects, find_driver(), Path(spools), "cold", say, device=device, only_faithful=True)
     processes = {id(process): process for process in recording.processes}
     for candidate, examined in zip(taken, replays.examined, strict=True):
         if function := replayed_function(examined, replays.recording, "cold"):

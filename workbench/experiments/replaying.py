@@ -81,15 +81,16 @@ def replay_all(
     cache: Cache,
     say: Callable[[str], None],
     *,
+    device: int = 0,
     only_faithful: bool = False,
 ) -> Replays:
     """Measure each subject. `folder` is an empty one for the collector."""
     kernels = "|".join(f"^{re.escape(subject.kernel)}$" for subject in subjects)
-    request = Request((), kernel=kernels)
+    request = Request((), kernel=kernels, settings={"WHOLE_RUN": "1"})
     environment = {**injection(request, driver, folder, say), "IKP_WB_SPOOL": os.fspath(folder)}
     library = str(find_cupti(driver.cuda // 1000).library)
     # The second starts now too, and does its imports while the first works.
-    with Worker() as first, Worker(environment) as second:
+    with Worker(_only(device)) as first, Worker(environment | _only(device)) as second:
         layouts = [layout_of(subject.capture) for subject in subjects]
         examined = examine_all(first, subjects, layouts, cache, library)
         wanted = [not each.failure and not (only_faithful and any(each.caveats)) for each in examined]
@@ -105,6 +106,12 @@ def replay_all(
     return Replays(examined, gather_folder(folder))
 
 
+def _only(device: int) -> dict[str, str]:
+    """Return the environment in which that visible GPU is the first."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    return {"CUDA_VISIBLE_DEVICES": "".join(visible[device : device + 1]) or str(device)} if device else {}
+
+
 def examine_all(
     worker: Worker, subjects: Sequence[Subject], layouts: Sequence[Layout], cache: Cache, library: str | None
 ) -> list[Examined]:
@@ -115,7 +122,7 @@ def examine_all(
     try:
         for subject, layout in zip(subjects, layouts, strict=True):
             if not worker.is_alive:
-                worker = Worker()
+                worker = worker.successor()
                 worker.call("start", spans)
             try:
                 checked = _checked(worker, subject, layout)

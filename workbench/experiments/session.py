@@ -50,7 +50,7 @@ class Session:
         self, capture: Capture, *, seconds: float | None = None, environment: Mapping[str, str] | None = None
     ) -> None:
         """`seconds` is the limit for one launch. By default it follows from the original's time."""
-        self._capture, self._seconds, self._environment = capture, seconds, environment
+        self._capture, self._seconds = capture, seconds
         self.worker = Worker(environment)
         self._reproduction: Reproduction | None = None
         self._ready = self._exposed = False
@@ -72,7 +72,7 @@ class Session:
         if self._ready and self._reproduction and self.worker.is_alive:
             return self._reproduction
         if self._ready or not self.worker.is_alive:
-            self.worker = Worker(self._environment)
+            self.worker = self.worker.successor()
         self._ready = self._exposed = False
         layout = layout_of(self._capture)
         try:

@@ -28,6 +28,7 @@ class Worker:
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
         if not (find_spec("cuda") and find_spec("cuda.bindings")):
             raise MissingExtraError("A replay", "gpu")
+        self._environment = environment
         self._connection, theirs = Pipe()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         package_folder = str(Path(__file__).parents[__name__.count(".")])
@@ -55,6 +56,11 @@ class Worker:
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
+
+    def successor(self) -> "Worker":
+        """End this process, and return another like it."""
+        self.kill()
+        return Worker(self._environment)
 
     def call(self, method: str, *arguments: object, seconds: float = SECONDS) -> Any:
         """Return what the method does. After a DriverError the process has been ended."""
