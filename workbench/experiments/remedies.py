@@ -66,7 +66,8 @@ class Remedies:
         higher = [registers for registers in steps if registers > baseline.occupancy.registers]
         higher = [*higher[:_STEPS_UP], *higher[-1:]] if baseline.spills.sites else higher[-1:]
         asked = (registers for registers in self._asked_by if FEWEST_REGISTERS <= registers <= MAX_REGISTERS)
-        return sorted({*lower, *higher, *asked})
+        # Of caps that give the same code only the first is run, and a finding's should be that one.
+        return list(dict.fromkeys([*asked, *lower, *higher]))
 
     @property
     def _has_bounds(self) -> bool:

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Self
 
 from ikp_wb.workbench.analysis.diff.data import fingerprint
-from ikp_wb.workbench.analysis.diff.functions import Comparison
+from ikp_wb.workbench.analysis.diff.functions import Comparison, Status
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.captures.archive import read_capture
 from ikp_wb.workbench.captures.files import is_capture
@@ -102,6 +102,7 @@ class Experiment:
         if len(kernels) == 1:
             return kernels[0]
         names = ", ".join(f"{entry.display_name} ({entry.arch})" for entry in kernels[:_NAMES_SHOWN])
+        names += ", ..." if len(kernels) > _NAMES_SHOWN else ""
         problem = f"`try` takes one kernel, and {program.path} gives {len(kernels):,}"
         raise UsageError(f"{problem}: {names}" if kernels else problem, "Choose one with -k and --arch")
 
@@ -121,7 +122,9 @@ class Experiment:
                 variants.append(Variant(plan.name, plan.given, verdict=Verdict.FAILED, detail=detail))
                 continue
             for build in builds:
-                if plan.named or _identity(build.analysis) not in seen:
+                # Assembled alone, a kernel finds the addresses of its variables at other offsets.
+                as_original = plan.name == UNCHANGED and self._comparison(build).summary.status is Status.SAME
+                if plan.named or not (as_original or _identity(build.analysis) in seen):
                     variants.append(self._try(build, plan, request, session, baseline_ns))
                 seen.add(_identity(build.analysis))
         if any(variant.name == UNCHANGED for variant in variants):
@@ -186,9 +189,10 @@ class Experiment:
         self, build: Build, plan: Plan, request: TryRequest, session: Session | None, baseline_ns: list[float]
     ) -> Variant:
         """Return how a build does, and add the times of the baseline's turns to `baseline_ns`."""
-        old, new = (self._as_launched(*pair) for pair in ((self._baseline, Reshape()), (build.analysis, build.reshape)))
+        comparison = self._comparison(build)
+        new = comparison.new
         variant = replace(_described(build.name, new), given=plan.given, keep=build.keep)
-        variant = replace(variant, changes=Comparison(old, new).summary.changes)
+        variant = replace(variant, changes=comparison.summary.changes)
         if not (session and self._capture):
             return variant
         code = Code(bytes(new.code.cubin.data), new.entry.name, build.reshape.applied_to(self._capture.manifest.launch))
@@ -212,6 +216,11 @@ class Experiment:
             verdict=verdict_of(speedup, old_ns),
             detail=measured.check.detail,
             findings=tuple(TestedFinding(finding, saving) for finding in build.findings),
+        )
+
+    def _comparison(self, build: Build) -> Comparison:
+        return Comparison(
+            self._as_launched(self._baseline, Reshape()), self._as_launched(build.analysis, build.reshape)
         )
 
     def _as_launched(self, analysis: FunctionAnalysis, reshape: Reshape) -> FunctionAnalysis:
