@@ -13,7 +13,6 @@ from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.disasm.toolchain.compile import assemble_ptx
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import WorkbenchError
-from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.support.cache_dir import cache_dir
 from ikp_wb.workbench.version import __version__
 

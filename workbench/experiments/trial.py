@@ -122,8 +122,7 @@ class Experiment:
                 variants.append(Variant(plan.name, plan.given, verdict=Verdict.FAILED, detail=detail))
                 continue
             for build in builds:
-                # Assembled alone, a kernel finds the addresses of its variables at other offsets.
-                as_original = plan.name == UNCHANGED and self._comparison(build).summary.status is Status.SAME
+                as_original = plan.name == UNCHANGED and self._is_original(build)
                 if plan.named or not (as_original or _identity(build.analysis) in seen):
                     variants.append(self._try(build, plan, request, session, baseline_ns))
                 seen.add(_identity(build.analysis))
@@ -217,6 +216,11 @@ class Experiment:
             detail=measured.check.detail,
             findings=tuple(TestedFinding(finding, saving) for finding in build.findings),
         )
+
+    def _is_original(self, build: Build) -> bool:
+        """Its bytes may differ even so: assembled alone, a kernel finds its variables' addresses at other offsets."""
+        old, new = ([each.control for each in side.code.instructions] for side in (self._baseline, build.analysis))
+        return old == new and self._comparison(build).summary.status is Status.SAME
 
     def _comparison(self, build: Build) -> Comparison:
         return Comparison(

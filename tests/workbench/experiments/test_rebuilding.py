@@ -36,10 +36,10 @@ def test_caps_are_rebuilt_from_line_info_and_nothing_is_claimed_of_time(spill_ho
     trial = spill_hot.run().to_dict()
     assert (trial["baseline"]["registers"], trial["baseline"]["spill_bytes"], trial["warnings"]) == (32, 348, [])
     by_name = {variant["name"]: variant for variant in trial["variants"]}
-    assert list(by_name) == ["max-registers 40", "max-registers 48", "max-registers 56", "spills in shared memory"]
-    assert by_name["max-registers 56"]["spill_bytes"] == 0
-    assert by_name["max-registers 56"]["occupancy"] < trial["baseline"]["occupancy"]
-    assert "52 to 0 reloads" in by_name["max-registers 56"]["changes"][0]["message"]
+    assert list(by_name) == ["max-registers 64", "max-registers 40", "max-registers 48", "spills in shared memory"]
+    assert by_name["max-registers 64"]["spill_bytes"] == 0
+    assert by_name["max-registers 64"]["occupancy"] < trial["baseline"]["occupancy"]
+    assert "52 to 0 reloads" in by_name["max-registers 64"]["changes"][0]["message"]
     assert {(each["time_ns"], each["speedup"], each["verdict"]) for each in by_name.values()} == {(None, None, None)}
 
 
