@@ -139,7 +139,8 @@ def private_tmux():
             subprocess.run([*command, "kill-server"], capture_output=True, check=False)
 
 
-def test_in_real_tmux():
+def test_in_real_tmux_with_stderr_sent_to_a_log(tmp_path):
+    log = tmp_path / "log"
     command = [sys.executable, "-m", "ikp_wb", "analyze", ZOO / "zoo.cubin", "--profile", ZOO / "zoo.ncu-rep"]
 
     with private_tmux() as tmux:
@@ -151,7 +152,8 @@ def test_in_real_tmux():
                 time.sleep(0.1)
             return screen
 
-        tmux("new-session", "-d", "-x", "80", "-y", "24", f"{shlex.join(map(str, command))}; echo status $?; read line")
+        line = f"{shlex.join(map(str, command))} 2>{shlex.quote(str(log))}; echo status $?; read line"
+        tmux("new-session", "-d", "-x", "80", "-y", "24", line)
         tmux("set", "-g", "set-clipboard", "on")
         wait_for("in strided")
         tmux("send-keys", "ostrided")  # In one burst, as over a slow link.
@@ -169,3 +171,4 @@ def test_in_real_tmux():
         wait_for("zoom: full")
         tmux("send-keys", "q")
         assert "Traceback" not in wait_for("status 0")
+    assert log.read_text() == ""

@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar
 
 from textual import constants
@@ -35,6 +36,18 @@ def first_theme() -> str:
     return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in _LIGHT_BACKGROUNDS else "dark"
 
 
+@contextmanager
+def _stderr_on_the_terminal() -> Iterator[None]:
+    """Textual paints on standard error. After `2>log` the screen would stay blank, so it borrows standard output."""
+    redirected = os.dup(2)
+    os.dup2(1, 2)
+    try:
+        yield
+    finally:
+        os.dup2(redirected, 2)
+        os.close(redirected)
+
+
 class BaseApp(App[None]):
     # Dragging is left to the terminal's own selection (with Shift), which also works over SSH.
     ALLOW_SELECT = False
@@ -65,7 +78,8 @@ class BaseApp(App[None]):
         """Run, and leave any failure to the caller, once the terminal is restored."""
         before = {number: signal.signal(number, self._end_on) for number in _ENDINGS}
         try:
-            self.run()
+            with _stderr_on_the_terminal():
+                self.run()
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)

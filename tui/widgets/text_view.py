@@ -14,6 +14,7 @@ class TextView(RowView):
         self._label_ink = label_ink
         self.explanation = explanation
         self._lines: list[Line] = []
+        self._wrapped_for = 0  # The width that `_lines` fit.
 
     def explain(self, explanation: Explanation) -> None:
         if explanation != self.explanation:
@@ -22,6 +23,19 @@ class TextView(RowView):
             self.on_resize()
 
     def on_resize(self) -> None:
+        self._wrap()
+        self.show(None)
+        hint = self.more_hint if len(self._lines) > self.size.height and not self.has_focus else ""
+        if self.more_hint and hint != self._hint:
+            self._hint = self.border_subtitle = hint
+
+    def line(self, y: int) -> Line:
+        if self._wrapped_for != self.size.width:  # Textual paints at a new size before it announces it.
+            self._wrap()
+        return super().line(y)
+
+    def _wrap(self) -> None:
+        self._wrapped_for = self.size.width
         width = max(self.size.width - 2, 20)  # Less the margin and a scroll bar, whether or not there is one.
         labels = max((width_of([(label, Ink.DIM)]) + 1 for label, _ in self.explanation if label), default=0)
         self._lines = []
@@ -31,10 +45,6 @@ class TextView(RowView):
                 continue
             for index, line in enumerate(wrap(text, max(width - labels, 10))):
                 self._lines.append([(("" if index else label).ljust(labels), self._label_ink), *line])
-        self.show(None)
-        hint = self.more_hint if len(self._lines) > self.size.height and not self.has_focus else ""
-        if self.more_hint and hint != self._hint:
-            self._hint = self.border_subtitle = hint
 
     def row_count(self) -> int:
         return len(self._lines)

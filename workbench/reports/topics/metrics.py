@@ -79,9 +79,10 @@ def _cost_text(analysis: FunctionAnalysis, regions: Sequence[Item]) -> list[str]
         return []
     rows = [_cost_row(analysis, item) for item in regions]
     lines = ["Regions and loops", *format_table(Table(_COST_COLUMNS, rows))]
-    if any(region.possible or region.own != region.offsets for region, *_ in regions):
-        basis = share_basis(analysis)
-        lines.append(f"  own leaves out inner regions; uncertain may be another region's. Both are {basis}.")
+    if any(item.region.own != item.region.offsets for item in regions):
+        lines.append(f"  own: the share of the {share_basis(analysis)} that lies in no inner region")
+    if any(item.region.possible for item in regions):
+        lines.append(f"  uncertain: the share of the {share_basis(analysis)} that may be another region's")
     if hidden := len(set(analysis.regions.loops) - {item.region for item in regions}):
         lines.append(f"  ... and {plural(hidden, 'lighter loop')} (--full)")
     return lines
