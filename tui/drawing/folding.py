@@ -1,6 +1,5 @@
 """Which parts of the graph are folded or hidden."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from ikp_wb.disasm.names.display import short_names
@@ -9,7 +8,7 @@ from ikp_wb.tui.look.marks import region_name
 from ikp_wb.workbench.analysis.code.regions.region import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.outline import mainloop_region
-from ikp_wb.workbench.reports.layout.flow import Fold, Node
+from ikp_wb.workbench.reports.layout.flow import Fold, Node, blocks_mostly_in
 from ikp_wb.workbench.reports.layout.stretches import stretches
 
 _READABLE_BLOCKS = 32  # A function with more opens folded.
@@ -93,6 +92,4 @@ class Folding:
         yield from (*roles, *map(self._fold_of, regions.user))
 
     def _fold_of(self, region: Region) -> Fold:
-        inside = Counter(map(self._analysis.code.cfg.block_at, region.offsets))
-        mostly = (block.start for block, count in inside.items() if 2 * count > len(block.instructions))
-        return Fold(region_name(region.name), frozenset(mostly))
+        return Fold(region_name(region.name), blocks_mostly_in(self._analysis.code, region.offsets))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
-from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, build_flow, fold_flow
+from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, blocks_mostly_in, build_flow, fold_flow
 from ikp_wb.workbench.reports.layout.stretches import stretches
 from ikp_wb.workbench.support.figures import format_count, plural
 
@@ -55,20 +55,25 @@ def graph(analysis: FunctionAnalysis, places: Places) -> Graph:
     layout = lay_out(sizes, list(flow.arcs))
     edges = [_edge(route, arc) for route, arc in zip(layout.routes, flow.arcs.values(), strict=True)]
     boxes = [_box(places, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
-    is_folded = any(node.fold for node in flow.nodes.values())
+    is_folded = len(analysis.code.cfg.blocks) > _UNFOLDED_BLOCKS
     return Graph(layout.width * _CELL_WIDTH, layout.height * _CELL_HEIGHT, edges, boxes, is_folded)
 
 
 def _folds(analysis: FunctionAnalysis) -> Iterator[Fold]:
+    """A spin-wait is always one box. In a large function so are small loops and stretches, but not the mainloop."""
     code = analysis.code
+    yield from (Fold(each.name, blocks_mostly_in(code, each.offsets)) for each in analysis.regions.loops if each.wait)
     if (count := len(code.cfg.blocks)) <= _UNFOLDED_BLOCKS:
         return
     folds = [Fold(f"to B{code.cfg.by_start[max(blocks)].number}", blocks) for blocks in stretches(code)]
     folds += [
         Fold(region.name, frozenset(loop.blocks))
         for loop, region in zip(code.loops, analysis.regions.loops, strict=True)
+        if not region.wait
     ]
-    yield from (fold for fold in folds if 1 < len(fold.blocks) <= max(count // _FOLDED_NODES, 16))
+    mainloop = analysis.mainloop.header if analysis.mainloop else None
+    largest = max(count // _FOLDED_NODES, 16)
+    yield from (fold for fold in folds if 1 < len(fold.blocks) <= largest and mainloop not in fold.blocks)
 
 
 def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow) -> list[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.hot import heaviest, hot_lines
@@ -35,7 +34,7 @@ class Regions(NamedTuple):
     charts: list[StackedBars]
     table: ShownTable
     whole_table: ShownTable  # Empty unless `table` leaves some regions out.
-    doubtful: list[Region]
+    doubtful: list[Item]  # Those of `table` that may own more instructions.
     lines: ShownTable
     roles: ShownTable
 
@@ -63,7 +62,7 @@ def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
         list(filter(None, charts)),
         table_of(telling),
         table_of(every if len(every) > len(telling) else []),
-        [region for region in analysis.regions if region.possible],
+        [item for item in telling if item.region.possible],
         _hot_lines(analysis, places),
         shown_table(
             Table(_ROLE_COLUMNS, [(it.name, it.budget, it.peak_registers, it.spill_sites) for it in analysis.roles])

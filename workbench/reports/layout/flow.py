@@ -1,6 +1,6 @@
 """The graph that a view draws of a function: blocks or folds of them, and edges with their kinds and counts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -45,6 +45,12 @@ class Flow:
     nodes: Mapping[Offset, Node]  # By their start, in order.
     arcs: Mapping[tuple[Offset, Offset], Arc]
     node_of: Mapping[Offset, Offset]  # For each block that is not hidden.
+
+
+def blocks_mostly_in(code: Function, offsets: Iterable[Offset]) -> frozenset[Offset]:
+    """Return the blocks that have over half of their instructions among `offsets`."""
+    inside = Counter(map(code.cfg.block_at, offsets))
+    return frozenset(block.start for block, count in inside.items() if 2 * count > len(block.instructions))
 
 
 def arc_of(code: Function, measured: Measurements, block: Block, target: Offset) -> Arc:

@@ -10,7 +10,7 @@ from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.reports.html import render_html
 from tests.code import compiled
-from tests.profiled import TWINS, ZOO, ZOO_CUBIN, analyses
+from tests.profiled import TWINS, ZOO, ZOO_CUBIN, analyses, built
 from tests.support import ROOT, ikp_wb
 
 
@@ -146,6 +146,11 @@ def test_a_large_function_without_line_info_or_a_profile_is_folded(page, tmp_pat
     assert len(page.texts(".sass .row i")) == len(analysis.code.instructions)
     assert "not measured" in page.texts(".chips span")
     assert "samples" not in detail(page, ".of-instruction")
+
+
+def test_a_spin_wait_is_one_named_box(page, tmp_path):
+    show(page, tmp_path, [built("waits.cu")["lock"]])
+    assert len([title for title in page.texts(".node .title") if "wait for a lock" in title]) == 1
 
 
 def test_spills_that_ptxas_does_not_count_are_named(page, tmp_path):

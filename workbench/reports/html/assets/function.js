@@ -142,6 +142,6 @@ class FunctionView {
     const picture = this.root.querySelector(".canvas svg");
     const [natural, room] = [picture.viewBox.baseVal.width, picture.parentElement.clientWidth - 32];
     const width = picture.getBoundingClientRect().width * ZOOM_STEP ** direction;
-    picture.style.width = `${direction ? width : Math.max(Math.min(natural, room), natural / 2)}px`;
+    picture.style.width = `${direction ? width : Math.max(Math.min(natural, room), natural * 0.75)}px`;
   }
 }
