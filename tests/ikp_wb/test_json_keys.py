@@ -3,12 +3,12 @@
 import pytest
 
 import ikp_wb
-from tests.support import ROOT
+from tests.support import DATA
 
 
 @pytest.fixture
 def spill_hot():
-    return ikp_wb.open(ROOT / "ikp_wb/demo.ikp")["spill_hot"]
+    return ikp_wb.open(DATA / "collected/format1.ikp")["spill_hot"]
 
 
 def test_a_dot_reaches_into_objects_lists_and_mappings(spill_hot):
@@ -49,6 +49,6 @@ def test_an_unknown_key_is_refused_with_those_that_exist(spill_hot, keys, said, 
 
 
 def test_the_document_has_a_census_only_if_the_functions_do():
-    target = ikp_wb.open(ROOT / "ikp_wb/demo.ikp", jobs=1)
+    target = ikp_wb.open(DATA / "collected/format1.ikp", jobs=1)
     assert list(target.to_dict(keys="registers")) == ["schema", "functions", "warnings"]
     assert target.to_dict(keys="census")["census"]["sm_90"]["branches"] == 20

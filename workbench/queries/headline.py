@@ -8,12 +8,14 @@ from ikp_wb.workbench.support.figures import format_count, plural
 
 def resources(analysis: FunctionAnalysis) -> list[str]:
     info = analysis.code.info
+    dynamic = analysis.occupancy and analysis.occupancy.dynamic_shared_bytes
     return [
         analysis.entry.arch,
         *(["device function"] if info.kind == "device" else []),
         *([plural(info.registers, "register")] if info.registers is not None else []),
         f"{info.stack_bytes:,} B stack",
-        *([f"{info.shared_bytes:,} B shared"] if info.is_shared_known else []),
+        *([f"{info.shared_bytes:,} B shared"] if info.is_shared_known and (info.shared_bytes or not dynamic) else []),
+        *([f"{dynamic:,} B dynamic shared"] if dynamic else []),
         plural(len(analysis.code.instructions), "instruction"),
     ]
 

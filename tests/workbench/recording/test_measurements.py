@@ -15,7 +15,7 @@ from ikp_wb.workbench.model.metrics import (
     THREAD_EXECUTED,
 )
 from ikp_wb.workbench.recording import read_recording
-from tests.support import RECORDINGS, ROOT
+from tests.support import RECORDINGS
 from tests.workbench.recording.support import COLLECTED, assert_same_counts
 
 ZOO_WARPS = 8448
@@ -40,9 +40,8 @@ def test_nvbit_counts_equal_nsight_computes(tmp_path, name):
     assert compared == {EXECUTED, THREAD_EXECUTED, DIVERGENT}
 
 
-@pytest.mark.parametrize("path", [COLLECTED / "format1.ikp", ROOT / "ikp_wb/demo.ikp"], ids=lambda path: path.name)
-def test_format_1_opens(path):
-    profile = read_recording(path)
+def test_format_1_opens():
+    profile = read_recording(COLLECTED / "format1.ikp")
     assert profile.warnings == ()
     assert profile.sources == {"/src/zoo.cu": (RECORDINGS / "zoo/zoo.cu").read_bytes()}
     functions = {function.name: function.measurements for function in profile.functions}

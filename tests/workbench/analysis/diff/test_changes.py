@@ -13,7 +13,7 @@ from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 from ikp_wb.workbench.program import Options, open_program
 from tests.code import compiled
-from tests.support import CUBINS, KERNELS, RECORDINGS, ROOT
+from tests.support import CUBINS, DATA, KERNELS, RECORDINGS, ROOT
 from tests.written import analysis_of
 
 TWINS, ZOO = RECORDINGS / "twins/twins.ikp", RECORDINGS / "zoo/zoo.ncu-rep"
@@ -75,7 +75,7 @@ def test_a_profile_on_one_side_brings_no_finding():
 
 
 def test_two_runs_of_the_same_code_that_only_wait_differently_have_no_changes():
-    old, new = analysis(ZOO, "spill_hot"), analysis(ROOT / "ikp_wb/demo.ikp", "spill_hot")
+    old, new = analysis(ZOO, "spill_hot"), analysis(DATA / "collected/format1.ikp", "spill_hot")
     assert old.totals().stalls != new.totals().stalls
     assert changes(old, new) == ()
 
