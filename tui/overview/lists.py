@@ -8,7 +8,7 @@ from ikp_wb.tui.look.ink import Ink, Line, bar, clip_middle, heat_ink
 from ikp_wb.tui.widgets.columns import Column, Columns
 from ikp_wb.tui.widgets.row_view import RowView
 from ikp_wb.workbench.model.entry import Entry
-from ikp_wb.workbench.queries.findings import Found
+from ikp_wb.workbench.queries.findings import Found, saving_figure
 from ikp_wb.workbench.queries.launchers import UNNAMED, Grouping, Launcher, launchers
 from ikp_wb.workbench.queries.overview import Kernel, Overview
 from ikp_wb.workbench.queries.overview_cells import Cells, cells
@@ -66,10 +66,11 @@ class FindingList(ChoiceList[Found[Entry]]):
 
     def row_line(self, row: int) -> Line:
         found = self.items[row]
-        finding, saving = found.finding, found.run_saving
+        finding = found.finding
+        worth = finding.severity if found.run_saving is None else saving_figure(finding.saving, found.run_saving)
         library = f" [{found.library}]" if found.library else ""
         return [
-            (f"{finding.severity if saving is None else format_share(saving):>6} ", Ink.DIM if library else Ink.GOOD),
+            (f"{worth:>6} ", Ink.DIM if library else Ink.GOOD),
             (finding.rule, Ink.TEXT if library else Ink.STRONG),
             (f" at {finding.source}" if finding.source else "", Ink.TEXT),
             (f" in {clip_middle(found.function.display_name, 60)}{library}", Ink.DIM),
@@ -102,7 +103,7 @@ class TimeList(ChoiceList[TimeRow]):
             Column("warps", 5, partial(_cell, "warps"), right=True, spare=4),
             Column("grid x block", 17, partial(_cell, "shape"), spare=5),
             Column("kernel", 40 if wide else 26, self._describe, stretches=True),
-            Column("top finding", 34 if wide else 20, lambda row: [(row.cells.finding or "", Ink.WARN)], spare=1),
+            Column("top finding", 36 if wide else 25, lambda row: [(row.cells.finding or "", Ink.WARN)], spare=1),
         ]
 
     def _describe(self, row: TimeRow) -> Line:

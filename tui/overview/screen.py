@@ -38,7 +38,7 @@ _HELP = {
         "spread": "80% of the launches lie this near the median",
         "warps": "Warps on an SM while the kernel runs; with <=, the most that its grid allows",
         "grid x block": "The launch shape with most time; +N counts the others",
-        "~ -": "Estimated from samples, and not measured",
+        "~ -": "A predicted saving, or a time estimated from samples; not measured",
         "[PyTorch]": "A library's kernel: change how it is called",
     },
 }
@@ -78,7 +78,7 @@ class OverviewScreen(Screen[None]):
         self._times = TimeList(self._explain_row, self._open_row)
         self._foot = Footer(lambda width: (key_hints(_HINTS, width), []))
         panes = self._findings, self._times, self._detail
-        self._findings.border_title = "Worth fixing"
+        self._findings.border_title = "Worth fixing, by the share of the run that a fix would save"
         self._detail.more_hint = "Tab, then j, for more"
         yield from (Bar(self._paint_head), self._summary, *(pane.add_class("pane") for pane in panes), self._foot)
 

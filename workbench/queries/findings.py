@@ -72,9 +72,9 @@ def finding_facts(finding: Finding) -> list[Fact]:
     ]
 
 
-def saving_figure(saving: Saving | None) -> str:
-    """Return a saving in a few characters. ~ marks a prediction, which no replay has tested."""
-    share = format_share(saving.share if saving else None)
+def saving_figure(saving: Saving | None, of_run: float | None = None) -> str:
+    """Return a saving in a few characters: its share of the kernel, or else `of_run`. ~ marks a prediction."""
+    share = format_share(saving.share if saving and of_run is None else of_run)
     return f"~{share}" if saving and saving.basis == "predicted" and share[0].isdigit() else share
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ikp_wb.workbench.queries.findings import saving_figure
 from ikp_wb.workbench.queries.overview import Kernel, Overview
 from ikp_wb.workbench.support.figures import format_count, format_duration, format_share
 
@@ -47,7 +48,7 @@ def legend(overview: Overview, shown: Sequence[Kernel]) -> str:
     """Explain the marks that these rows use."""
     rows = [cells(overview, kernel) for kernel in shown]
     notes = {
-        "~ estimated from samples": any(row.time and overview.is_estimated for row in rows),
+        "~ on a time: estimated from samples": any(row.time and overview.is_estimated for row in rows),
         "a launch is the median, and 80% of them lie within the spread": any(row.spread for row in rows),
         "<= at most, from the grid": any(kernel.warps and kernel.warps.basis == "grid" for kernel in shown),
         "+N other launch shapes": any(len(kernel.groups) > 1 for kernel in shown),
@@ -81,4 +82,4 @@ def _top_finding(kernel: Kernel) -> str | None:
     if not kernel.findings:
         return None
     finding = kernel.findings[0].finding
-    return finding.rule + (f", saves {format_share(finding.saving.share)}" if finding.saving else "")
+    return finding.rule + (f", saves {saving_figure(finding.saving)}" if finding.saving else "")
