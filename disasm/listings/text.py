@@ -17,7 +17,9 @@ _INSTRUCTION = re.compile(
 _REGISTER = re.compile(r"\bU?[RP](?:\d+|Z|T)\b")
 _WORD = re.compile(r"/\* ?0x([0-9a-fA-F]{16}) ?\*/")
 _LABEL = re.compile(r"([\w.$(][^;\"=]*):")
-_FUNCTION = re.compile(r"Function ?: ?(\S.*)|\.section\s+\.text\.([^,]+),|// function_name(?:_mangled)?=(\S.*)")
+_FUNCTION = re.compile(
+    r"Function ?: ?(\S.*?)\s*(?://.*)?$|\.section\s+\.text\.([^,]+),|// function_name(?:_mangled)?=(\S.*)"
+)
 _NAMED_TARGET = re.compile(r"\bBRA +(?!LBB\d)([A-Za-z_]\w*)\s*;")
 _END = re.compile(r"\.{5}|\.section\s|Fatbin \w+ code")
 _ARCH = re.compile(r"(?:code for|\.target|arch =)\s+(sm_\d+[af]?)\b")

@@ -133,3 +133,8 @@ def test_a_folders_listings_are_read_beside_a_recording_and_not_beside_a_binary(
     assert {entry.name: program.is_measured(entry) for entry in program.entries} == {"late_join": True, "mine": False}
     written(tmp_path / "k.cubin", (DATA / "recordings/late_join/late_join.cubin").read_bytes())
     assert [entry.name for entry in open_program(tmp_path).entries] == ["late_join"]
+
+
+def test_a_comment_after_a_functions_name_is_no_part_of_it():
+    (function,) = read_listing("Function : _Z1kPf    // Kernel entry\n/*0000*/ MOV R1, R2 ;\n/*0010*/ EXIT ;")
+    assert function.name == "_Z1kPf"

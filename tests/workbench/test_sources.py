@@ -6,6 +6,7 @@ from ikp_wb.disasm.elf.lines import SourceFile
 from ikp_wb.workbench.targets.source_fit import usages
 from ikp_wb.workbench.targets.sources import Freshness, Misfit, Owner, SourceFinder, Sources, owner_of
 from tests.code import cubin_at
+from tests.profiled import ZOO, ZOO_CUBIN
 from tests.support import CUBINS, DATA, KERNELS
 
 TEXT = "// größe\nint x;\n"
@@ -74,6 +75,7 @@ def test_a_path_that_names_a_pipe_is_not_read(tmp_path):
         ("/opt/conda/include/cuda/std/__atomic/base.h", Owner.TOOLKIT),
         ("C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v12.4/include/cuda_runtime.h", Owner.TOOLKIT),
         ("cuda_fp16.hpp", Owner.TOOLKIT),
+        ("C:/Visual Studio/2019/VC/Tools/MSVC/14.27.29110/include/type_traits", Owner.TOOLKIT),
         ("/env/lib/python3.12/site-packages/triton/language/standard.py", Owner.TOOLKIT),
         ("/env/lib/python3.12/site-packages/vllm/attention/ops/decode.py", Owner.LIBRARY),
         ("/usr/local/cuda/targets/x86_64-linux/include/cccl/cub/agent/agent_reduce.cuh", Owner.LIBRARY),
@@ -102,6 +104,17 @@ def test_an_unrelated_file_of_the_same_name_is_shown_only_when_mapped(tmp_path):
     assert sources.lines(BUILT.path) is None
     assert f"--source-map /build/src={tmp_path}" in next(sources.warnings([BUILT.path]))
     assert SourceFinder([("/build/src", str(tmp_path))]).find(BUILT).freshness is Freshness.CHANGED
+
+
+def test_a_moved_file_of_the_right_size_must_name_a_kernel(tmp_path):
+    def found(text):
+        (tmp_path / "zoo.cu").write_bytes(text)
+        return Sources.of(cubin_at(ZOO_CUBIN), SourceFinder(near=[tmp_path])).find("/src/zoo.cu")
+
+    text = (ZOO / "zoo.cu").read_bytes()
+    assert found(text).freshness is Freshness.SAME
+    assert found((b"__global__ void purchase() {}\n" * 999)[: len(text)]) is None
+    assert found((b"#define KERNEL(end) __global__ void cha##end()\n" * 999)[: len(text)])
 
 
 @pytest.mark.parametrize("name", [".env", "id_rsa", "notes.txt", "settings.py", "link.cu"])

@@ -1,7 +1,7 @@
 """Whether a local file may be shown as the source that a binary names.
 
 A binary can name any path, and what is shown ends up in reports that people pass on. So a file has to be source code
-by its name, and has to fit what the build recorded: its size, or where that is missing, its lines and its kernels.
+by its name, and has to fit what the build recorded: its size or its lines, and if it has moved, its kernels.
 """
 
 import os
@@ -23,6 +23,8 @@ _SUFFIXES = re.compile(
 )
 _PYTHON_KERNELS = re.compile(r"\bjit\b|@[\w.]*(kernel|func|dsl_user_op)\b|\bpallas\b")
 _DEVICE_CODE = re.compile(r"device|__global__|kernel|cuda|gpu|\bacc\b|\bomp\b", re.IGNORECASE)
+# Macros, directives and Fortran's modules give a kernel a name that the file does not spell.
+_MAKES_UP_NAMES = re.compile(r"##|\b(acc|omp|subroutine)\b|__global__[^(]*\b[A-Z_]{4,}\s*\(")
 _FUNCTIONS_ASKED = 32  # Enough to tell a file by, and cheap in a library of thousands.
 MAX_STRAY_SHARE = 0.1  # A compiler gives a few instructions the line of a comment.
 
@@ -74,7 +76,9 @@ def stray_share(usage: Usage, lines: Sequence[str], path: Path) -> float:
     return sum(not text or text.startswith(comment) for text in texts) / max(len(usage.lines), 1)
 
 
-def names_fit(usage: Usage, text: str) -> bool:
+def names_fit(usage: Usage, text: str, *, size_fits: bool) -> bool:
     """Return whether the file names one of its kernels. Triton may add to the name of a Python function."""
-    defined = tuple(re.findall(r"\bdef (\w+)", text))
-    return not usage.kernels or any(name in text or name.startswith(defined) for name in usage.kernels)
+    if not usage.kernels or (size_fits and _MAKES_UP_NAMES.search(text)):
+        return True
+    words, defined = set(re.findall(r"\w+", text)), tuple(re.findall(r"\bdef (\w+)", text))
+    return any(name in words or name.startswith(defined) for name in usage.kernels)

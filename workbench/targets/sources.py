@@ -29,7 +29,7 @@ from ikp_wb.workbench.targets.source_fit import (
 MAX_SOURCE_BYTES = 64 << 20
 _TOOLKIT_PATH = re.compile(
     r"/(targets/[^/]+|nvidia/cu\w+|CUDA/v[\d.]+)/include/(?!(cccl/)?(cub|thrust)/)|/cuda/(std/|__)|/include/cuda/[^.]+$"
-    r"|/include/(c\+\+|cooperative_groups|crt|ikp|intra_kernel_profiler)/|/ikp_wb/\w+\.cuh$|/triton/language/"
+    r"|/MSVC/[\d.]+/include/|/include/(c\+\+|cooperative_groups|crt|ikp|intra_kernel_profiler)/|/ikp_wb/\w+\.cuh$|/triton/language/"
     r"|(^|/)(sm_\d+_\w+|(device(_atomic)?|vector)_functions|cuda_(fp|bf)\d+|cuda_(pipeline|awbarrier)\w*"
     r"|curand_\w+|cooperative_groups|mma|__nv_nvrtc_\w+)\.h(pp)?$"
 )
@@ -114,7 +114,7 @@ class SourceFinder:
         self._read_embedded = cache(_source)
 
     def find(self, file: SourceFile, usage: Callable[[], Usage] = Usage) -> Source | Misfit | None:
-        """`usage` is asked only where the build recorded no size."""
+        """`usage` is asked only where the file has moved, or the build recorded no size."""
         built = PurePosixPath(file.path)
         for old, new in self._source_map:
             if built.is_relative_to(old) and (
@@ -155,11 +155,13 @@ class SourceFinder:
 def _if_it_fits(path: Path, source: Source, file: SourceFile, usage: Callable[[], Usage]) -> Source | None:
     if not source.may_hold_kernels and not is_library(file.path):
         return None
-    if file.size:
-        return None if source.freshness is Freshness.CHANGED else source
-    text = "\n".join(source.lines)
-    if str(path) != file.path and not names_fit(usage(), text):
+    if source.freshness is Freshness.CHANGED:
         return None
+    text = "\n".join(source.lines)
+    if str(path) != file.path and not names_fit(usage(), text, size_fits=bool(file.size)):
+        return None
+    if file.size:
+        return source
     # With no size to tell by, region comments came after the build if the code fits better without their lines.
     folded = tuple(_with_region_comments_folded(text).split("\n"))
     as_built = replace(source, lines=folded, freshness=Freshness.COMMENTED)

@@ -20,6 +20,8 @@ from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, SASS_METRICS
 from ikp_wb.workbench.model.profile import ProfiledFunction
 from ikp_wb.workbench.queries.totals import total_facts
+from ikp_wb.workbench.reports.text.report import FunctionText, report_lines
+from ikp_wb.workbench.reports.topics.topic import Detail
 from ikp_wb.workbench.targets.module import Workspace
 from ikp_wb.workbench.targets.recorded import open_recorded
 from tests.code import cubin_at
@@ -332,3 +334,12 @@ def test_a_launch_that_was_not_measured_is_named(monkeypatch):
     monkeypatch.setattr(report_reader, "_read_apart", lambda *_: (kernels, None))
     profile = load_profile(REPORT)
     assert (len(profile.functions), "no figures for a launch of crashed()" in profile.warnings[0]) == (6, True)
+
+
+def test_the_text_report_begins_with_the_kernel_that_took_longest():
+    # Samples alone would mislead, since Nsight Compute chooses an interval for each launch.
+    def part(name, time_ns, samples):
+        return FunctionText((0, time_ns, samples), [], ("sm_90", {}), [f"== {name}"])
+
+    lines = report_lines([part("short", 5_000, 900), part("long", 800_000, 0)], Detail.BRIEF)
+    assert [line for line in lines if line.startswith("==")] == ["== long", "== short"]

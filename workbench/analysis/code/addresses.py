@@ -82,6 +82,12 @@ def register_of(term: str) -> RegisterSet:
     return mask_of(term.lstrip("-~|").partition(".")[0].rstrip("|"))
 
 
+def _factors(term: str) -> tuple[str, ...]:
+    """From sm_75 to sm_89, a shared access may scale its own index, as in `LDS R0, [R2.X4]`."""
+    register, _, scale = term.partition(".X")
+    return (register, hex(int(scale))) if scale.isdigit() else (term,)
+
+
 class Addresses:
     def __init__(self, code: Function, dataflow: Dataflow) -> None:
         self._code = code
@@ -130,7 +136,7 @@ class Addresses:
 
     def layout(self, access: Offset) -> Layout:
         self._steps_left = _MOST_STEPS
-        terms = [(term,) for term in address_terms(self._code.at(access)) if register_of(term)]
+        terms = [_factors(term) for term in address_terms(self._code.at(access)) if register_of(term)]
         return self._sum(access, terms, (), scaled=False)
 
     def _slice(self, writers: Iterable[Offset], *, through_loads: bool) -> set[Offset]:

@@ -28,7 +28,7 @@ _TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
 class FunctionText:
     """One function's part of the report, which a worker process can hand back."""
 
-    weight: tuple[float, int]  # Its share of the run, and its samples.
+    weight: tuple[float, int, int]  # Its share of the run, its launches' time, and its samples.
     findings: list[Found[tuple[str, str]]]  # Each with its function's name and architecture.
     census: tuple[str, Mapping[str, int]]  # With its architecture.
     lines: list[str]  # The first is its heading.
@@ -53,7 +53,7 @@ def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
     if detail is Detail.BRIEF and (minor := [each.finding.id for each in found if each.is_minor]):
         lines += wrapped(f"under 1% of the run: {', '.join(minor)}", " " * 3, " " * 5)
     measured = analysis.measured
-    weight = measured.run_share or 0, measured.total(SAMPLES) or 0
+    weight = measured.run_share or 0, sum(measured.durations_ns), measured.total(SAMPLES) or 0
     return FunctionText(weight, found, (analysis.entry.arch, analysis.reconvergence.census), [*within_width(lines)])
 
 
@@ -94,9 +94,9 @@ def streamed_lines(functions: Iterable[FunctionText]) -> Iterator[str]:
     yield from census_by_arch(function.census for function in seen)
 
 
-def _interest(function: FunctionText) -> tuple[float, int, int]:
-    share, samples = function.weight
-    return -share, -samples, function.findings[0].rank.urgency if function.findings else len(Severity)
+def _interest(function: FunctionText) -> tuple[float, ...]:
+    share, time, samples = function.weight
+    return -share, -time, -samples, function.findings[0].rank.urgency if function.findings else len(Severity)
 
 
 def _worth_fixing(run: Overview) -> Iterator[str]:
