@@ -91,6 +91,9 @@ def test_every_place_that_a_report_names_can_be_shown(zoo):
     ("at", "same_as"),
     [
         ("loop at zoo.cu:39", "loop:0x540"),
+        ("loop at zoo.cu:39 (mainloop)", "loop:0x540"),
+        ("loop:0x540 (loop at zoo.cu:39)", "loop:0x540"),
+        ("spill-in-loop@zoo.cu:42 (high)", "spill-in-loop@zoo.cu:42"),
         ("loop:0x600", "loop:0x540"),
         ("  1. high spill-in-loop at zoo.cu:42", "spill-in-loop@zoo.cu:42"),
         ("1344", "0x540"),

@@ -3,12 +3,13 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ikp_wb.disasm.names.display import short_names
+from ikp_wb.disasm.names.spelling import symbols_named
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.captures.archive import write_capture
 from ikp_wb.workbench.captures.model import Capture, CaptureError, Manifest
@@ -106,7 +107,8 @@ def _choose(found: Sequence[Candidate], recording: Recording, request: CaptureRe
             problems = [problem.detail for process in recording.processes for problem in process.problems]
             raise CaptureError("; ".join(["the command ran no kernel", *problems[:1]]))
         shown = ", ".join(list(ran.values())[:_NAMES_SHOWN]) + (", ..." if len(ran) > _NAMES_SHOWN else "")
-        raise CaptureError(f"-k {request.kernel} selects none of the {plural(len(ran), 'kernel')} that ran: {shown}")
+        problem = f"-k {request.kernel} selects none of the {plural(len(ran), 'kernel')} that ran: {shown}"
+        raise CaptureError(problem, _by_symbol(request.kernel or "", ran))
     # A refusal is not papered over with a lesser launch.
     chosen = next((each for each in found if each.record), None)
     if chosen and chosen.taken:
@@ -116,6 +118,12 @@ def _choose(found: Sequence[Candidate], recording: Recording, request: CaptureRe
         raise CaptureError(f"launch {request.launch} of {_name(found[0])} was not captured: it had {launches}")
     refused = chosen or found[0]
     raise CaptureError(f"{_name(refused)} cannot be captured: {refused.why_not_taken}")
+
+
+def _by_symbol(name: str, short: Mapping[str, str]) -> str | None:
+    """The collector cannot tell a short name, or Nsight's spelling, from the kernel's symbol alone."""
+    symbols = [symbol for symbol, text in short.items() if text == name] or symbols_named(name, short)
+    return f"Name it by its symbol: -k {symbols[0]}" if symbols else None
 
 
 def _warnings(

@@ -97,9 +97,9 @@ def _calls(analysis: FunctionAnalysis, everything: bool) -> Iterator[Item]:
     for region in analysis.regions.inlined:
         caller = nearest[region.name] = nearest.get(region.parent)
         hands_on = caller and len(region.offsets) > _ONLY_HANDS_ON * len(caller.region.offsets)
+        label = _short_name(region.name)
+        seen[label] += 1  # Those left out count too, so that a label means one region wherever it is printed.
         if everything or (not hands_on and share_of(analysis, region.offsets) >= _LARGE_CALL):
-            label = _short_name(region.name)
-            seen[label] += 1
             numbered = f"{label} #{seen[label]}" if seen[label] > 1 else label
             item = nearest[region.name] = Item(region, caller.depth + 1 if caller else 0, numbered)
             yield item

@@ -14,6 +14,7 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.queries.hot import heaviest
+from ikp_wb.workbench.queries.outline import outline
 from ikp_wb.workbench.queries.spills import slot_name
 
 WHOLE = "function"
@@ -38,9 +39,11 @@ class Place:
 
 def find_place(analysis: FunctionAnalysis, text: str) -> Place:
     text = text.strip()
-    for pattern, find in _FORMS:
-        if (match := re.fullmatch(pattern, text)) and (place := find(analysis, *match.groups())):
-            return place
+    # A report may add a remark: `loop at gemm.cu:41 (mainloop)`, `loop:0x540 (loop at gemm.cu:41)`.
+    for spelling in dict.fromkeys([text, text.rsplit(" (", 1)[0], text.split(" (", 1)[0]]):
+        for pattern, find in _FORMS:
+            if (match := re.fullmatch(pattern, spelling)) and (place := find(analysis, *match.groups())):
+                return place
     raise _nowhere(analysis, f"no place '{text}'")
 
 
@@ -78,6 +81,8 @@ def _finding(analysis: FunctionAnalysis, name: str) -> Place | None:
 
 def _region(analysis: FunctionAnalysis, name: str) -> Place | None:
     region = next((region for region in analysis.regions if region.name in (name, f"{name}()")), None)
+    if region is None and "()" in name:  # An inlined function, as an outline shortens it.
+        region = next((item.region for item in outline(analysis, everything=True) if item.label == name), None)
     if region is None and "/" in name:  # A path of nested regions, as an instruction's is given.
         return _region(analysis, name.rpartition("/")[2])
     return region_place(analysis, region) if region else None

@@ -47,7 +47,7 @@ def settings(request: Request) -> dict[str, str]:
         "METRICS": " ".join(SASS_METRICS),
         "KERNEL": "",
         "KERNEL_REGEX": "",
-        **selection_settings(request.kernel),
+        **selection_settings(request.kernel, request.command),
         **request.settings,
     }
     return {f"IKP_WB_{name}": value for name, value in named.items()}

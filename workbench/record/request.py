@@ -8,11 +8,13 @@ from typing import Literal
 
 from ikp_wb.workbench.recording.model import Recording
 
+DEFAULT_OUTPUT = Path("run.ikp")
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
     command: tuple[str, ...]
-    output: Path = Path("run.ikp")
+    output: Path = DEFAULT_OUTPUT
     force: bool = False
     kernel: str | None = None
     counts: Literal["cupti", "nvbit", "none"] = "cupti"

@@ -1,23 +1,43 @@
 """-k for the collectors, which match with POSIX expressions."""
 
 import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from ikp_wb.workbench.errors import UsageError
+from ikp_wb.workbench.errors import USER_ERRORS, UsageError
+from ikp_wb.workbench.record.request import DEFAULT_OUTPUT
 
 _CLASSES = {"d": "0-9", "w": "A-Za-z0-9_", "s": " \t"}
 _LIST_THEM = "List the kernels: a|b"
+_SPELLED_MANY_WAYS = re.compile(r"\w[<(]| \[|\.\.\.$")  # A template, parameters, a label, or a cut.
 _TOKEN = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|\\.|\(\?.|[*+?}][?+]|.", re.DOTALL)
 
 
-def selection_settings(pattern: str | None) -> dict[str, str]:
+def selection_settings(pattern: str | None, command: Sequence[str] = ()) -> dict[str, str]:
     """Return the settings that select each kernel whose name holds the pattern, as text or as an expression."""
     if not pattern:
         return {}
+    if _SPELLED_MANY_WAYS.search(pattern) and (symbols := _known_symbols(pattern, command)):
+        return {"KERNEL": pattern, "KERNEL_REGEX": "|".join(f"^{re.escape(symbol)}$" for symbol in symbols)}
     try:
         re.compile(pattern)
     except (re.error, OverflowError, RecursionError):
         return {"KERNEL": pattern}  # A name such as `scale(float**, int)`.
     return {"KERNEL": pattern, "KERNEL_REGEX": "".join(_translate(token, pattern) for token in _TOKEN.findall(pattern))}
+
+
+def _known_symbols(name: str, command: Sequence[str]) -> list[str]:
+    """A collector knows only c++filt's spelling, so look the name up in the last recording, or else in the program."""
+    from ikp_wb.workbench.program import open_program
+    from ikp_wb.workbench.targets.entries import entries_named
+
+    for path in DEFAULT_OUTPUT, *map(shutil.which, command[:1]):
+        with suppress(*USER_ERRORS, OSError):
+            if path and Path(path).is_file() and (entries := entries_named(open_program(path).entries, name)):
+                return sorted({entry.name for entry in entries})
+    return []
 
 
 def _translate(token: str, pattern: str) -> str:

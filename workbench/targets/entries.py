@@ -51,24 +51,31 @@ def select(entries: Sequence[Entry], pattern: str | None) -> tuple[Entry, ...]:
         return tuple(entries)
     if not entries:
         raise UsageError(f"there is no code to find '{pattern}' in", "Open the binary that ran, with --profile.")
-    if exact := tuple(entry for entry in entries if entry.info.name == pattern):
+    if exact := entries_named(entries, pattern):
         return exact
-    symbols = {entry.info.name for entry in entries}
-    named = set(() if _ONLY_IN_EXPRESSIONS.search(pattern) else symbols_named(pattern, symbols))
-    if exact := tuple(e for e in entries if e.info.name in named or f"{e.display_name} [".startswith(f"{pattern} [")):
-        return exact
-    if named := set(symbols_begun(pattern, symbols)):
-        return tuple(entry for entry in entries if entry.info.name in named)
     try:
         search = re.compile(pattern).search
     except (re.error, RecursionError, OverflowError) as error:
         problem = f"no function is named '{pattern}', and it is not a regular expression ({error})"
         raise UsageError(problem, _near_names(entries, pattern)) from error
-    spelled = demangle_all(symbols)
+    spelled = demangle_all({entry.info.name for entry in entries})
     named = {name for name, text in spelled.items() if search(name) or search(text)}
     if matched := tuple(entry for entry in entries if entry.info.name in named or search(entry.display_name)):
         return matched
     raise UsageError(f"no function matches '{pattern}'", _near_names(entries, pattern))
+
+
+def entries_named(entries: Sequence[Entry], name: str) -> tuple[Entry, ...]:
+    """Return the functions that a symbol, a short name, or another tool's spelling of a name stands for."""
+    if exact := tuple(entry for entry in entries if entry.info.name == name):
+        return exact
+    symbols = {entry.info.name for entry in entries}
+    named = set(() if _ONLY_IN_EXPRESSIONS.search(name) else symbols_named(name, symbols))
+    short = name.replace("...", "…") + " ["  # Without its label, it stands for each variant.
+    if exact := tuple(e for e in entries if e.info.name in named or f"{e.display_name} [".startswith(short)):
+        return exact
+    named = set(symbols_begun(name, symbols))
+    return tuple(entry for entry in entries if entry.info.name in named)
 
 
 def _short_names(names: list[str], cache: Cache) -> dict[str, str]:

@@ -7,6 +7,7 @@ import pytest
 
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.record.selection import selection_settings
+from tests.support import nvcc
 
 NAMES = ("gemm", "gemm_128x64", "flash-fwd", "ns::scale<float, 4>(float*, int)", "_Z3addPfi", "a]b", "x y")
 PATTERNS = (
@@ -43,3 +44,21 @@ def test_what_posix_lacks_is_refused(pattern):
 def test_a_negated_class_in_brackets_is_refused_rather_than_read_as_a_letter():
     with pytest.raises(UsageError, match="in brackets"):
         selection_settings(r"[\W_]fwd")
+
+
+SCALES = """
+namespace ops {
+template <typename T, int N> __global__ void scale(T* x) { *x *= N; }
+template __global__ void scale<float, 4>(float*);
+template __global__ void scale<float, 8>(float*);
+}
+"""
+
+
+@pytest.mark.parametrize("name", ["void ops::scale<float, (int)4>(T1 *)", "scale<float, 4>", "ops::scale<float, 4..."])
+def test_another_tool_s_spelling_is_looked_up_in_the_program(tmp_path, name):
+    (tmp_path / "scales.cu").write_text(SCALES)
+    nvcc("-cubin", "-arch=sm_90", "scales.cu", "-o", "app", cwd=tmp_path)
+    (tmp_path / "app").chmod(0o755)
+    expression = selection_settings(name, [str(tmp_path / "app")])["KERNEL_REGEX"]
+    assert [posix_matches(expression, f"_ZN3ops5scaleIfLi{n}EEEvPT_") for n in (4, 8)] == [True, False]
