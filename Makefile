@@ -37,6 +37,7 @@ test-gpu: .venv/.dev
 	$(BIN)/pytest tests/gpu
 	$(BIN)/python -m benchmarks timing
 	$(BIN)/python -m benchmarks.record_overhead
+	$(BIN)/python -m benchmarks.framework_overhead
 
 bench: .venv/.dev .venv/.nvcc
 	@$(COMPILE)

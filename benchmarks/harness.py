@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +56,16 @@ class Row:
             ("yes" if self.holds else "NO") if target else "-",
         )
         return f"| {' | '.join(cells)} |"
+
+
+def report(rows: Iterable[Row]) -> int:
+    """Print the table as its rows come, and return the exit status: 1 if a figure misses its target."""
+    print(HEADING)
+    missed = False
+    for row in rows:
+        print(row, flush=True)
+        missed |= not row.holds
+    return int(missed)
 
 
 @dataclass(frozen=True, slots=True)

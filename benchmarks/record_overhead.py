@@ -9,10 +9,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
-from benchmarks.harness import HEADING, Row
+from benchmarks.harness import Row, report
 from ikp_wb.workbench.recording.losses import lost_samples
 from tests.gpu.support import STEP, Recorded, build_programs, output_of, record
 
@@ -104,21 +105,11 @@ def _soak(scratch: Path, zoo: Path, seconds: int = _SOAK_SECONDS) -> Iterator[Ro
 
 def main() -> int:
     print(output_of("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"))
-    print(HEADING)
-    missed = 0
     with tempfile.TemporaryDirectory(prefix="ikp-wb-bench-") as folder:
         scratch = Path(folder)
         zoo = build_programs(scratch, ["zoo"])["zoo"]
-        for rows in (
-            _steady_state(scratch),
-            _zoo_under_nvbit(scratch, zoo),
-            _whole_process(scratch, zoo),
-            _soak(scratch, zoo),
-        ):
-            for row in rows:
-                print(row, flush=True)
-                missed += not row.holds
-    return 1 if missed else 0
+        parts = _steady_state(scratch), *(rows(scratch, zoo) for rows in (_zoo_under_nvbit, _whole_process, _soak))
+        return report(chain(*parts))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Recipe:
 
 def cupti_recipe(compiler: Command, cupti: Cupti, flags: Sequence[str] = ()) -> Recipe:
     """Return the recipe of the CUPTI collector, which links to neither CUPTI nor the driver."""
-    name, folders = "libikp_wb_cupti.so", ("common", "cupti", "timing")
+    name, folders = "libikp_wb_cupti.so", ("capture", "common", "cupti", "run", "timing")
     includes = [f"-isystem{folder}" for folder in cupti.includes]
     compile_one = (*compiler, *_COMMON, "-fPIC", "-fvisibility=hidden", "-pthread", *includes, *flags, "-c")
     objects = [f"{folder}.o" for folder in folders]

@@ -37,14 +37,16 @@ if TYPE_CHECKING:
     metavar="N",
     default=1,
     show_default=True,
-    help="Count the first N launches of each kernel; the rest are sampled.",
+    help="Count N launches of each kernel, and of each shape that holds its time; the rest are sampled.",
 )
 @click.option(
     "--period",
     type=click.IntRange(5, 31),
     metavar="N",
-    help="Sample each SM every 2^N cycles. The default is the shortest that this GPU keeps up with.",
+    help="Sample each SM every 2^N cycles. The default suits the length of the run.",
 )
+@click.option("--range", "nvtx_range", metavar="NAME", help="Record only inside the NVTX ranges of this name.")
+@click.option("--whole-run", is_flag=True, help="Observe all of a long run, and ignore cudaProfilerStart.")
 @click.option("--embed-source", is_flag=True, help="Put the kernels' source files in the recording.")
 @click.option(
     "--deep",
@@ -64,12 +66,14 @@ def command(
     counts: Literal["cupti", "nvbit", "none"],
     launches: int,
     period: int | None,
+    nvtx_range: str | None,
+    whole_run: bool,
     embed_source: bool,
     deep: int | None,
     max_size: int,
     timing: "TimingOptions",
 ) -> int:
-    """Run a CUDA program, and record exact counts and stall samples of its kernels.
+    """Run a CUDA program, and record the times, exact counts and stall samples of its kernels.
 
     \b
       ikp-wb record -- ./app
@@ -84,7 +88,18 @@ def command(
     from ikp_wb.workbench.reports.text.recorded import recorded_lines
     from ikp_wb.workbench.support.text import printable
 
-    request = Request(program, output, force, kernel, counts, launches, period=period, embed_source=embed_source)
+    request = Request(
+        program,
+        output,
+        force,
+        kernel,
+        counts,
+        launches,
+        period=period,
+        embed_source=embed_source,
+        range=nvtx_range,
+        whole_run=whole_run,
+    )
     if deep:
         from ikp_wb.workbench.experiments.deep import with_replays
 

@@ -1,5 +1,7 @@
 #include "common/calls.h"
 
+#include <cstring>
+
 namespace ikp {
 namespace {
 
@@ -51,6 +53,30 @@ LaunchArguments launch_arguments(Call call, const void* params) {
 CUstream stream_of(Call call, const void* params) {
   CUstream stream = stream_argument(call, params);
   return !stream && is_per_thread(call) ? CU_STREAM_PER_THREAD : stream;
+}
+
+CUfunction handle_of(const CUDA_KERNEL_NODE_PARAMS& node) {
+  return node.func ? node.func : reinterpret_cast<CUfunction>(node.kern);
+}
+
+std::optional<CUDA_KERNEL_NODE_PARAMS> kernel_set_by(Call call, const void* params) {
+  if (call != Call::set_kernel_node_v1 && call != Call::set_kernel_node && call != Call::set_any_node) return {};
+  const void* value = as<arguments::SetNode>(params).value;
+  if (call == Call::set_any_node) {
+    if (as<CUgraphNodeParams>(value).type != CU_GRAPH_NODE_TYPE_KERNEL) return {};
+    value = &as<CUgraphNodeParams>(value).kernel;
+  }
+  // Every version of the struct begins with the one before.
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  std::memcpy(&kernel, value, call == Call::set_kernel_node_v1 ? sizeof(CUDA_KERNEL_NODE_PARAMS_v1) : sizeof kernel);
+  return kernel;
+}
+
+CUgraph child_set_by(Call call, const void* params) {
+  if (call == Call::set_child_node) return static_cast<CUgraph>(as<arguments::SetNode>(params).value);
+  if (call != Call::set_any_node) return nullptr;
+  const auto& node = as<CUgraphNodeParams>(as<arguments::SetNode>(params).value);
+  return node.type == CU_GRAPH_NODE_TYPE_GRAPH ? node.graph.graph : nullptr;
 }
 
 }  // namespace ikp

@@ -1,8 +1,5 @@
-// An instrument that takes the first --launches launches of each kernel.
+// An instrument that takes --launches launches of each kernel's first shape, and of the shapes that hold its time.
 #pragma once
-
-#include <map>
-#include <mutex>
 
 #include "common/instrument.h"
 #include "common/settings.h"
@@ -13,22 +10,19 @@ class Counter : public Instrument {
  public:
   const char* part() const override { return "counts"; }
   Route route() const override { return Route::counted; }
-
-  Demand wants(const Launch& launch) override {
-    std::lock_guard lock(mutex_);
-    return taken_[launch.kernel.id] < limit_ ? Demand::now : Demand::never;
-  }
+  Demand wants(const Launch& launch) override;
+  void restart() override;
 
  protected:
-  void took(const Launch& launch) {
-    std::lock_guard lock(mutex_);
-    ++taken_[launch.kernel.id];
-  }
+  void took(const Launch& launch);
 
  private:
+  Demand wants_another_shape(const Group& group);
+
   const uint64_t limit_ = number_setting("LAUNCHES", 1);
   std::mutex mutex_;
-  std::map<uint64_t, uint64_t> taken_;
+  std::map<uint64_t, std::vector<const Group*>> counted_;  // By kernel.
+  size_t further_shapes_ = 0;
 };
 
 }  // namespace ikp

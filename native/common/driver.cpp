@@ -52,6 +52,24 @@ const char* name_of(CUfunction handle) {
   return name;
 }
 
+CUcontext context_of(CUstream stream) {
+  if (!stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) return nullptr;
+  CUcontext context = nullptr;
+  CUgreenCtx green = nullptr;
+  return IKP_DRIVER(cuStreamGetCtx_v2)(stream, &context, &green) == CUDA_SUCCESS && !green ? context : nullptr;
+}
+
+CurrentContext::CurrentContext(CUcontext context) : pop_(IKP_DRIVER(cuCtxPopCurrent)) {
+  IKP_CUDA(cuCtxPushCurrent, context);
+}
+
+CurrentContext::~CurrentContext() {
+  CUcontext popped;
+  pop_(&popped);
+}
+
+RelaxedCapture::RelaxedCapture() : exchange_(IKP_DRIVER(cuThreadExchangeStreamCaptureMode)) { exchange_(&mode_); }
+
 DeviceBuffer::DeviceBuffer(size_t bytes, size_t zeroed_bytes) : bytes_(bytes), free_(IKP_DRIVER(cuMemFree)) {
   IKP_CUDA(cuMemAlloc, &address_, bytes);
   if (CUresult result = IKP_DRIVER(cuMemsetD8)(address_, 0, zeroed_bytes)) {

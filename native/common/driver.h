@@ -24,6 +24,32 @@ CUlibrary library_of(CUfunction handle);  // Null for a CUfunction.
 std::vector<CUfunction> functions_in(CUmodule module);
 const char* name_of(CUfunction handle);
 
+// Null for a default stream, which is of the current context, and for a green context's.
+CUcontext context_of(CUstream stream);
+
+// Makes a context current on this thread for as long as it lives.
+class CurrentContext {
+ public:
+  explicit CurrentContext(CUcontext context);
+  CurrentContext(const CurrentContext&) = delete;
+  ~CurrentContext();
+
+ private:
+  CUresult (*pop_)(CUcontext*);
+};
+
+// A capture that begins on another device forbids this thread's allocations too, and would be spoiled by one.
+class RelaxedCapture {
+ public:
+  RelaxedCapture();
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { exchange_(&mode_); }
+
+ private:
+  CUresult (*exchange_)(CUstreamCaptureMode*);
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
 // Zeroed device memory in the current context.
 class DeviceBuffer {
  public:

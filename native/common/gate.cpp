@@ -6,15 +6,15 @@
 
 namespace ikp {
 
-bool Gate::wait_until_idle(const Launch& launch) {
+bool Gate::wait_until_idle(const Kernel& kernel, CUstream stream) {
   auto wait_for_context = IKP_DRIVER(cuCtxSynchronize);
   auto wait_for_stream = IKP_DRIVER(cuStreamSynchronize);
   std::unique_lock lock(wait_mutex_);
-  waiting_ = &launch.kernel;
+  waiting_ = &kernel;
   since_ = Clock::now();
   lock.unlock();
-  // A launch runs in its stream's context, which need not be the current one.
-  bool idle = wait_for_context() == CUDA_SUCCESS && wait_for_stream(launch.stream) == CUDA_SUCCESS;
+  // A green context's stream is not the current context's.
+  bool idle = wait_for_context() == CUDA_SUCCESS && wait_for_stream(stream) == CUDA_SUCCESS;
   lock.lock();
   waiting_ = nullptr;
   return idle;

@@ -6,7 +6,7 @@
 #include <shared_mutex>
 #include <string>
 
-#include "common/instrument.h"
+#include "common/kernel.h"
 #include "common/ticker.h"
 
 namespace ikp {
@@ -21,12 +21,13 @@ class Gate {
   template <typename Lock>
   Lock acquire(const std::atomic<bool>& following) {
     Lock lock(mutex_, std::try_to_lock);
-    while (!lock && following) (void)lock.try_lock_for(std::chrono::milliseconds(100));
+    while (!lock && following)
+      (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
     return lock;
   }
 
-  // Waits until the launch's context and stream are idle. Returns false if a kernel has faulted.
-  bool wait_until_idle(const Launch& launch);
+  // Waits until the current context and the stream are idle. Returns false if a kernel has faulted.
+  bool wait_until_idle(const Kernel& kernel, CUstream stream);
   // Tells the user, once, of a wait so long that the kernels may be waiting on each other.
   void warn_if_stuck();
 

@@ -1,79 +1,157 @@
 #include "common/graphs.h"
 
-#include "common/driver.h"
+#include <algorithm>
+
+#include "common/failure.h"
 
 namespace ikp {
+namespace {
 
-Graphs::Node Graphs::node_of(CUgraphNode handle, const CUDA_KERNEL_NODE_PARAMS& params, const Find& find) {
-  return {handle, find(params.func ? params.func : reinterpret_cast<CUfunction>(params.kern)), shape_of(params)};
-}
+// Some programs change their graph before every launch. Making each change twice is not worth it for long.
+constexpr uint64_t kMostChangedNodes = 8192;
 
-// The body of a conditional node is left out: only the GPU knows how often it runs.
-void Graphs::collect(CUgraph graph, const Find& find, Nodes& nodes) {
-  size_t count = 0;
-  IKP_CUDA(cuGraphGetNodes, graph, nullptr, &count);
-  std::vector<CUgraphNode> handles(count);
-  if (count) IKP_CUDA(cuGraphGetNodes, graph, handles.data(), &count);
-  for (CUgraphNode handle : handles) {
-    CUgraphNodeType type;
-    IKP_CUDA(cuGraphNodeGetType, handle, &type);
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      CUDA_KERNEL_NODE_PARAMS params{};
-      IKP_CUDA(cuGraphKernelNodeGetParams, handle, &params);
-      nodes.push_back(node_of(handle, params, find));
-    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
-      CUgraph child;
-      IKP_CUDA(cuGraphChildGraphNodeGetGraph, handle, &child);
-      collect(child, find, nodes);
-    }
+}  // namespace
+
+GraphKernels::GraphKernels(std::vector<Group*> in_order, CUcontext context, bool has_conditions)
+    : nodes(std::move(in_order)), context(context), has_conditions(has_conditions) {
+  std::unordered_map<Group*, size_t> places;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    auto [place, is_new] = places.try_emplace(nodes[i], groups.size());
+    if (is_new) groups.emplace_back(nodes[i], 0);
+    ++groups[place->second].second;
+    by_name_[nodes[i]->kernel.name].push_back(i);
+    may_wait &= !nodes[i]->kernel.collective;
   }
 }
 
-void Graphs::assign(CUgraphExec graph, CUgraph source, bool is_update, const Find& find) {
-  Nodes nodes;
-  collect(source, find, nodes);
-  std::lock_guard lock(mutex_);
-  Nodes& known = graphs_[graph];
-  // An update keeps the topology; later calls still name the first graph's nodes, and disabled ones stay so.
-  for (size_t i = 0; is_update && i < nodes.size() && i < known.size(); ++i) {
-    nodes[i].handle = known[i].handle;
-    nodes[i].enabled = known[i].enabled;
+int GraphKernels::find(std::string_view name, const Shape& shape, int from) const {
+  auto found = by_name_.find(name);
+  if (found == by_name_.end()) return -1;
+  const std::vector<int>& namesakes = found->second;
+  const size_t first = std::lower_bound(namesakes.begin(), namesakes.end(), from) - namesakes.begin();
+  int in_mixed_group = -1;
+  for (size_t i = 0; i < namesakes.size(); ++i) {
+    const int node = namesakes[(first + i) % namesakes.size()];
+    const Group& group = *nodes[node];
+    // The shape may be the one that was given, or the one that ran.
+    const bool same_grid =
+        shape.grid == group.shape.grid || group.kernel.traits.as_it_runs(shape).grid == group.shape.grid;
+    const bool same_block = shape.block == group.shape.block || group.kernel.traits.block[0];
+    if (same_grid && same_block && shape.shared_bytes == group.shape.shared_bytes) return node;
+    if (group.mixed) in_mixed_group = node;
   }
-  known = std::move(nodes);
+  return in_mixed_group;
 }
 
-void Graphs::change(CUgraphExec graph, CUgraphNode handle, const std::function<void(Node&)>& edit) {
-  std::lock_guard lock(mutex_);
-  for (Node& node : graphs_[graph])
-    if (node.handle == handle) edit(node);
+ExecutableGraph::~ExecutableGraph() {
+  if (copy_ && context_ended) copy_->abandon();
 }
 
-void Graphs::follow(Call call, const void* params, const Find& find) {
-  if (call == Call::instantiate_graph) {
-    const auto& given = as<arguments::Instantiate>(params);
-    assign(*given.made, given.source, false, find);
-  } else if (call == Call::update_graph) {
-    const auto& update = as<arguments::Update>(params);
-    assign(update.graph, update.source, true, find);
-  } else if (call == Call::set_graph_node) {
-    const auto& set = as<arguments::SetNode>(params);
-    Node now = node_of(set.node, *set.params, find);
-    change(set.graph, set.node, [&](Node& node) { node.kernel = now.kernel, node.shape = now.shape; });
-  } else if (call == Call::enable_graph_node) {
-    const auto& set = as<arguments::EnableNode>(params);
-    change(set.graph, set.node, [&](Node& node) { node.enabled = set.enabled; });
-  } else if (call == Call::destroy_graph) {
-    std::lock_guard lock(mutex_);
-    graphs_.erase(as<CUgraphExec>(params));
+void ExecutableGraph::collect(CUgraph graph, CUgraphNode outermost, const GroupOfNode& group_of,
+                              std::vector<Node>& nodes) {
+  for (CUgraphNode handle : nodes_of(graph)) {
+    const CUgraphNodeType type = type_of(handle);
+    CUgraphNode holder = outermost ? outermost : handle;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) nodes.push_back({handle, holder, &group_of(kernel_of(handle))});
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH) collect(child_of(handle), holder, group_of, nodes);
+    has_conditions_ |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
   }
 }
 
-void Graphs::for_each_kernel(CUgraphExec graph, const Visit& visit) const {
+// An update keeps the topology. Later calls still name the first graph's nodes, and disabled ones stay so.
+void ExecutableGraph::replace_nodes(CUgraphNode outermost, CUgraph source, const GroupOfNode& group_of) {
+  std::vector<Node> updated;
+  collect(source, nullptr, group_of, updated);
+  auto next = updated.begin();
+  for (Node& node : nodes_)
+    if ((!outermost || node.outermost == outermost) && next != updated.end()) node.group = (next++)->group;
+}
+
+void ExecutableGraph::change_nodes(Call call, const void* params, const GroupOfNode& group_of) {
+  if (call == Call::instantiate_graph)
+    return collect(as<arguments::Instantiate>(params).source, nullptr, group_of, nodes_);
+  if (call == Call::update_graph) return replace_nodes(nullptr, as<arguments::Update>(params).source, group_of);
+  CUgraphNode handle = as<arguments::SetNode>(params).node;
+  if (CUgraph child = child_set_by(call, params)) return replace_nodes(handle, child, group_of);
+  auto node = std::find_if(nodes_.begin(), nodes_.end(), [&](const Node& each) { return each.handle == handle; });
+  if (node == nodes_.end()) return;
+  if (call == Call::enable_node) node->enabled = as<arguments::EnableNode>(params).enabled;
+  if (auto kernel = kernel_set_by(call, params)) node->group = &group_of(*kernel);
+}
+
+void ExecutableGraph::change_copy(Call call, const void* params, const Wanted& wanted) {
+  const bool is_whole = call == Call::instantiate_graph || call == Call::update_graph;
+  changes_while_unwanted += call == Call::update_graph ? nodes_.size() : 1;
+  // If a change cannot be made in the copy, there is no copy.
+  std::shared_ptr<GraphCopy> copy = std::move(copy_);
+  if (changes_while_unwanted > kMostChangedNodes + nodes_.size()) return;
+  if (call != Call::instantiate_graph && !copy) return;
+  if (is_whole) {
+    if (copy && copy->has_disabled_nodes()) return;
+    if (std::none_of(nodes_.begin(), nodes_.end(), [&](const Node& node) { return wanted(*node.group); })) return;
+    copy = std::make_shared<GraphCopy>(as<arguments::Update>(params).source);  // Both calls have it second.
+  } else {
+    copy->follow(call, params);
+  }
+  copy_ = std::move(copy);
+}
+
+void ExecutableGraph::follow(Call call, const void* params, const GroupOfNode& group_of, const Wanted& wanted) {
   std::lock_guard lock(mutex_);
-  auto found = graphs_.find(graph);
-  if (found == graphs_.end()) return;
-  for (const Node& node : found->second)
-    if (node.enabled) visit(*node.kernel, node.shape);
+  kernels_ = nullptr;
+  change_nodes(call, params, group_of);
+  try {
+    change_copy(call, params, wanted);
+  } catch (const Failure&) {
+    // Its kernels are then timed and sampled, but not counted.
+  }
+}
+
+std::shared_ptr<const GraphKernels> ExecutableGraph::kernels() {
+  std::lock_guard lock(mutex_);
+  if (!kernels_) {
+    std::vector<Group*> enabled;
+    for (const Node& node : nodes_)
+      if (node.enabled) enabled.push_back(node.group);
+    kernels_ = std::make_shared<GraphKernels>(std::move(enabled), context, has_conditions_);
+  }
+  return kernels_;
+}
+
+std::shared_ptr<const GraphCopy> ExecutableGraph::copy() {
+  std::lock_guard lock(mutex_);
+  return copy_;
+}
+
+void ExecutableGraph::drop_copy() {
+  std::lock_guard lock(mutex_);
+  copy_ = nullptr;
+}
+
+void Graphs::follow(Call call, const void* params, CUcontext context, const GroupOfNode& group_of,
+                    const ExecutableGraph::Wanted& wanted) {
+  const bool is_new = call == Call::instantiate_graph;
+  CUgraphExec handle = is_new ? *as<arguments::Instantiate>(params).made : as<CUgraphExec>(params);
+  // Held here, so that it is not destroyed under the lock: that calls the driver.
+  std::shared_ptr<ExecutableGraph> before = find(handle);
+  std::shared_ptr<ExecutableGraph> graph = is_new ? std::make_shared<ExecutableGraph>(context) : before;
+  if (!graph) return;
+  if (call != Call::destroy_graph) graph->follow(call, params, group_of, wanted);
+  std::lock_guard lock(mutex_);
+  if (is_new) graphs_[handle] = graph;
+  if (call == Call::destroy_graph) graphs_.erase(handle);
+}
+
+std::shared_ptr<ExecutableGraph> Graphs::find(CUgraphExec handle) const {
+  std::lock_guard lock(mutex_);
+  auto found = graphs_.find(handle);
+  return found == graphs_.end() ? nullptr : found->second;
+}
+
+void Graphs::context_ending(CUcontext context) {
+  std::lock_guard lock(mutex_);
+  for (auto& [handle, graph] : graphs_)
+    if (graph->context == context) graph->context_ended = true;
 }
 
 }  // namespace ikp

@@ -1,74 +1,110 @@
 #include "common/kernels.h"
 
+#include <algorithm>
+
 #include "common/driver.h"
 
 namespace ikp {
 namespace {
+
+constexpr size_t kMostShapes = 128;  // Of one kernel, so that memory stays flat when sizes keep changing.
 
 // A collective's kernel ends only when its peers have been launched, which waiting for it can prevent.
 bool waits_on_other_gpus(const std::string& name) {
   return name.find("nccl") != std::string::npos || name.find("nvshmem") != std::string::npos;
 }
 
-const char* spelling(Route route) {
-  return route == Route::graph ? "graph" : route == Route::counted ? "counted" : "direct";
-}
-
 }  // namespace
 
-std::shared_ptr<KernelState> Kernels::find(CUcontext context, CUfunction handle) {
+Kernel& Kernels::add(const std::string& name, CUcontext context, CUdevice device, CUfunction handle) {
+  bool selected = selection_.includes(name);
+  Kernel& kernel = kernels_.emplace_back();
+  kernel.id = kernels_.size();
+  kernel.name = name;
+  kernel.context = context;
+  kernel.device = device;
+  kernel.handle = handle;
+  kernel.collective = waits_on_other_gpus(name);
+  kernel.selected = selected && !kernel.collective;
+  spool_.write(Record("kernel")
+                   .number("id", kernel.id)
+                   .text("name", name)
+                   .number("device", device)
+                   .number("context", reinterpret_cast<uintptr_t>(context))
+                   .flag("selected", selected)
+                   .flag("collective", kernel.collective));
+  return kernel;
+}
+
+Kernel& Kernels::find(CUcontext context, CUfunction handle) {
   {
     std::lock_guard lock(mutex_);
-    if (auto found = live_.find({context, handle}); found != live_.end()) return found->second;
+    if (auto found = live_.find({context, handle}); found != live_.end()) return *found->second;
   }
   // Never call the driver under the lock: it calls `forget` under locks of its own.
   std::string name = name_of(handle);
   CUdevice device;
   IKP_CUDA(cuCtxGetDevice, &device);
-  bool collective = waits_on_other_gpus(name), selected = selection_.includes(name);
 
   std::lock_guard lock(mutex_);
-  auto& kernel = live_[{context, handle}];
-  if (kernel) return kernel;
-  kernel = std::make_shared<KernelState>(Kernel{next_id_++, name, context, device, handle, selected && !collective});
-  spool_.write(Record("kernel")
-                   .number("id", kernel->id)
-                   .text("name", name)
-                   .number("device", device)
-                   .number("context", reinterpret_cast<uintptr_t>(context))
-                   .flag("selected", selected)
-                   .flag("collective", collective));
-  return kernel;
+  Kernel*& kernel = live_[{context, handle}];
+  if (!kernel) kernel = &add(name, context, device, handle);
+  return *kernel;
 }
 
-void Kernels::tally(KernelState& kernel, const Shape& shape, Route route) {
-  ++kernel.launches;
+Kernel& Kernels::named(const std::string& name, CUcontext context, CUdevice device) {
   std::lock_guard lock(mutex_);
-  ++pending_[{kernel.id, route, shape}];
+  Kernel*& kernel = named_[{context, name}];
+  if (!kernel) kernel = &add(name, context, device, nullptr);
+  return *kernel;
 }
 
-void Kernels::forget(const std::function<bool(const KernelState&)>& is_gone) {
+Group& Kernels::group(Kernel& kernel, const Shape& given) {
+  std::lock_guard lock(mutex_);
+  if (auto found = kernel.groups.find(given); found != kernel.groups.end()) return *found->second;
+  bool mixed = kernel.groups.size() >= kMostShapes;
+  Group*& group = kernel.groups[mixed ? Shape{} : given];
+  if (group) return *group;
+  Shape shape = kernel.traits.as_it_runs(given);
+  group = &groups_.emplace_back(*this, kernel, groups_.size() + 1, shape, mixed);
+  spool_.write(Record("group")
+                   .number("id", group->id)
+                   .number("kernel", kernel.id)
+                   .numbers("grid", {shape.grid.begin(), shape.grid.end()})
+                   .numbers("block", {shape.block.begin(), shape.block.end()})
+                   .number("shared_bytes", shape.shared_bytes)
+                   .flag("mixed", mixed));
+  return *group;
+}
+
+size_t Kernels::count_longer_than(uint64_t ns) const {
+  std::lock_guard lock(mutex_);
+  return std::count_if(kernels_.begin(), kernels_.end(), [ns](const Kernel& each) { return each.estimated_ns > ns; });
+}
+
+void Kernels::forget(const std::function<bool(const Kernel&)>& is_gone) {
   std::lock_guard lock(mutex_);
   for (auto entry = live_.begin(); entry != live_.end();)
     entry = is_gone(*entry->second) ? live_.erase(entry) : std::next(entry);
 }
 
 void Kernels::flush() {
-  decltype(pending_) taken;
+  std::vector<uint64_t> rows;
   {
     std::lock_guard lock(mutex_);
-    taken.swap(pending_);
+    for (Group& group : groups_)
+      for (uint64_t route = 0; route < kRouteNames.size(); ++route)
+        if (uint64_t count = group.take_launches(Route(route))) rows.insert(rows.end(), {group.id, route, count});
   }
-  for (const auto& [key, count] : taken) {
-    const auto& [id, route, shape] = key;
-    spool_.write(Record("launches")
-                     .number("kernel", id)
-                     .text("route", spelling(route))
-                     .numbers("grid", {shape.grid.begin(), shape.grid.end()})
-                     .numbers("block", {shape.block.begin(), shape.block.end()})
-                     .number("shared_bytes", shape.shared_bytes)
-                     .number("count", count));
-  }
+  if (rows.empty()) return;
+  spool_.write(Record("launched").texts("routes", {kRouteNames.begin(), kRouteNames.end()}).numbers("rows", rows));
+}
+
+void Kernels::restart() {
+  std::lock_guard lock(mutex_);
+  for (Group& group : groups_) group.restart();
+  for (Kernel& kernel : kernels_) kernel.launches = kernel.counted = kernel.estimated_ns = 0;
+  launches = estimated_ns = 0;
 }
 
 }  // namespace ikp

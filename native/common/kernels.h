@@ -1,45 +1,44 @@
 // The kernels that a process has launched, and how often with which shape.
 #pragma once
 
-#include <atomic>
+#include <deque>
 #include <functional>
-#include <map>
-#include <memory>
-#include <mutex>
 
-#include "common/instrument.h"
+#include "common/kernel.h"
 #include "common/settings.h"
 #include "common/spool.h"
 
 namespace ikp {
 
-struct KernelState : Kernel {
-  explicit KernelState(Kernel kernel) : Kernel(std::move(kernel)) {}
-
-  std::atomic<uint64_t> launches{0};
-  std::atomic<uint64_t> module{0};    // The id of its "module" record, or 0 while that is not known.
-  std::atomic<bool> located{false};   // Its module has been looked for.
-  std::atomic<uint32_t> declined{0};  // A bit for each instrument that has answered `never`.
-};
-
 class Kernels {
  public:
   explicit Kernels(Spool& spool) : spool_(spool) {}
 
-  std::shared_ptr<KernelState> find(CUcontext context, CUfunction handle);
-  void tally(KernelState& kernel, const Shape& shape, Route route);
+  // The context must be current.
+  Kernel& find(CUcontext context, CUfunction handle);
+  // For a kernel that the GPU launched by itself, of which nothing else is known.
+  Kernel& named(const std::string& name, CUcontext context, CUdevice device);
+  Group& group(Kernel& kernel, const Shape& given);
+  size_t count_longer_than(uint64_t ns) const;
   // The driver gives the handles of unloaded code to other code.
-  void forget(const std::function<bool(const KernelState&)>& is_gone);
+  void forget(const std::function<bool(const Kernel&)>& is_gone);
   // Writes the launches since the last flush.
   void flush();
+  // As if nothing had been launched yet.
+  void restart();
+
+  std::atomic<uint64_t> launches{0}, estimated_ns{0};
 
  private:
+  Kernel& add(const std::string& name, CUcontext context, CUdevice device, CUfunction handle);
+
   Spool& spool_;
   Selection selection_;
-  std::mutex mutex_;
-  uint64_t next_id_ = 1;
-  std::map<std::pair<CUcontext, CUfunction>, std::shared_ptr<KernelState>> live_;
-  std::map<std::tuple<uint64_t, Route, Shape>, uint64_t> pending_;
+  mutable std::mutex mutex_;
+  std::deque<Kernel> kernels_;
+  std::deque<Group> groups_;
+  std::map<std::pair<CUcontext, CUfunction>, Kernel*> live_;
+  std::map<std::pair<CUcontext, std::string>, Kernel*> named_;
 };
 
 }  // namespace ikp

@@ -5,8 +5,8 @@
 
 namespace ikp {
 
-// Call once, as the collector starts. The child of a fork inherits the spool, held locks and the exit handlers, but
-// neither our threads nor a usable driver, so there the collector does nothing.
+// The child of a fork inherits the spool, held locks and the exit handlers, but neither our threads nor a usable
+// driver, so there the collector does nothing. A child that is forked before `watch_for_fork` is a process like any.
 void watch_for_fork();
 bool is_forked_child();
 

@@ -1,5 +1,7 @@
 #include "common/process.h"
 
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cctype>
@@ -13,11 +15,11 @@ namespace ikp {
 Record process_record(const char* collector) {
   using namespace std::chrono;
   Record record("ikp-wb spool");
-  record.number("format", 1).text("collector", collector).number("pid", getpid());
+  record.number("format", 2).text("collector", collector).number("pid", getpid());
   record.number("started_ms", duration_cast<milliseconds>(system_clock::now().time_since_epoch()).count());
   // Innermost launcher first: torchrun may run under srun. workbench/record/ranks.py has the same list.
-  for (const char* name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+                           "PALS_RANKID", "FLUX_TASK_RANK", "SLURM_PROCID"}) {
     const char* rank = std::getenv(name);
     if (rank && std::isdigit(static_cast<unsigned char>(*rank)))
       return record.number("rank", std::strtoull(rank, nullptr, 10));
@@ -49,6 +51,20 @@ Record device_record(CUdevice device) {
       .number("threads_per_sm", attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR))
       .number("registers_per_sm", attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR))
       .number("shared_bytes_per_sm", attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR));
+}
+
+uint32_t thread_id() {
+  thread_local const uint32_t id = syscall(SYS_gettid);
+  return id;
+}
+
+bool is_autograd_thread() {
+  thread_local const bool is_so = [] {
+    char name[16] = {};
+    prctl(PR_GET_NAME, name);
+    return std::string_view(name).rfind("pt_autograd", 0) == 0;
+  }();
+  return is_so;
 }
 
 }  // namespace ikp

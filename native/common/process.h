@@ -11,4 +11,8 @@ namespace ikp {
 Record process_record(const char* collector);
 Record device_record(CUdevice device);
 
+uint32_t thread_id();
+// Whether this is one of the threads that run PyTorch's backward pass.
+bool is_autograd_thread();
+
 }  // namespace ikp

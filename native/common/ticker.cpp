@@ -43,4 +43,16 @@ Ticker::~Ticker() {
   thread_.join();
 }
 
+void Background::start(Clock::duration period, std::function<void()> step) {
+  std::lock_guard lock(mutex_);
+  if (!stopped_) tickers_.emplace_back(period, std::move(step));
+}
+
+void Background::stop() {
+  std::list<Ticker> running;  // Destroyed, and so joined, once the lock is free.
+  std::lock_guard lock(mutex_);
+  stopped_ = true;
+  running.swap(tickers_);
+}
+
 }  // namespace ikp

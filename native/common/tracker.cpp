@@ -1,55 +1,58 @@
 #include "common/tracker.h"
 
-#include "common/driver.h"
+#include <thread>
+
 #include "common/process.h"
 
 namespace ikp {
 namespace {
 
+constexpr uint64_t kUnknownNs = 1'000'000'000;
+// A launch that began while the collector rested has passed no gate. This is time for it to be done.
+constexpr auto kWakingTime = std::chrono::milliseconds(20);
+
+bool counts(const Turns::Slot* slot) { return slot && slot->instrument->route() == Route::counted; }
+
 bool ends_capture(Call call) { return call == Call::end_capture || call == Call::end_capture_per_thread; }
-
-// A capture that begins on another device forbids this thread's allocations too, and would be spoiled by one.
-class RelaxedCapture {
- public:
-  RelaxedCapture() { exchange_(&mode_); }
-  ~RelaxedCapture() { exchange_(&mode_); }
-
- private:
-  decltype(&cuThreadExchangeStreamCaptureMode) exchange_ = IKP_DRIVER(cuThreadExchangeStreamCaptureMode);
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-};
 
 }  // namespace
 
+uint64_t longest_launch_ns(const Group& group) {
+  const uint64_t slowed_ns = group.slowed_ns;
+  return slowed_ns ? slowed_ns : kUnknownNs;
+}
+
 thread_local std::optional<Tracker::Pending> Tracker::pending_;
 
-Tracker::Tracker(Spool& spool, Instruments instruments, Locate locate)
-    : spool_(spool), slots_(instruments.size()), locate_(std::move(locate)), kernels_(spool) {
-  for (size_t i = 0; i < slots_.size(); ++i) slots_[i].instrument = std::move(instruments[i]);
-}
+Tracker::Tracker(Spool& spool, Instruments instruments, Observer& observer)
+    : spool_(spool), observer_(observer), turns_(spool, std::move(instruments)), kernels_(spool), pauses_(observer) {}
 
-template <typename Step>
-bool Tracker::use(Slot& slot, Step step) {
-  bool done = attempt(spool_, slot.instrument->part(), [&] {
-    RelaxedCapture relaxed;
-    step(*slot.instrument);
-  });
-  if (!done) slot.usable = false;
-  return done;
-}
-
-Gate& Tracker::gate_of(CUdevice device) {
+// The context must be current the first time.
+Gate& Tracker::gate_of(CUcontext context) {
   std::unique_lock lock(gates_mutex_);
+  if (auto found = contexts_.find(context); found != contexts_.end()) return *found->second;
+  lock.unlock();
+  CUdevice device;
+  IKP_CUDA(cuCtxGetDevice, &device);
+  lock.lock();
   auto [entry, is_new] = gates_.try_emplace(device);
+  contexts_[context] = &entry->second;
   lock.unlock();
   if (is_new) spool_.write(device_record(device));
   return entry->second;
 }
 
-Gate& Tracker::current_gate() {
-  CUdevice device;
-  IKP_CUDA(cuCtxGetDevice, &device);
-  return gate_of(device);
+std::vector<std::pair<CUcontext, Gate*>> Tracker::contexts() {
+  std::lock_guard lock(gates_mutex_);
+  return {contexts_.begin(), contexts_.end()};
+}
+
+// A launch of a CUkernel or a graph runs in its stream's context, which need not be the current one.
+CUcontext Tracker::enter_context(Pending& pending, CUcontext current, CUstream stream) {
+  CUcontext context = context_of(stream);
+  if (!context || context == current) return current;
+  pending.context.emplace(context);
+  return context;
 }
 
 bool Tracker::is_captured(CUstream stream) const {
@@ -58,84 +61,120 @@ bool Tracker::is_captured(CUstream stream) const {
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-// Waiting for the GPU while any stream is capturing is an error that spoils the capture.
-bool Tracker::is_wanted(const KernelState& kernel) const {
-  return kernel.selected && following_ && captures_ == 0 && kernel.declined + 1 != uint64_t{1} << slots_.size();
+// The gate is held alone. Waiting for the GPU while any stream is capturing is an error that spoils the capture.
+bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
+  if (!may_pause() || !gate_of(kernel.context).wait_until_idle(kernel, stream)) return false;
+  pending.pause.emplace(pauses_);
+  return true;
 }
 
-Tracker::Slot* Tracker::choose(KernelState& kernel, Launch& launch) {
-  Slot* chosen = nullptr;
-  for (size_t i = slots_.size(); i-- > 0;) {
-    if (kernel.declined >> i & 1) continue;
-    Demand demand = Demand::never;
-    launch.wanted_by_another = chosen;
-    if (slots_[i].usable) use(slots_[i], [&](Instrument& instrument) { demand = instrument.wants(launch); });
-    if (demand == Demand::never) kernel.declined |= 1u << i;
-    if (demand == Demand::now) chosen = &slots_[i];
-  }
-  return chosen;
+void Tracker::prepare(CUcontext context) {
+  if (may_pause()) observer_.prepare(context);
 }
 
-void Tracker::enter_launch(Pending& pending, Call call, CUcontext context, const void* params) {
-  auto [handle, given] = launch_arguments(call, params);
-  if (!handle) return;
+void Tracker::note_launch() {
+  if (!first_launch_ns_) first_launch_ns_ = now_ns();
+}
+
+void Tracker::locate(Kernel& kernel) {
+  std::lock_guard lock(kernel.locating);
+  if (kernel.located) return;
   try {
-    pending.kernel = kernels_.find(context, handle);
+    kernel.module = observer_.locate(kernel);
+  } catch (const Failure&) {
+    // A kernel has faulted, and now every call fails. Its name may yet tell which cubin it is in.
+  }
+  kernel.traits = traits_.of(kernel.module, kernel.name);
+  kernel.located = true;
+  if (kernel.module) spool_.write(Record("located").number("kernel", kernel.id).number("module", kernel.module));
+}
+
+Group& Tracker::group_of(Kernel& kernel, const Shape& given) {
+  // Before an instrument loads code of its own, which would hide which module is the kernel's.
+  if (!kernel.located) locate(kernel);
+  return kernels_.group(kernel, given);
+}
+
+void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const void* params) {
+  auto [handle, given] = launch_arguments(call, params);
+  if (!handle || resting_) return;
+  CUstream stream = stream_of(call, params);
+  CUcontext context = enter_context(pending, current, stream);
+  if (!context) return;
+  Kernel* found;
+  try {
+    found = &kernels_.find(context, handle);
   } catch (const Failure& failure) {
     if (failure.code() == "MISSING_SYMBOL") throw;
     return;  // No kernel has this handle, or the context has faulted: the driver tells the program so.
   }
-  KernelState& kernel = *pending.kernel;
-  // It runs when its graph does.
-  if (is_captured(stream_of(call, params))) return;
-  // Before an instrument loads code of its own, which would hide which module is the kernel's.
-  locate(kernel);
-  Launch& launch = pending.launch.emplace(
-      Launch{kernel, kernel.module, given.shape, given, stream_of(call, params), kernel.launches + 1});
-  Gate& gate = gate_of(kernel.device);
-  if (is_wanted(kernel)) {
+  Kernel& kernel = *found;
+  if (is_captured(stream)) {
+    pending.captured = &kernel;  // It runs when its graph does.
+    return;
+  }
+  Group* group = &group_of(kernel, given.shape);
+  Launch launch = launch_of(*group, given, stream);
+  Gate& gate = gate_of(context);
+  if (observing_) note_launch();
+
+  Turns::Slot* slot = may_pause() ? turns_.choose(launch) : nullptr;
+  const bool is_awaited =
+      may_pause() && kernel.selected && !counts(slot) && observer_.wants_pause(context, longest_launch_ns(*group));
+  if (slot || is_awaited) {
     pending.alone = gate.acquire<Gate::Alone>(following_);
-    // Asked again: a capture may have begun during the wait.
-    Slot* slot = is_wanted(kernel) ? choose(kernel, launch) : nullptr;
-    if (slot && following_ && gate.wait_until_idle(launch) &&
-        use(*slot, [&](Instrument& instrument) { instrument.begin(launch); }))
-      pending.measuring = slot;
+    // Asked again: another thread may have launched the kernel during the wait.
+    launch.ordinal = kernel.launches + 1;
+    slot = turns_.choose(launch);
+    if ((slot || is_awaited) && pause(pending, kernel, stream)) {
+      if (is_awaited) observer_.use_pause(context);
+      if (!counts(slot)) prepare(context);
+      if (slot && turns_.begin(*slot, launch)) pending.measuring = slot;
+      if (!pending.measuring) pending.pause.reset();
+    }
   } else {
     pending.passing = gate.acquire<Gate::Passing>(following_);
   }
+  if (!pending.measuring) prepare(context);
+  // This call's exit may not be reported any more, so nothing may be held.
+  if (resting_) return pending_.reset();
+  if (!observing_ && !pending.measuring) return;
+  pending.launch.emplace(launch);
+  const Route route = pending.measuring ? pending.measuring->instrument->route() : Route::direct;
+  observer_.launching({group, nullptr, route, launch.ordinal, group->launches});
+}
+
+void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
+  const uint64_t start_ns = now_ns();
+  const bool ran = gate_of(launch.kernel.context).wait_until_idle(launch.kernel, launch.stream) && launched;
+  const uint64_t end_ns = now_ns();
+  if (ran) launch.group.slowed_ns = end_ns - start_ns;
+  if (ran && counts(&slot)) observer_.counted(launch, start_ns, end_ns);
+  turns_.end(slot, launch, ran);
 }
 
 void Tracker::exit_launch(Pending& pending, bool succeeded) {
   const Launch& launch = *pending.launch;
-  if (pending.measuring) {
-    bool ran = gate_of(launch.kernel.device).wait_until_idle(launch) && succeeded;
-    use(*pending.measuring, [&](Instrument& instrument) { instrument.end(launch, ran); });
-  }
-  if (!succeeded) return;
-  kernels_.tally(*pending.kernel, launch.shape,
-                 pending.measuring ? pending.measuring->instrument->route() : Route::direct);
+  if (pending.measuring) end_turn(*pending.measuring, launch, succeeded);
+  if (!succeeded) return observer_.launch_refused();
+  launch.group.launched(pending.measuring ? pending.measuring->instrument->route() : Route::direct);
   // Counts are in the spool at once, so the launch that they are of must be too.
   if (pending.measuring || launch.ordinal == 1) kernels_.flush();
 }
 
-void Tracker::locate(KernelState& kernel) {
-  if (kernel.located || kernel.located.exchange(true)) return;
-  try {
-    kernel.module = locate_(kernel);
-  } catch (const Failure&) {
-    return;  // A kernel has faulted, and now every call fails. Its name may yet tell which cubin it is in.
-  }
-  if (kernel.module) spool_.write(Record("located").number("kernel", kernel.id).number("module", kernel.module));
-}
-
 void Tracker::enter(Call call, CUcontext context, const void* params) {
-  if (!following_ || !context) return;
+  if (!following_ || (launches_graph(call) && LaunchSwap::handle_trial(params))) return;
   Pending& pending = pending_.emplace();
   bool done = attempt(spool_, "launches", [&] {
     if (launches_kernel(call)) {
       enter_launch(pending, call, context, params);
-    } else if (call == Call::begin_capture || launches_graph(call)) {
-      pending.passing = current_gate().acquire<Gate::Passing>(following_);
+    } else if (launches_graph(call)) {
+      enter_graph(pending, call, context, params);
+    } else if (call == Call::begin_capture) {
+      pending.beside_change = changing_.acquire<Gate::Passing>(following_);
+      if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
+        pending.passing = gate_of(own).acquire<Gate::Passing>(following_);
+      pending.context.reset();
     } else if (ends_capture(call)) {
       pending.ends_capture = is_captured(stream_of(call, params));
     }
@@ -148,38 +187,88 @@ void Tracker::exit(Call call, CUcontext context, const void* params, bool succee
   bool done = attempt(spool_, "launches", [&] {
     if (launches_kernel(call)) {
       if (pending_->launch) exit_launch(*pending_, succeeded);
-      if (pending_->kernel && succeeded) locate(*pending_->kernel);
+      if (pending_->captured && succeeded) locate(*pending_->captured);
     } else if (ends_capture(call)) {
       // A spoiled capture ends with an error, and one ended from the wrong thread may go on.
       if (pending_->ends_capture && !is_captured(stream_of(call, params))) --captures_;
-    } else if (!succeeded) {
-      return;
-    } else if (call == Call::begin_capture) {
-      ++captures_;
     } else if (launches_graph(call)) {
-      graphs_.for_each_kernel(as<CUgraphExec>(params), [&](KernelState& kernel, const Shape& shape) {
-        kernels_.tally(kernel, shape, Route::graph);
-      });
-    } else {
-      graphs_.follow(call, params, [&](CUfunction handle) {
-        auto kernel = kernels_.find(context, handle);
-        locate(*kernel);
-        return kernel;
-      });
+      if (pending_->graph && !succeeded) observer_.launch_refused();
+      if (pending_->graph && succeeded)
+        for (auto [group, nodes] : pending_->graph->groups) group->launched(Route::graph, nodes);
+    } else if (succeeded && call == Call::begin_capture) {
+      ++captures_;
+    } else if (succeeded) {
+      follow_graph(call, context, params);
     }
   });
   if (!done) following_ = false;
   pending_.reset();
 }
 
+// Returns once every launch call that is under way has returned.
+void Tracker::pass_all_gates() {
+  for (auto [context, gate] : contexts()) gate->acquire<Gate::Alone>(following_);
+}
+
+// Runs the step with the context current and idle, and other threads' launches on its device held back. One device is
+// held at a time, so that a collective that runs there still gets its peers.
+template <typename Step>
+void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
+  const Gate::Alone alone = gate.acquire<Gate::Alone>(following_);
+  const CurrentContext current(context);
+  IKP_DRIVER(cuCtxSynchronize)();
+  step();
+}
+
+bool Tracker::attend(Attention attention) {
+  const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
+  if (captures_ > 0 || !following_) return false;
+  if (resting_.exchange(false)) {
+    observer_.follow_kernel_launches(true);
+    std::this_thread::sleep_for(kWakingTime);
+  }
+  observing_ = false;
+  auto change_over = [&] {
+    observer_.attend(attention);
+    observing_ = attention == Attention::observing;
+    resting_ = attention == Attention::resting;
+  };
+  const auto all = contexts();
+  if (all.empty()) change_over();
+  for (const auto& each : all) {
+    while_idle(each.first, *each.second, [&] {
+      observer_.attend_context(each.first, attention);
+      if (&each == &all.back()) change_over();
+    });
+  }
+  if (resting_) {
+    pass_all_gates();
+    observer_.follow_kernel_launches(false);
+  }
+  return true;
+}
+
+void Tracker::restart() {
+  observer_.restart();
+  kernels_.restart();
+  pauses_.restart();
+  first_launch_ns_ = 0;
+  turns_.tell_all([](Instrument& instrument) { instrument.restart(); });
+}
+
 void Tracker::module_loaded(uint64_t module, std::string_view cubin) {
-  for (Slot& slot : slots_)
-    attempt(spool_, slot.instrument->part(), [&] { slot.instrument->module_loaded(module, cubin); });
+  traits_.read(module, cubin);
+  turns_.tell_all([&](Instrument& instrument) { instrument.module_loaded(module, cubin); });
 }
 
 void Tracker::context_ending(CUcontext context) {
-  for (Slot& slot : slots_) attempt(spool_, slot.instrument->part(), [&] { slot.instrument->context_ending(context); });
-  kernels_.forget([context](const KernelState& kernel) { return kernel.context == context; });
+  const Gate::Passing beside_change = changing_.acquire<Gate::Passing>(following_);
+  turns_.tell_all([&](Instrument& instrument) { instrument.context_ending(context); });
+  kernels_.forget([context](const Kernel& kernel) { return kernel.context == context; });
+  graphs_.context_ending(context);
+  swap_.context_ending(context);
+  std::lock_guard lock(gates_mutex_);
+  contexts_.erase(context);
 }
 
 void Tracker::warn_if_stuck() {

@@ -3,24 +3,35 @@
 
 #include <optional>
 
+#include "common/driver.h"
 #include "common/gate.h"
-#include "common/graphs.h"
+#include "common/graph_steps.h"
+#include "common/kernels.h"
+#include "common/observer.h"
+#include "common/pauses.h"
+#include "common/traits.h"
+#include "common/turns.h"
 
 namespace ikp {
 
 class Tracker {
  public:
-  // Called once for each kernel, within the call that first uses it; returns the id of its module, or 0.
-  using Locate = std::function<uint64_t(const Kernel&)>;
-
-  Tracker(Spool& spool, Instruments instruments, Locate locate);
+  // It begins by waiting: see `attend`.
+  Tracker(Spool& spool, Instruments instruments, Observer& observer);
 
   // Each `enter` is followed by an `exit` on the same thread. Neither throws.
   void enter(Call call, CUcontext context, const void* params);
   void exit(Call call, CUcontext context, const void* params, bool succeeded);
 
+  // Waits for the work that has been launched, then changes over. It refuses while a stream is capturing.
+  bool attend(Attention attention);
+  // As if nothing had been launched yet. It may not be observing.
+  void restart();
+
   Kernels& kernels() { return kernels_; }
-  bool is_capturing() const { return captures_ > 0; }
+  Pauses& pauses() { return pauses_; }
+  // When the first launch was observed, or 0.
+  uint64_t first_launch_ns() const { return first_launch_ns_; }
   // For when no more callbacks will come.
   void stop_following() { following_ = false; }
   void module_loaded(uint64_t module, std::string_view cubin);
@@ -28,42 +39,65 @@ class Tracker {
   void warn_if_stuck();
 
  private:
-  struct Slot {
-    std::unique_ptr<Instrument> instrument;
-    std::atomic<bool> usable{true};
-  };
   // What a thread keeps from entering a call to leaving it.
   struct Pending {
-    Gate::Passing passing;
+    std::optional<CurrentContext> context;
+    Gate::Passing beside_change, passing;
     Gate::Alone alone;
-    std::shared_ptr<KernelState> kernel;
+    std::optional<Pauses::Pause> pause;
     std::optional<Launch> launch;
-    Slot* measuring = nullptr;
+    Turns::Slot* measuring = nullptr;
+    std::shared_ptr<const GraphKernels> graph;
+    Kernel* captured = nullptr;
     bool ends_capture = false;
   };
 
-  Gate& current_gate();
-  Gate& gate_of(CUdevice device);
+  // tracker.cpp
+  Gate& gate_of(CUcontext context);
+  std::vector<std::pair<CUcontext, Gate*>> contexts();
+  CUcontext enter_context(Pending& pending, CUcontext current, CUstream stream);
   bool is_captured(CUstream stream) const;
-  bool is_wanted(const KernelState& kernel) const;
+  bool may_pause() const { return observing_ && following_ && captures_ == 0; }
+  bool pause(Pending& pending, const Kernel& kernel, CUstream stream);
+  void prepare(CUcontext context);
+  void note_launch();
+  Group& group_of(Kernel& kernel, const Shape& given);
+  void locate(Kernel& kernel);
   void enter_launch(Pending& pending, Call call, CUcontext context, const void* params);
-  Slot* choose(KernelState& kernel, Launch& launch);
   void exit_launch(Pending& pending, bool succeeded);
-  void locate(KernelState& kernel);
+  void end_turn(Turns::Slot& slot, const Launch& launch, bool launched);
+  void pass_all_gates();
   template <typename Step>
-  bool use(Slot& slot, Step step);
+  void while_idle(CUcontext context, Gate& gate, Step step);
+
+  // tracker_graphs.cpp
+  Group& group_of_node(CUcontext context, const CUDA_KERNEL_NODE_PARAMS& node);
+  void follow_graph(Call call, CUcontext context, const void* params);
+  std::set<Group*> wanted_groups(const GraphKernels& kernels, CUcontext context, CUstream stream);
+  void enter_graph(Pending& pending, Call call, CUcontext context, const void* params);
+  bool run_in_steps(ExecutableGraph& graph, CUstream stream, const void* params);
+  std::optional<Route> run_step(GraphStep& step, CUstream stream);
 
   static thread_local std::optional<Pending> pending_;
 
   Spool& spool_;
-  std::vector<Slot> slots_;
-  Locate locate_;
+  Observer& observer_;
+  Turns turns_;
   Kernels kernels_;
+  ModuleTraits traits_;
   Graphs graphs_;
-  std::atomic<bool> following_{true};
+  LaunchSwap swap_;
+  Pauses pauses_;
+  std::atomic<bool> following_{true}, observing_{false}, resting_{false};
   std::atomic<int> captures_{0};
+  std::atomic<uint64_t> first_launch_ns_{0};
+  Gate changing_;  // Held alone by `attend`, whose waits would spoil a capture or outlive a context.
   std::mutex gates_mutex_;
   std::map<CUdevice, Gate> gates_;
+  std::map<CUcontext, Gate*> contexts_;
 };
+
+// How long a launch of the group can take, as far as is known.
+uint64_t longest_launch_ns(const Group& group);
 
 }  // namespace ikp

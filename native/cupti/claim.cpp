@@ -30,7 +30,7 @@ void close_in_child() {
 SamplerClaim::SamplerClaim(CUdevice device) : slot_(device % held.size()) {
   [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, close_in_child);
   CUuuid uuid;
-  IKP_CUDA(cuDeviceGetUuid, &uuid, device);
+  IKP_CUDA(cuDeviceGetUuid_v2, &uuid, device);  // The first version gives every MIG instance its GPU's.
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
   char* end = address.sun_path + 1;

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "common/process.h"
+#include "common/ranges.h"
 #include "cupti/instruments.h"
 #include "cupti/library.h"
 
@@ -15,12 +16,20 @@ namespace {
 
 constexpr auto kDrainPeriod = std::chrono::milliseconds(50);
 
+// CUPTI's number for the driver call that this thread is in, which its activity records will have too.
+thread_local uint32_t correlation = 0;
+
 std::optional<Call> followed_call(CUpti_CallbackId id) {
   switch (id) {
 #define IKP_CASE(name, kind)           \
   case CUPTI_DRIVER_TRACE_CBID_##name: \
     return Call::kind;
     IKP_FOLLOWED_CALLS(IKP_CASE)
+#undef IKP_CASE
+#define IKP_CASE(name, id, kind) \
+  case id:                       \
+    return Call::kind;
+    IKP_NEWER_CALLS(IKP_CASE)
 #undef IKP_CASE
     default:
       return std::nullopt;
@@ -33,29 +42,45 @@ Collector::Collector(const std::string& folder, std::function<void()> finish_at_
     : spool_(folder),
       modules_(spool_),
       samplers_(spool_),
-      tracker_(spool_, make_instruments(spool_, samplers_),
-               [this](const Kernel& kernel) { return modules_.locate(kernel); }),
+      tracker_(spool_, make_instruments(spool_, samplers_, activity_), *this),
+      ledger_(spool_, tracker_.kernels()),
+      activity_(spool_, ledger_),
+      stacks_(spool_),
+      scope_(spool_, tracker_, *this),
       finish_at_exit_(std::move(finish_at_exit)) {
   spool_.write(process_record("CUPTI"));
 }
 
+#define IKP_LOADING_ID(name) CUPTI_DRIVER_TRACE_CBID_##name,
+#define IKP_FOLLOWED_ID(name, kind) IKP_LOADING_ID(name)
+#define IKP_NEWER_ID(name, id, kind) id,
+
 void Collector::subscribe() {
+  Inside inside;
   attempt(spool_, "collector", [this] {
     uint32_t version = 0;
     IKP_CUPTI(cuptiGetVersion, &version);
     spool_.write(Record("library").text("version", std::to_string(version)));
-    CUpti_SubscriberHandle subscriber;
-    IKP_CUPTI(cuptiSubscribe, &subscriber, &Collector::callback, this);
+    IKP_CUPTI(cuptiSubscribe, &subscriber_, &Collector::callback, this);
     modules_.use_own_hash();
-    IKP_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     for (CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
                                 CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING})
-      IKP_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
-#define IKP_LOADING_ID(name) CUPTI_DRIVER_TRACE_CBID_##name,
-#define IKP_FOLLOWED_ID(name, kind) IKP_LOADING_ID(name)
-    for (CUpti_CallbackId id : {IKP_FOLLOWED_CALLS(IKP_FOLLOWED_ID) IKP_LOADING_CALLS(IKP_LOADING_ID)})
-      IKP_CUPTI(cuptiEnableCallback, 1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+      IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+    for (CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+                                IKP_GRAPH_CALLS(IKP_FOLLOWED_ID) IKP_LOADING_CALLS(IKP_LOADING_ID)})
+      IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    // An older library refuses these.
+    for (CUpti_CallbackId id : {IKP_NEWER_CALLS(IKP_NEWER_ID)})
+      IKP_CUPTI_FUNCTION(cuptiEnableCallback)(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    follow_kernel_launches(true);
+    scope_.begin();
   });
+}
+
+void Collector::follow_kernel_launches(bool on) {
+  for (CUpti_CallbackId id : {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID)})
+    IKP_CUPTI(cuptiEnableCallback, on, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
 void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -75,10 +100,10 @@ void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_Callback
 void Collector::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   std::optional<Call> followed = followed_call(id);
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (finished_ || !call.context) return;
-    // Setting a sampler up allocates, which would spoil a capture.
-    bool launches = followed && (launches_kernel(*followed) || launches_graph(*followed));
-    if (launches && !tracker_.is_capturing() && samplers_.prepare(call.context)) finish_at_exit_();
+    if (finished_) return;
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart) scope_.profiler_switched(true);
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) scope_.profiler_switched(false);
+    correlation = call.correlationId;
     if (cupti_shut_down) tracker_.stop_following();
     modules_.entering_call();
     if (followed) tracker_.enter(*followed, call.context, call.functionParams);
@@ -106,21 +131,25 @@ void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
 }
 
 void Collector::context_created() {
-  std::lock_guard lock(profiler_mutex());
-  if (ticker_) return;
-  auto initialize = [] {
-    auto params = sized<CUpti_Profiler_Initialize_Params>();
-    IKP_CUPTI(cuptiProfilerInitialize, &params);
-  };
-  // Any earlier, this fails with CUPTI_ERROR_UNKNOWN.
-  bool needed = number_setting("LAUNCHES", 1) || number_setting("SAMPLES", 1);
-  if (needed && !attempt(spool_, "collector", initialize)) cupti_shut_down = true;
-  ticker_ = std::make_unique<Ticker>(kDrainPeriod, [this] { tick(); });
-  finish_at_exit_();
+  std::call_once(started_, [this] {
+    auto initialize = [] {
+      auto params = sized<CUpti_Profiler_Initialize_Params>();
+      IKP_CUPTI(cuptiProfilerInitialize, &params);
+    };
+    // Any earlier, this fails with CUPTI_ERROR_UNKNOWN.
+    bool needed = number_setting("LAUNCHES", 1) || number_setting("SAMPLES", 1);
+    if (needed && !attempt(spool_, "collector", initialize)) cupti_shut_down = true;
+    writer_.start(kDrainPeriod, [this] { tick(); });
+    windows_.start(kDrainPeriod, [this] {
+      Inside inside;
+      scope_.tick();
+    });
+    finish_at_exit_();
+  });
 }
 
 void Collector::context_ending(CUcontext context) {
-  samplers_.stop(context);
+  samplers_.context_ending(context);
   tracker_.context_ending(context);
   tracker_.kernels().flush();
   modules_.context_ending(context);
@@ -133,7 +162,7 @@ void Collector::module_loaded(CUcontext context, const CUpti_ModuleResourceData&
 void Collector::module_unloading(CUcontext context, const CUpti_ModuleResourceData& module) {
   uint64_t id = modules_.unloading(context, module);
   std::string_view cubin(module.pCubin, module.pCubin ? module.cubinSize : 0);
-  tracker_.kernels().forget([&](const KernelState& kernel) {
+  tracker_.kernels().forget([&](const Kernel& kernel) {
     if (kernel.module) return kernel.module == id;
     return kernel.context == context && (cubin.empty() || cubin.find(kernel.name) != cubin.npos);
   });
@@ -147,29 +176,113 @@ void Collector::shutting_down(const CUpti_StateData& state) {
   check_cupti(state.notification.result, state.notification.message ? state.notification.message : "CUPTI shut down");
 }
 
+void Collector::prepare(CUcontext context) {
+  if (samplers_.is_prepared(context)) return;
+  const Pauses::Pause pause(tracker_.pauses());
+  samplers_.prepare(context);
+  finish_at_exit_();
+}
+
+bool Collector::wants_pause(CUcontext context, uint64_t at_most_ns) {
+  return samplers_.outgrows_period(context, at_most_ns);
+}
+
+void Collector::use_pause(CUcontext context) { samplers_.stop(context); }
+
+void Collector::launching(const Observed& launch) {
+  if (!activity_.is_enabled()) return;
+  ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier)});
+}
+
+// CUPTI does not time a counted launch, so the host's wait for it stands in.
+void Collector::counted(const Launch& launch, uint64_t start_ns, uint64_t end_ns) {
+  if (!activity_.is_enabled()) return;
+  uint32_t stream = 0;
+  IKP_CUPTI_FUNCTION(cuptiGetStreamIdEx)(launch.kernel.context, launch.stream, false, &stream);
+  const Work work{{start_ns, end_ns}, uint32_t(launch.kernel.device), stream};
+  Ledger::Entries(ledger_).kernel(correlation, work, launch.kernel.name.c_str(), launch.shape);
+}
+
+void Collector::launch_refused() {
+  if (activity_.is_enabled()) ledger_.issue({correlation, {}, 0, {}});
+}
+
+// Activity records cannot be switched on beside a sampler. It is kept until then, since CUPTI needs one or the other
+// to learn of the code that is loaded.
+void Collector::attend_context(CUcontext context, Attention attention) {
+  if (takes_times_ && attention != Attention::resting && !activity_.is_enabled()) return samplers_.stop(context);
+  samplers_.set_paused(context, attention != Attention::observing);
+}
+
+void Collector::attend(Attention attention) {
+  ledger_.set_observing(attention == Attention::observing);
+  if (!takes_times_) return;
+  if (attention == Attention::resting) {
+    activity_.disable();
+    activity_.collect();
+  } else {
+    activity_.enable();
+  }
+}
+
+void Collector::write_sums() {
+  ledger_.write_sums();
+  samplers_.drain(true);
+}
+
+void Collector::write_events() {
+  // Only stopping hands over the last samples. It waits for the kernels that run, so their times come in too.
+  samplers_.stop_all();
+  activity_.collect();
+  ledger_.write_sums();
+  if (takes_times_) ledger_.write_events();
+}
+
+void Collector::restart() {
+  samplers_.restart();
+  ledger_.restart();
+}
+
 void Collector::tick() {
   Inside inside;
   attempt(spool_, "collector", [this] {
-    bool flush = schedule_.is_due();
-    if (flush) tracker_.kernels().flush();
     tracker_.warn_if_stuck();
-    samplers_.drain(flush);
+    if (schedule_.is_due() && scope_.has_news()) return scope_.write();
+    samplers_.drain(false);
   });
+}
+
+void Collector::range_changed() {
+  Inside inside;
+  scope_.range_changed();
+}
+
+bool Collector::start() {
+  Inside inside;
+  return !is_forked_child() && scope_.start();
+}
+
+bool Collector::stop() {
+  Inside inside;
+  return !is_forked_child() && scope_.stop();
 }
 
 void Collector::finish() {
   if (is_forked_child() || finished_.exchange(true)) return;
   Inside inside;
   attempt(spool_, "collector", [this] {
-    ticker_.reset();
-    tracker_.kernels().flush();
-    // Stopping waits for the kernels that still run, so what is known is written first.
-    samplers_.drain(true);
+    scope_.freeze();
+    writer_.stop();
     Ticker reminder(std::chrono::seconds(20), [] {
       std::fputs("ikp-wb: the program is exiting, and CUPTI waits for its kernels; Ctrl-C keeps the recording\n",
                  stderr);
     });
-    samplers_.stop_all();
+    // What follows waits for the kernels that still run, so what is known is written first.
+    scope_.write();
+    windows_.stop();
+    activity_.take_back();
+    write_events();
+    tracker_.kernels().flush();
     spool_.write(Record("end"));
   });
 }

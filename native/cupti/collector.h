@@ -4,18 +4,23 @@
 #include <cupti_callbacks.h>
 
 #include "common/lifetime.h"
-#include "common/tracker.h"
+#include "common/scope.h"
+#include "cupti/activity.h"
 #include "cupti/modules.h"
 #include "cupti/samplers.h"
 
 namespace ikp {
 
-class Collector {
+class Collector : private Observer {
  public:
   // `finish_at_exit` is called whenever CUPTI may have made state that it tears down at exit.
   Collector(const std::string& folder, std::function<void()> finish_at_exit);
 
   void subscribe();
+  void range_changed();
+  // For a program that records parts of itself. They fail while a stream is capturing.
+  bool start();
+  bool stop();
   // Writes all that is left. Later callbacks do nothing.
   void finish();
 
@@ -30,14 +35,39 @@ class Collector {
   void shutting_down(const CUpti_StateData& state);
   void tick();
 
+  uint64_t locate(const Kernel& kernel) override { return modules_.locate(kernel); }
+  bool can_step_graphs() const override { return true; }
+  void prepare(CUcontext context) override;
+  bool wants_pause(CUcontext context, uint64_t at_most_ns) override;
+  void use_pause(CUcontext context) override;
+  void launching(const Observed& launch) override;
+  void counted(const Launch& launch, uint64_t start_ns, uint64_t end_ns) override;
+  void launch_refused() override;
+  void pause_began() override { ledger_.begin_blind(); }
+  void pause_ended() override { ledger_.end_blind(); }
+  void attend_context(CUcontext context, Attention attention) override;
+  void attend(Attention attention) override;
+  void follow_kernel_launches(bool on) override;
+  uint64_t measured_ns() const override { return ledger_.measured_ns(); }
+  void write_sums() override;
+  void write_events() override;
+  void restart() override;
+
   Spool spool_;
   Modules modules_;
   Samplers samplers_;
   Tracker tracker_;
+  Ledger ledger_;
+  Activity activity_;
+  Stacks stacks_;
+  Scope scope_;
+  const bool takes_times_ = number_setting("TIMES", 1);
   std::function<void()> finish_at_exit_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::once_flag started_;
   std::atomic<bool> finished_{false};
   FlushSchedule schedule_;
-  std::unique_ptr<Ticker> ticker_;
+  Background writer_, windows_;
 };
 
 }  // namespace ikp

@@ -1,8 +1,12 @@
-// What the driver calls in the library that CUDA_INJECTION64_PATH names, from inside cuInit.
+// What the driver calls in the library that CUDA_INJECTION64_PATH names, from inside cuInit; and what a Python program
+// calls that records parts of itself (workbench/record/live.py).
 #include <cstdio>
 #include <cstdlib>
 
+#include "common/ranges.h"
 #include "cupti/collector.h"
+
+#define IKP_EXPORTED extern "C" __attribute__((visibility("default")))
 
 namespace {
 
@@ -16,15 +20,20 @@ void finish_at_exit() {
 
 }  // namespace
 
-extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
+IKP_EXPORTED int InitializeInjection() {
   if (collector) return 1;
   try {
     collector = new ikp::Collector(ikp::text_setting("SPOOL"), finish_at_exit);
     ikp::watch_for_fork();
     finish_at_exit();
+    ikp::ranges().on_chosen_changed([] { collector->range_changed(); });
     collector->subscribe();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ikp-wb: this process is not recorded: %s\n", error.what());
   }
   return 1;  // Whatever happened, the program runs.
 }
+
+IKP_EXPORTED int ikp_wb_start() { return collector && collector->start(); }
+
+IKP_EXPORTED int ikp_wb_stop() { return collector && collector->stop(); }

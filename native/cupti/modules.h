@@ -7,7 +7,7 @@
 #include <mutex>
 #include <set>
 
-#include "common/instrument.h"
+#include "common/kernel.h"
 #include "common/spool.h"
 
 // The calls in which the driver may load a module, besides launches. X(name)

@@ -14,9 +14,10 @@ namespace {
 
 constexpr size_t kHeldCounters = 1 << 16;  // Stopping drops the program counters that do not fit.
 constexpr size_t kDrainedCounters = 1 << 12;
+constexpr uint32_t kDensePeriod = 11;
 constexpr uint64_t kSamplesPerSecond = 5'000'000;  // Over all SMs: what CUPTI decodes with room to spare.
 
-constexpr size_t kHardwareBytes = 64 << 20;  // Seconds of samples at that rate. CUPTI's 512 MB is slow to set up.
+constexpr size_t kHardwareBytes = 32 << 20;  // A second or two of samples at that rate. Each MB takes 0.5 ms to set up.
 constexpr uint32_t kDecodeEveryMs = 10;
 
 // Each SM takes one sample in every 2^period cycles.
@@ -24,7 +25,7 @@ uint32_t lossless_period(CUdevice device) {
   int sms = 0, khz = 0;
   IKP_CUDA(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   IKP_CUDA(cuDeviceGetAttribute, &khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE, device);
-  uint32_t period = 11;
+  uint32_t period = kDensePeriod;
   while ((uint64_t{1000} * khz * sms >> period) > kSamplesPerSecond) ++period;
   return period;
 }
@@ -58,9 +59,8 @@ SampleBuffer::SampleBuffer(size_t capacity, size_t reasons)
   data_.pPcData = rows_.data();
 }
 
-Sampler::Sampler(Spool& spool, CUcontext context, uint64_t id) : spool_(spool), context_(context), id_(id) {
+Sampler::Sampler(Spool& spool, CUcontext context, uint64_t id, bool dense) : spool_(spool), context_(context), id_(id) {
   IKP_CUDA(cuCtxGetDevice, &device_);
-  claim_ = std::make_unique<SamplerClaim>(device_);
   require_free_counters(context);
   auto params = sized<CUpti_PCSamplingEnableParams>();
   params.ctx = context;
@@ -68,7 +68,7 @@ Sampler::Sampler(Spool& spool, CUcontext context, uint64_t id) : spool_(spool), 
   enabled_ = true;
   try {
     read_reasons();
-    configure();
+    configure(dense);
     resume();
   } catch (...) {
     disable();
@@ -133,9 +133,10 @@ void Sampler::read_reasons() {
   drained_ = std::make_unique<SampleBuffer>(kDrainedCounters, count);
 }
 
-void Sampler::configure() {
-  uint32_t lossless = lossless_period(device_), period = number_setting("PERIOD", lossless);
-  size_t hardware_bytes = kHardwareBytes << (period < lossless ? std::min(lossless - period, 3u) : 0);
+void Sampler::configure(bool dense) {
+  uint32_t lossless = lossless_period(device_), period = number_setting("PERIOD", dense ? kDensePeriod : lossless);
+  const uint32_t doublings = period < lossless ? std::min(lossless - period, dense ? 2u : 4u) : 0;
+  const size_t hardware_bytes = kHardwareBytes << doublings;
 
   std::vector<CUpti_PCSamplingConfigurationInfo> settings;
   auto set = [&](CUpti_PCSamplingConfigurationAttributeType type) -> auto& {

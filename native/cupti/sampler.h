@@ -1,6 +1,7 @@
 // Continuous PC sampling of one context.
 #pragma once
 
+#include <cuda.h>
 #include <cupti_pcsampling.h>
 
 #include <map>
@@ -9,7 +10,6 @@
 #include <vector>
 
 #include "common/spool.h"
-#include "cupti/claim.h"
 
 namespace ikp {
 
@@ -28,12 +28,12 @@ class SampleBuffer {
 // Not thread-safe: hold profiler_mutex.
 class Sampler {
  public:
-  // Starts sampling the current context, or throws. `id` names it in the spool.
-  Sampler(Spool& spool, CUcontext context, uint64_t id);
+  // Starts sampling the current context, or throws. `id` names it in the spool. A `dense` one has a period
+  // that CUPTI keeps up with for a fraction of a second only.
+  Sampler(Spool& spool, CUcontext context, uint64_t id, bool dense);
   Sampler(const Sampler&) = delete;
   ~Sampler();
 
-  // CUPTI gives a part of a patched launch's samples to the kernel, where they would pass for its own.
   void pause();
   void resume();
   // Sums what CUPTI has decoded so far.
@@ -50,7 +50,7 @@ class Sampler {
   using Function = std::pair<uint64_t, std::string>;  // Cubin and name.
   using Place = std::pair<uint64_t, uint32_t>;        // Offset and reason.
 
-  void configure();
+  void configure(bool dense);
   void read_reasons();
   void add(const CUpti_PCSamplingData& data);
   CUptiResult disable();
@@ -59,7 +59,6 @@ class Sampler {
   CUcontext context_;
   uint64_t id_;
   CUdevice device_;
-  std::unique_ptr<SamplerClaim> claim_;
   bool enabled_ = false, paused_ = true;
   std::vector<uint32_t> reason_ids_;
   std::vector<std::string> reason_names_;

@@ -1,20 +1,46 @@
 #include "cupti/samplers.h"
 
-#include "common/settings.h"
+#include "common/driver.h"
 #include "cupti/library.h"
 
 namespace ikp {
+namespace {
 
-bool Samplers::prepare(CUcontext context) {
+// Of launches at their counted speed. At their own, which is many times that, they take a few milliseconds.
+constexpr uint64_t kDenseBudgetNs = 100'000'000;
+
+}  // namespace
+
+bool Samplers::is_prepared(CUcontext context) {
+  std::lock_guard lock(prepared_mutex_);
+  return prepared_.count(context);
+}
+
+void Samplers::prepare(CUcontext context) {
   // Held throughout, so that no other thread launches before the sampler runs.
-  std::lock_guard seen(seen_mutex_);
-  if (!seen_.insert(context).second) return false;
+  std::lock_guard prepared(prepared_mutex_);
+  auto [entry, is_new] = prepared_.try_emplace(context, false);
+  if (!is_new || !number_setting("SAMPLES", 1) || cupti_shut_down) return;
   std::lock_guard lock(profiler_mutex());
-  attempt(spool_, "samples", [&] {
-    if (number_setting("SAMPLES", 1) && !cupti_shut_down)
-      running_.emplace(context, std::make_unique<Sampler>(spool_, context, ++made_));
+  auto [claim, is_first] = claims_.try_emplace(context);
+  if (!is_first && !claim->second) return;
+  const bool dense = may_be_dense_ && launched_ns_ <= kDenseBudgetNs;
+  std::unique_ptr<SamplerClaim>& held = claim->second;
+  const bool started = attempt(spool_, "samples", [&] {
+    CUdevice device;
+    IKP_CUDA(cuCtxGetDevice, &device);
+    if (!held) held = std::make_unique<SamplerClaim>(device);
+    running_.emplace(context, std::make_unique<Sampler>(spool_, context, ++made_, dense));
   });
-  return true;
+  entry->second = started && dense;
+  if (!started) held.reset();
+}
+
+bool Samplers::outgrows_period(CUcontext context, uint64_t at_most_ns) {
+  std::lock_guard lock(prepared_mutex_);
+  if (launched_ns_ <= kDenseBudgetNs) launched_ns_ += at_most_ns;
+  auto found = prepared_.find(context);
+  return launched_ns_ > kDenseBudgetNs && found != prepared_.end() && found->second;
 }
 
 // A sampler that fails keeps what it has summed, and is asked for nothing more.
@@ -50,8 +76,8 @@ void Samplers::drain(bool flush) {
 
 void Samplers::stop(CUcontext context) {
   {
-    std::lock_guard seen(seen_mutex_);
-    seen_.erase(context);
+    std::lock_guard prepared(prepared_mutex_);
+    prepared_.erase(context);
   }
   std::lock_guard lock(profiler_mutex());
   use(context, [](Sampler& sampler) { sampler.stop(); });
@@ -59,9 +85,27 @@ void Samplers::stop(CUcontext context) {
 }
 
 void Samplers::stop_all() {
+  {
+    std::lock_guard prepared(prepared_mutex_);
+    prepared_.clear();
+  }
   std::lock_guard lock(profiler_mutex());
   for (CUcontext context : contexts()) use(context, [](Sampler& sampler) { sampler.stop(); });
   running_.clear();
+}
+
+void Samplers::context_ending(CUcontext context) {
+  stop(context);
+  std::lock_guard lock(profiler_mutex());
+  claims_.erase(context);
+}
+
+void Samplers::restart() {
+  stop_all();
+  std::lock_guard prepared(prepared_mutex_);
+  launched_ns_ = 0;
+  std::lock_guard lock(profiler_mutex());
+  claims_.clear();
 }
 
 }  // namespace ikp

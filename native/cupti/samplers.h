@@ -1,8 +1,13 @@
-// The samplers of a process: when each starts, pauses and stops. No method throws.
+// The samplers of a process: when each starts, pauses and stops, and at which period. No method throws.
+//
+// A short run needs a short period to get enough samples, and a long one would overflow at it. So a sampler begins
+// dense, and is replaced by a sparse one before the launch that could take it past a budget of GPU time.
 #pragma once
 
-#include <set>
+#include <mutex>
 
+#include "common/settings.h"
+#include "cupti/claim.h"
 #include "cupti/sampler.h"
 
 namespace ikp {
@@ -11,13 +16,20 @@ class Samplers {
  public:
   explicit Samplers(Spool& spool) : spool_(spool) {}
 
-  // Called before each launch. A context is sampled from its first, so one that never launches claims no GPU.
-  // Returns whether this is that first call.
-  bool prepare(CUcontext context);
+  // A context is sampled from its first launch that is not counted, so one that has none claims no GPU.
+  bool is_prepared(CUcontext context);
+  void prepare(CUcontext context);
+  // Called before each such launch, with a bound on its time. If it says so, wait for the GPU and call `stop`.
+  bool outgrows_period(CUcontext context, uint64_t at_most_ns);
+
   void set_paused(CUcontext context, bool paused);
   void drain(bool flush);
+  // These wait for the kernels that run. A context that launches again is prepared again, and keeps its claim.
   void stop(CUcontext context);
   void stop_all();
+  void context_ending(CUcontext context);
+  // Stops all, and lets the GPUs go.
+  void restart();
 
  private:
   template <typename Step>
@@ -25,9 +37,16 @@ class Samplers {
   std::vector<CUcontext> contexts() const;
 
   Spool& spool_;
-  std::mutex seen_mutex_;
-  std::set<CUcontext> seen_;
+  // Only a counted launch tells how long a kernel can take, so every kernel must be counted.
+  const bool may_be_dense_ =
+      !number_setting("PERIOD", 0) && number_setting("LAUNCHES", 1) && text_setting("KERNEL").empty();
+
+  std::mutex prepared_mutex_;
+  std::map<CUcontext, bool> prepared_;  // With whether its sampler is dense.
+  uint64_t launched_ns_ = 0;            // At most.
+
   // Guarded by profiler_mutex.
+  std::map<CUcontext, std::unique_ptr<SamplerClaim>> claims_;  // Null for a context that cannot be sampled.
   std::map<CUcontext, std::unique_ptr<Sampler>> running_;
   uint64_t made_ = 0;
 };

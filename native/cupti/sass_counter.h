@@ -8,13 +8,14 @@
 
 #include "common/counter.h"
 #include "common/spool.h"
+#include "cupti/activity.h"
 #include "cupti/samplers.h"
 
 namespace ikp {
 
 class SassCounter : public Counter {
  public:
-  SassCounter(Spool& spool, Samplers& samplers) : spool_(spool), samplers_(samplers) {}
+  SassCounter(Spool& spool, Samplers& samplers, Activity& activity) : spool_(spool), samplers_(samplers), activity_(activity) {}
 
   void begin(const Launch& launch) override;
   void end(const Launch& launch, bool ran) override;
@@ -30,10 +31,12 @@ class SassCounter : public Counter {
 
   Metrics& configured(CUdevice device);
   void write_counts(const Kernel& kernel);
+  void resume_times(CUcontext context);
   CUptiResult restore(const Kernel& kernel);
 
   Spool& spool_;
   Samplers& samplers_;
+  Activity& activity_;
   std::map<CUdevice, Metrics> metrics_;  // Guarded by profiler_mutex.
 };
 

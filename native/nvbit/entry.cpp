@@ -3,7 +3,8 @@
 // NVBit's header comes first: it reads cuda.h with a switch of its own.
 #include "common/lifetime.h"
 #include "common/process.h"
-#include "common/tracker.h"
+#include "common/ranges.h"
+#include "common/scope.h"
 
 namespace ikp {
 namespace {
@@ -26,12 +27,14 @@ Instruments only(Instrument* instrument) {
   return instruments;
 }
 
-class Tool {
+class Tool : private Observer {
  public:
   explicit Tool(const std::string& folder)
       : spool_(folder),
-        counter_(new ProbeCounter(spool_, folder)),
-        tracker_(spool_, only(counter_), [this](const Kernel& kernel) { return counter_->module_id(kernel); }) {
+        counter_(new ProbeCounter(spool_, folder,
+                                  [this](uint64_t id, std::string_view cubin) { tracker_.module_loaded(id, cubin); })),
+        tracker_(spool_, only(counter_), *this),
+        scope_(spool_, tracker_, *this) {
     spool_.write(process_record("NVBit"));
     spool_.write(Record("library").text("version", NVBIT_VERSION));
   }
@@ -46,15 +49,20 @@ class Tool {
 
   void context_created() {
     std::call_once(started_, [this] {
-      ticker_ = std::make_unique<Ticker>(std::chrono::milliseconds(50), [this] { guarded([this] { tick(); }); });
+      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { tick(); }); });
+      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { scope_.tick(); }); });
     });
   }
+
+  Scope& scope() { return scope_; }
 
   void context_ending(CUcontext context) { tracker_.context_ending(context); }
 
   void on_call(CUcontext context, bool is_exit, nvbit_api_cuda_t id, const void* params, const CUresult* status) {
     if (std::optional<Call> call = followed_call(id)) {
       is_exit ? tracker_.exit(*call, context, params, *status == CUDA_SUCCESS) : tracker_.enter(*call, context, params);
+    } else if (!is_exit && (id == API_CUDA_cuProfilerStart || id == API_CUDA_cuProfilerStop)) {
+      scope_.profiler_switched(id == API_CUDA_cuProfilerStart);
     } else if (!is_exit && id == API_CUDA_cuModuleUnload) {
       module_unloading(context, as<CUmodule>(params));
     } else if (!is_exit && id == API_CUDA_cuLibraryUnload) {
@@ -63,20 +71,23 @@ class Tool {
   }
 
   void finish() {
-    ticker_.reset();
-    tracker_.kernels().flush();
+    scope_.freeze();
+    background_.stop();
+    scope_.write();
     spool_.write(Record("end"));
   }
 
  private:
+  uint64_t locate(const Kernel& kernel) override { return counter_->module_id(kernel); }
+
   void tick() {
-    if (schedule_.is_due()) tracker_.kernels().flush();
+    if (schedule_.is_due()) scope_.write();
     tracker_.warn_if_stuck();
   }
 
   void module_unloading(CUcontext context, CUmodule module) {
     if (uint64_t id = counter_->module_unloading(context, module))
-      tracker_.kernels().forget([id](const KernelState& kernel) { return kernel.module == id; });
+      tracker_.kernels().forget([id](const Kernel& kernel) { return kernel.module == id; });
   }
 
   void library_unloading(CUcontext context, CUlibrary library) {
@@ -86,9 +97,10 @@ class Tool {
   Spool spool_;
   ProbeCounter* counter_;  // The tracker owns it.
   Tracker tracker_;
+  Scope scope_;
   FlushSchedule schedule_;
   std::once_flag started_;
-  std::unique_ptr<Ticker> ticker_;
+  Background background_;
 };
 
 // Never deleted: other threads may be inside a callback while the process exits.
@@ -103,6 +115,8 @@ void nvbit_at_init() {
   try {
     tool = new ikp::Tool(ikp::text_setting("SPOOL"));
     ikp::watch_for_fork();
+    ikp::ranges().on_chosen_changed([] { tool->guarded([] { tool->scope().range_changed(); }); });
+    tool->guarded([] { tool->scope().begin(); });
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ikp-wb: this process is not recorded: %s\n", error.what());
   }

@@ -41,6 +41,7 @@ uint64_t ProbeCounter::write_module(const std::string& cubin) {
   uint64_t id = ++modules_made_;
   spool_.write(Record("cubin").number("key", id), cubin);
   spool_.write(Record("module").number("id", id).number("cubin", id));
+  found_(id, cubin);
   return id;
 }
 

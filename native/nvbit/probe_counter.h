@@ -3,6 +3,7 @@
 
 #include "nvbit/probed_function.h"
 // NVBit's header comes first: it reads cuda.h with a switch of its own.
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -12,7 +13,11 @@ namespace ikp {
 
 class ProbeCounter : public Counter {
  public:
-  ProbeCounter(Spool& spool, std::string folder) : spool_(spool), folder_(std::move(folder)) {}
+  using Found = std::function<void(uint64_t module, std::string_view cubin)>;
+
+  // `found` is told of each module as it is written.
+  ProbeCounter(Spool& spool, std::string folder, Found found)
+      : spool_(spool), folder_(std::move(folder)), found_(std::move(found)) {}
 
   Demand wants(const Launch& launch) override;
   void begin(const Launch& launch) override;
@@ -46,6 +51,7 @@ class ProbeCounter : public Counter {
 
   Spool& spool_;
   std::string folder_;
+  Found found_;
   std::recursive_mutex mutex_;
   uint64_t modules_made_ = 0;
   std::map<CUmodule, Module> modules_;

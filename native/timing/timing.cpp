@@ -122,18 +122,26 @@ class Timing : public Instrument {
     spool_.write(record.number("wanted", settings_.launches).text("blocks", settings_.blocks), events);
   }
 
+  void restart() override {
+    const std::lock_guard lock(mutex_);
+    for (auto& [kernel, progress] : progress_) progress.warm_left = settings_.launches;
+  }
+
  private:
   struct Progress {
-    uint64_t warm_left;
+    std::atomic<uint64_t> warm_left;
     std::unique_ptr<Session> session;
   };
 
-  // Returns null for an ordinary build. Only the map needs the lock: calls for one kernel never overlap.
+  // Returns null for an ordinary build. Only the map needs the lock: launches of one kernel are timed in turn.
   Progress* progress_of(const Kernel& kernel) {
     const std::lock_guard lock(mutex_);
     if (const auto known = progress_.find(kernel.id); known != progress_.end()) return &known->second;
+    RelaxedCapture relaxed;
     if (settings_.launches == 0 || !find_control(kernel)) return nullptr;
-    return &(progress_[kernel.id] = {settings_.launches, nullptr});
+    Progress& progress = progress_[kernel.id];
+    progress.warm_left = settings_.launches;
+    return &progress;
   }
 
   Spool& spool_;

@@ -1,8 +1,10 @@
 """Building the sample programs for the GPU at hand, and recording them with the real command."""
 
+import json
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +26,10 @@ _SOURCES = {
     "lanes": (RECORDINGS / "lanes/lanes.cu",),
     "lessons": (ROOT / "samples/pairs/lessons/lessons.cu",),
     "reach": (PROGRAMS / "reach.cu", "-lcuda"),
+    "shapes": (RECORDINGS / "shapes/shapes.cu",),
+    "pipeline": ("-g", PROGRAMS / "pipeline.cu"),
+    "looping": ("-DLOOPING", PROGRAMS / "runs.cu", "-lcuda"),
+    "runs": (PROGRAMS / "runs.cu", "-lcuda"),
     "hazards": (PROGRAMS / "hazards.cu", "-lcuda"),
 }
 
@@ -70,3 +76,31 @@ def record(path: Path, *arguments: object, env: dict[str, str] | None = None) ->
     done = ikp_wb("record", "--force", "-o", path, *arguments, env=env, timeout=SECONDS)
     assert done.returncode == 0, done.stdout + done.stderr
     return Recorded(path, done.stdout, done.stderr)
+
+
+class Workload:
+    """A run of programs/workloads.py, recorded to `path` if there is one. It starts now, and waits for its turn."""
+
+    def __init__(self, *arguments: object, path: Path | None = None, env: dict[str, str] | None = None) -> None:
+        recorder = (sys.executable, "-m", "ikp_wb", "record", "--embed-source", "-fo", path, "--") if path else ()
+        command = map(str, (*recorder, FRAMEWORKS_PYTHON, PROGRAMS / "workloads.py", *arguments))
+        self.path, self._errors = path, tempfile.TemporaryFile("w+")  # noqa: SIM115
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        self._process = subprocess.Popen(list(command), text=True, cwd=ROOT, env=os.environ | (env or {}), **pipes)
+
+    def wait_until_ready(self) -> None:
+        self._process.stdout.readline()
+
+    def step_ms(self, seconds: float) -> float:
+        """With --turns, have it run steps for so long, and return what one took."""
+        print(seconds, file=self._process.stdin, flush=True)
+        return float(self._process.stdout.readline())
+
+    def run(self) -> dict:
+        """Return what it printed, and its `stderr`."""
+        printed, _ = self._process.communicate("\n", timeout=SECONDS)
+        with self._errors as errors:
+            errors.seek(0)
+            said = errors.read()
+        assert self._process.returncode == 0, said
+        return json.loads(printed.splitlines()[-1]) | {"stderr": said}

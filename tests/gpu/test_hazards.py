@@ -45,7 +45,7 @@ def test_contexts_side_by_side_and_one_after_another(scenario, counts):
     if counts == "cupti":
         assert launches(recorded) == {"first": (200, 2)}
         assert recorded.problems == ["GPU_ALREADY_SAMPLED", "CONTEXT_DESTROYED"]
-        assert [bool(sampling.taken) for sampling in recorded.recording.processes[0].sampling] == [True] * 3
+        assert [bool(sampling.taken) for sampling in recorded.recording.processes[0].sampling] == [True]
     else:
         assert (launches(recorded), recorded.problems) == ({"first": (200, 4)}, [])
 
@@ -64,7 +64,8 @@ def test_an_exit_with_a_kernel_still_running(scenario, counts):
 
 def test_capture_and_graph_replay(scenario, counts):
     recorded = scenario("graphs")
-    assert launches(recorded) == {"first": (41, 1), "second": (21, 1), "graph_only": (20, 0), "during_capture": (1, 0)}
+    in_graph = (20, 1 if counts == "cupti" else 0)
+    assert launches(recorded) == {"first": (41, 1), "second": (21, 1), "graph_only": in_graph, "during_capture": (1, 0)}
     assert bool(recorded.function("graph_only").stalls) == (counts == "cupti")
 
 

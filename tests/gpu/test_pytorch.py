@@ -40,12 +40,13 @@ def test_a_step_records_with_its_output_unchanged(record, digest, counts):
     recorded = record("--counts", counts, "--embed-source", "--", *STEP)
     assert recorded.stdout == digest
     assert recorded.problems == []
-    uncounted = [function for function in recorded.functions if not function.counts]
-    assert [(function.launch_count("graph"), "erfinv" in function.name) for function in uncounted] == [(20, True)]
+    (in_graph,) = (function for function in recorded.functions if "erfinv" in function.name)
+    assert in_graph.launch_count() == 20
+    assert [function for function in recorded.functions if not function.counts] == [in_graph] * (counts == "nvbit")
     hot = [function for function in recorded.functions if function.launch_count() == 4]
     assert len(hot) >= 4
     assert any("cudnn" in function.name for function in hot)
-    assert all(function.cubin and bool(function.stalls) == (counts == "cupti") for function in hot + uncounted)
+    assert all(function.cubin and bool(function.stalls) == (counts == "cupti") for function in [*hot, in_graph])
     assert str(STEP[1]) in recorded.recording.sources
     assert_python_lines(triton_kernel(recorded.path))
 

@@ -58,6 +58,6 @@ def test_the_library_has_every_function_that_the_collector_calls(release):
 
 
 def test_the_collector_compiles_with_cuda_12s_headers():
-    folders = "common", "cupti", "timing"
+    folders = "capture", "common", "cupti", "run", "timing"
     source = "".join(f'#include "{path}"\n' for folder in folders for path in (ROOT / "native" / folder).glob("*.cpp"))
     compile_against(RELEASES["12.5"], "-fsyntax-only", "-xc++", "-", input=source)

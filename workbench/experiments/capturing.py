@@ -13,7 +13,7 @@ from ikp_wb.disasm.names.spelling import symbols_named
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.captures.archive import write_capture
 from ikp_wb.workbench.captures.model import Capture, CaptureError, Manifest
-from ikp_wb.workbench.errors import USER_ERRORS
+from ikp_wb.workbench.errors import USER_ERRORS, UsageError
 from ikp_wb.workbench.experiments.obstacles import TEXTURES, uses_textures
 from ikp_wb.workbench.experiments.snapshots import (
     DEFAULT_MAX_BYTES,
@@ -25,7 +25,7 @@ from ikp_wb.workbench.experiments.snapshots import (
 from ikp_wb.workbench.record.child import require_program, run_child
 from ikp_wb.workbench.record.gpu import find_driver
 from ikp_wb.workbench.record.injection import injection
-from ikp_wb.workbench.record.ranks import already_there, output_path
+from ikp_wb.workbench.record.ranks import output_for
 from ikp_wb.workbench.record.request import Request
 from ikp_wb.workbench.recording.gather import gather_folder
 from ikp_wb.workbench.recording.model import Recording
@@ -58,7 +58,7 @@ class Captured:
 
 def capture_launch(request: CaptureRequest, say: Callable[[str], None]) -> Captured:
     """Whatever can be known to fail is found before the command starts. A refusal is raised after it has ended."""
-    path = output_path(request.output, force=request.force)
+    path = output_for(request.output, force=request.force).path
     # Beside the capture, since the system's temporary folder is often small.
     with tempfile.TemporaryDirectory(prefix=f".{path.name[:200]}.", dir=path.parent.absolute()) as name:
         folder = Path(name)
@@ -75,7 +75,9 @@ def run_capturing(request: CaptureRequest, folder: Path, say: Callable[[str], No
     """Run the command, leaving its snapshots in the folder. Return what was seen, and the command's status."""
     require_program(request.command[0])
     settings = capture_settings(1, request.max_bytes, _GUESSING_SECONDS, request.launch)
-    collecting = Request(request.command, kernel=request.kernel, counts="none", samples=False, settings=settings)
+    collecting = Request(
+        request.command, kernel=request.kernel, counts="none", samples=False, whole_run=True, settings=settings
+    )
     environment = {**os.environ, **injection(collecting, find_driver(), folder, say), "IKP_WB_SPOOL": str(folder)}
     status = run_child(request.command, environment).status
     return gather_folder(folder), status
@@ -94,7 +96,7 @@ def save_best(recording: Recording, folder: Path, request: CaptureRequest) -> Ca
     try:
         write_capture(capture, request.output, overwrite=request.force)
     except FileExistsError as error:
-        raise already_there(request.output, " now") from error
+        raise UsageError(f"{request.output} exists now", "Pass --force, or give -o another name") from error
     except OSError as error:
         raise CaptureError(f"cannot write {request.output}: {error.strerror}") from error
     return Captured(request.output, capture.manifest, name, 0, tuple(_warnings(chosen, found, capture, request)))

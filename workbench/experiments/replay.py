@@ -20,7 +20,7 @@ from ikp_wb.workbench.model.counters import Counters, counters_from
 from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.record.gpu import driver_release, find_driver
-from ikp_wb.workbench.record.ranks import already_there, output_path
+from ikp_wb.workbench.record.ranks import output_for
 from ikp_wb.workbench.recording.archive import write_archive
 from ikp_wb.workbench.recording.losses import losses
 from ikp_wb.workbench.recording.model import Run
@@ -72,7 +72,7 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
     capture = open_capture(request.capture)
     if request.output.exists() and request.output.samefile(request.capture):
         raise UsageError(f"-o {request.output} would overwrite the capture")
-    path = output_path(request.output, force=request.force)
+    path = output_for(request.output, force=request.force).path
     subject = Subject(capture, _other_code(capture, request), request.tolerance)
     driver = find_driver()
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
@@ -95,7 +95,7 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
         try:
             write_archive(recording, path, overwrite=request.force)
         except FileExistsError as error:
-            raise already_there(path, " now") from error
+            raise UsageError(f"{path} exists now", "Pass --force, or give -o another name") from error
     if examined.no_counters:
         warnings.append(f"no hardware counters: {examined.no_counters}")
     assert examined.reproduction

@@ -16,6 +16,7 @@ from ikp_wb.workbench.record.selection import selection_settings
 from ikp_wb.workbench.support.cache_dir import cache_dir
 
 INJECTION = "CUDA_INJECTION64_PATH"
+_NVTX_INJECTION = "NVTX_INJECTION64_PATH"
 
 
 def injection(request: Request, driver: Driver, folder: Path, say: Callable[[str], None]) -> dict[str, str]:
@@ -24,6 +25,11 @@ def injection(request: Request, driver: Driver, folder: Path, say: Callable[[str
         raise UsageError(
             f"another tool is attached: {INJECTION} is {other}", "The driver loads only one; run outside it"
         )
+    # A tool that follows NVTX alone keeps it. Ours may have been inherited from a process that records itself.
+    nvtx_tool = os.environ.get(_NVTX_INJECTION, "")
+    has_nvtx = not nvtx_tool or Path(nvtx_tool).name.startswith("libikp_wb_")
+    if request.range and not has_nvtx:
+        raise UsageError(f"--range cannot see the ranges: {_NVTX_INJECTION} is {nvtx_tool}", "Unset it for this run")
     asked = settings(request)  # It may refuse -k, which is better heard before a compilation than after.
     recipe, variables = _nvbit(driver) if request.counts == "nvbit" else _cupti(driver)
 
@@ -35,7 +41,7 @@ def injection(request: Request, driver: Driver, folder: Path, say: Callable[[str
     except OSError as error:
         say(f"the cache cannot be written ({error.strerror}); set IKP_WB_CACHE to keep the collector between runs")
         library = built(recipe, folder, announce)
-    return {**variables, **asked, INJECTION: str(library)}
+    return {**variables, **asked, INJECTION: str(library), _NVTX_INJECTION: str(library) if has_nvtx else nvtx_tool}
 
 
 def settings(request: Request) -> dict[str, str]:
@@ -45,6 +51,10 @@ def settings(request: Request) -> dict[str, str]:
         "SAMPLES": str(int(request.samples)),
         "PERIOD": str(request.period or ""),
         "METRICS": " ".join(SASS_METRICS),
+        "RANGE": request.range or "",
+        "WHOLE_RUN": str(int(request.whole_run)),
+        "BY_API": "",
+        "TIMES": "",
         "KERNEL": "",
         "KERNEL_REGEX": "",
         **selection_settings(request.kernel, request.command),

@@ -22,6 +22,8 @@ class Request:
     samples: bool = True
     period: int | None = None  # The power of two; the collector picks one if this is None.
     embed_source: bool = False
+    range: str | None = None  # Observe only inside the NVTX ranges of this name.
+    whole_run: bool = False  # Neither back off to windows nor follow cudaProfilerStart.
     settings: Mapping[str, str] = field(default_factory=dict)  # More for the collector: NAME becomes IKP_WB_NAME.
     # Entered while the command runs, with the spool folder, by whatever measures from outside the program.
     # It gives variables to add to the command's environment.

@@ -38,6 +38,10 @@ def summary(outcome: Outcome, overview: Sequence[str] = ()) -> Iterator[str]:
 def _why_nothing(recording: Recording) -> str:
     if any(process.problems for process in recording.processes):
         return "the collector saw no kernel"
+    if recording.processes and recording.run and recording.run.range:
+        return f"the command ran no kernel inside an NVTX range named '{recording.run.range}'"
+    if any(process.observation and process.observation.limited_by for process in recording.processes):
+        return "the command ran no kernel between cudaProfilerStart and cudaProfilerStop (--whole-run ignores them)"
     if recording.processes:
         return "the command ran no kernel"
     return "the command ran no kernel (none of its processes started CUDA, or they lost its environment)"

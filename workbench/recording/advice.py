@@ -42,6 +42,7 @@ _STEPS = {
         "Select the later kernels with -k, or use --counts nvbit"
     ),
     "HANDLE_REUSED": "NVBit takes this kernel for one that was unloaded; use --counts cupti",
+    "GRAPH_NOT_STEPPED": "Its kernels are timed and sampled all the same. To count one, launch it outside the graph",
     "NOT_TIMED": "Choose other blocks with --timing-blocks",
     "PM_SAMPLING_FAILED": "Try a longer --pm-interval; PM sampling needs compute capability 8.6 or later",
     "DAMAGED_SPOOL": "What came before that place was kept",

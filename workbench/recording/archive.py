@@ -7,19 +7,24 @@ import os
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ikp_wb.disasm.atomic import draft_of
 from ikp_wb.workbench.errors import ProfileError
-from ikp_wb.workbench.recording.decode import decode
-from ikp_wb.workbench.recording.model import FORMAT, Attachment, Process, Recording, Run
+from ikp_wb.workbench.model.times import Stretch
+from ikp_wb.workbench.recording.decode import Count, decode
+from ikp_wb.workbench.recording.model import FORMAT, Attachment, Process, Recording, Run, StoredStretch
+from ikp_wb.workbench.recording.stretch import packed, unpacked
+from ikp_wb.workbench.recording.unread import Unread
 
 # It is the first member, so that a recording is known by its first bytes even when its end is lost.
 MANIFEST = "ikp-wb-manifest.json"
 _NAME_AT = 30  # Of the first member, in a zip file.
 _LARGEST_MEMBER = 2 << 30
+_MEASURED = ("functions", "device_times", "transfers", "ranges")  # What of a process is not in the manifest.
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -61,16 +66,20 @@ def _members(recording: Recording) -> Iterator[tuple[str, bytes]]:
         "format": FORMAT,
         "partial": recording.partial,
         "run": recording.run,
-        "processes": [_fields(process, "functions", "attachments") for process in recording.processes],
+        "processes": [_fields(process, *_MEASURED, "attachments") for process in recording.processes],
         "cubins": sorted(recording.cubins),
         "sources": sources,
+        "stretches": [_fields(stretch, "read") for stretch in recording.stretches],
     }
     yield MANIFEST, json.dumps(manifest, default=_fields, indent=1).encode()
     for number, process in enumerate(recording.processes):
+        measured = {name: getattr(process, name) for name in _MEASURED}
         attachments = [_fields(attachment, "payload") for attachment in process.attachments]
-        yield f"processes/{number}.json", _json({"functions": process.functions, "attachments": attachments})
+        yield f"processes/{number}.json", _json(measured | {"attachments": attachments})
         for index, attachment in enumerate(process.attachments):
             yield f"attachments/{number}/{index}", attachment.payload
+    for number, stretch in enumerate(recording.stretches):
+        yield f"stretches/{number}.json", _json(packed(stretch.read()))
     for digest, cubin in sorted(recording.cubins.items()):
         yield f"cubins/{digest}.cubin", cubin
     for digest, path in {digest: path for path, digest in sources.items()}.items():
@@ -84,21 +93,35 @@ def is_unpacked_recording(path: Path) -> bool:
 def read_archive(path: Path, payloads: Container[str] | None = None) -> Recording:
     """Read the zip file, or the folder that it was unzipped to.
 
-    `payloads` names the kinds of attachment whose bytes are wanted. The others come without theirs.
+    `payloads` names the kinds of attachment whose bytes are wanted. The others come without theirs. Cubins, sources
+    and single events are read when they are asked for, so the file stays open, and damage to them is found only then.
     """
-    with nullcontext() if path.is_dir() else path.open("rb") as file:
-        try:
-            return _Reader(zipfile.ZipFile(file) if file else None, path, payloads).recording()
-        except (*_DAMAGE, OSError) as error:
-            raise ProfileError(
-                f"{path} is a damaged recording: {_cause(error)}", "Copy it again, or record again"
-            ) from error
+    if not path.is_dir():
+        path.open("rb").close()  # A file that may not be read is not a damaged one.
+    with _damage_named(path):
+        return _Reader(None if path.is_dir() else zipfile.ZipFile(path), path, payloads).recording()
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError) as error:
+        raise ProfileError(
+            f"{path} is a damaged recording: {_cause(error)}", "Copy it again, or record again"
+        ) from error
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, KeyError):
         return str(error.args[0]) if " " in str(error) else f"it lacks the key {error}"
     return "it is cut off, or is no zip file" if "not a zip" in str(error) else str(error)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class _Owner:
+    pid: Count | None
+    rank: Count | None
 
 
 class _Reader:
@@ -115,8 +138,12 @@ class _Reader:
         recording = Recording(
             run=manifest["run"] and decode(Run, manifest["run"]),
             processes=tuple(self._process(number, facts) for number, facts in enumerate(manifest["processes"])),
-            cubins={digest: self._verified(f"cubins/{digest}.cubin", digest) for digest in manifest["cubins"]},
-            sources={path: self._verified(f"sources/{digest}", digest) for path, digest in sources.items()},
+            cubins=Unread({each: partial(self._verified, f"cubins/{each}.cubin", each) for each in manifest["cubins"]}),
+            sources=Unread({path: partial(self._verified, f"sources/{each}", each) for path, each in sources.items()}),
+            stretches=tuple(
+                StoredStretch(decode(_Owner, each).pid, decode(_Owner, each).rank, partial(self._stretch, number))
+                for number, each in enumerate(manifest.get("stretches", ()))
+            ),
         )
         for process in recording.processes:
             for function in process.functions:
@@ -147,7 +174,12 @@ class _Reader:
         return self._archive.read(name) if self._archive else file.read_bytes()
 
     def _verified(self, name: str, digest: str) -> bytes:
-        data = self._bytes(name)
-        if hashlib.sha256(data).hexdigest() != digest:
-            raise ValueError(f"{name} is not what was recorded")
+        with _damage_named(self._path):
+            data = self._bytes(name)
+            if hashlib.sha256(data).hexdigest() != digest:
+                raise ValueError(f"{name} is not what was recorded")
         return data
+
+    def _stretch(self, number: int) -> Stretch:
+        with _damage_named(self._path):
+            return unpacked(self._bytes(f"stretches/{number}.json"))

@@ -9,7 +9,9 @@ from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.recording.archive import MANIFEST, is_unpacked_recording, read_archive, starts_archive
 from ikp_wb.workbench.recording.gather import RUN_FILE, gather_folder, gather_spools
 from ikp_wb.workbench.recording.model import Recording
+from ikp_wb.workbench.recording.periods import at_one_period
 from ikp_wb.workbench.recording.spool import MAGIC, SUFFIX
+from ikp_wb.workbench.recording.unread import Unread
 
 RANK_MARK = "%r"
 
@@ -93,8 +95,8 @@ def _joined(path: Path, recordings: list[Recording]) -> Recording:
     processes = sorted((process for each in recordings for process in each.processes), key=lambda p: p.rank or 0)
     return Recording(
         run=max(recordings, key=lambda each: each.partial).run,
-        processes=tuple(processes),
-        cubins={digest: cubin for each in recordings for digest, cubin in each.cubins.items()},
-        sources={name: text for each in recordings for name, text in each.sources.items()},
+        processes=tuple(at_one_period(processes)),
+        cubins=Unread.of_all(each.cubins for each in recordings),
+        sources=Unread.of_all(each.sources for each in recordings),
         stretches=tuple(stretch for each in recordings for stretch in each.stretches),
     )

@@ -9,7 +9,8 @@ from ikp_wb.workbench.recording.model import COUNTED, GRAPH, Process, RecordedFu
 from ikp_wb.workbench.support.figures import plural
 
 _NEVER_SAMPLED = (
-    "no samples for {}: every launch was counted, and sampling pauses for those; launch it again, or use --counts none"
+    "no samples for {}: every launch was counted, and a counted launch gives neither samples nor its true time; "
+    "launch it again, or use --counts none"
 )
 
 
@@ -30,6 +31,9 @@ def losses(recording: Recording, functions: Sequence[RecordedFunction]) -> Itera
     yield from _problems(recording.processes)
     if lost := lost_samples(recording.processes):
         yield f"{lost}; record again with a longer --period"
+    if untimed := sum(process.observation.lost for process in recording.processes if process.observation):
+        cause = "they had not ended, or the program took CUPTI's activity records for itself"
+        yield f"no time was measured for {plural(untimed, 'launch', 'launches')}: {cause}"
     yield from _unmeasured(recording, functions)
     replays = (group.replay for function in functions for group in function.groups if group.replay)
     yield from (caveat for replay in replays for caveat in replay.caveats)
@@ -65,7 +69,7 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
         yield AboutFunctions(f"-k {run.kernel} selected none of the kernels that ran: ", names)
     # A counter that stopped has said why already.
     counting &= not any(problem.part == "counts" for process in processes for problem in process.problems)
-    sampling = any(process.sampling for process in processes)
+    sampling = any(process.collector == "CUPTI" for process in processes)
     unsampled = any(problem.part == "samples" for process in processes for problem in process.problems)
     timed = {attachment.function for process in processes for attachment in process.attachments}
     gaps: defaultdict[str, list[RecordedFunction]] = defaultdict(list)
@@ -74,7 +78,12 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
             gaps["left out {}: its cubin is not known"].append(function)
         if function.cubin is None or not function.launches:
             continue
-        if sampling and function.stalls is None and function.launch_count(COUNTED) == function.launch_count():
+        if (
+            sampling
+            and not unsampled
+            and function.stalls is None
+            and function.launch_count(COUNTED) == function.launch_count()
+        ):
             gaps[_NEVER_SAMPLED].append(function)
         if counting and function.selected and not function.counts:
             gaps[f"no counts for {{}}: {_why_uncounted(function, timed, unsampled)}"].append(function)

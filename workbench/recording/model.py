@@ -8,7 +8,7 @@ from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.times import DeviceTime, HostRange, Observation, RangeTime, SiteTime, Stretch, Transfers
 from ikp_wb.workbench.recording.decode import Count
 
-FORMAT = 1
+FORMAT = 2
 
 # How a launch came about, unless it is "direct". One that is timed had the markers of its regions switched on.
 COUNTED, GRAPH, TIMED = "counted", "graph", "timed"
@@ -41,7 +41,7 @@ class Problem:
 
 @dataclass(frozen=True, slots=True)
 class Sampling:
-    """PC sampling of one context."""
+    """PC sampling of one device. Samples that were taken at a shorter period have been thinned to this one."""
 
     device: Count
     period_cycles: Count
@@ -86,6 +86,7 @@ class LaunchGroup:
     durations: Durations = field(default_factory=Durations)  # Of those that were neither counted nor timed.
     # Of counted and timed launches, which run slower. They bound the time of a kernel that had no other launch.
     slowed: Durations = field(default_factory=Durations)
+    unobserved_ns: Count = 0  # An estimate of its time between the windows in which a long run was observed.
     mixed: bool = False  # The kernel had too many shapes, and these are all the rest; the shape is one of theirs.
     counted_launches: Count = 0
     counts: Mapping[str, Mapping[Count, Count]] = field(default_factory=dict)  # Summed over the counted launches.
@@ -139,7 +140,7 @@ class Process:
     problems: tuple[Problem, ...] = ()
     functions: tuple[RecordedFunction, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    observation: Observation | None = None  # None where no times were taken: in format 1, and under NVBit.
+    observation: Observation | None = None  # None in format 1.
     device_times: tuple[DeviceTime, ...] = ()
     transfers: tuple[Transfers, ...] = ()
     ranges: tuple[HostRange, ...] = ()

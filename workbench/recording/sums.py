@@ -80,7 +80,9 @@ def add_groups(groups: Iterable[LaunchGroup]) -> tuple[LaunchGroup, ...]:
     for group in groups:
         key = "mixed" if group.mixed else (group.grid, group.block, group.shared_bytes)
         sums[key] = _add_group(sums[key], group) if key in sums else group
-    return tuple(sorted(sums.values(), key=lambda group: (-group.durations.total_ns, -group.launches)))
+    return tuple(
+        sorted(sums.values(), key=lambda group: (-group.durations.total_ns - group.unobserved_ns, -group.launches))
+    )
 
 
 def _add_group(one: LaunchGroup, other: LaunchGroup) -> LaunchGroup:
@@ -95,6 +97,7 @@ def _add_group(one: LaunchGroup, other: LaunchGroup) -> LaunchGroup:
         launches=one.launches + other.launches,
         durations=one.durations + other.durations,
         slowed=one.slowed + other.slowed,
+        unobserved_ns=one.unobserved_ns + other.unobserved_ns,
         counted_launches=one.counted_launches + other.counted_launches,
         counts=counts,
         stalls=None if unsampled else _add_tables(one.stalls or {}, other.stalls or {}),

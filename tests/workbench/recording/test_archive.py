@@ -79,10 +79,15 @@ def test_a_recording_zipped_again_with_a_later_versions_key_opens(tmp_path):
     assert read_archive(path) == RECORDING
 
 
+def read_whole(path):
+    recording = read_archive(path)
+    return replace(recording, cubins=dict(recording.cubins), sources=dict(recording.sources))
+
+
 @pytest.mark.parametrize(
     ("edit", "said"),
     [
-        (changed(MANIFEST, b'"format": 1', b'"format": 2'), "has format 2"),
+        (changed(MANIFEST, b'"format": 1', b'"format": 3'), "has format 3"),
         (changed(MANIFEST, b'"complete": true,', b""), "missing required field `complete`"),
         (changed("cubins/", b"four_way", b"five_way"), "is not what was recorded"),
         (changed("processes/", b'"0":8448', b'"0":"many"'), "Expected `int`, got `str`"),
@@ -95,7 +100,7 @@ def test_a_recording_zipped_again_with_a_later_versions_key_opens(tmp_path):
 )
 def test_damage_is_named(tmp_path, edit, said):
     with pytest.raises(ProfileError, match=said):
-        read_archive(rezipped(tmp_path / "run.ikp", edit))
+        read_whole(rezipped(tmp_path / "run.ikp", edit))
 
 
 @given(st.integers(0, ZOO.stat().st_size - 1), st.integers(0, 7))
@@ -105,7 +110,7 @@ def test_a_flipped_bit_is_refused_or_harmless(tmp_path_factory, position, bit):
     path = tmp_path_factory.getbasetemp() / "flipped.ikp"
     path.write_bytes(data)
     try:
-        outcome = read_archive(path)
+        outcome = read_whole(path)
     except ProfileError:
         outcome = None
     assert outcome in (None, RECORDING)

@@ -104,8 +104,8 @@ def test_a_record_of_an_unknown_kind_is_kept(spool):
 
 
 def test_a_later_format_is_refused(spool):
-    with pytest.raises(ProfileError, match="has format 2"):
-        read_recording(spool(ZOO.replace(b'"format":1', b'"format":2', 1)))
+    with pytest.raises(ProfileError, match="has format 3"):
+        read_recording(spool(ZOO.replace(b'"format":1', b'"format":3', 1)))
 
 
 def test_other_files_are_no_recordings(spool, tmp_path):

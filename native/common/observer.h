@@ -1,0 +1,61 @@
+// What a collector does besides giving launches to instruments: the tracker tells it what happens.
+#pragma once
+
+#include "common/graphs.h"
+
+namespace ikp {
+
+// A launch of one kernel, or of a graph.
+struct Observed {
+  Group* group;
+  std::shared_ptr<const GraphKernels> graph;
+  Route route;
+  uint64_t ordinal;  // Among its kernel's launches, from 1; 0 for a graph.
+  uint64_t earlier;  // How many launches its group or its graph has had.
+};
+
+enum class Attention {
+  observing,
+  waiting,  // Launches are followed but not observed, so that observing can begin at once.
+  resting,  // The program runs as nearly untouched as can be.
+};
+
+// The calls about a launch come on its thread, with its context current.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // Called once for each kernel, within the call that first uses it. Returns the id of its module, or 0.
+  virtual uint64_t locate(const Kernel& kernel) = 0;
+  // Whether a launch that the collector makes from inside a callback can be measured.
+  virtual bool can_step_graphs() const { return false; }
+
+  // Before each observed launch that is not counted, unless a stream is capturing.
+  virtual void prepare(CUcontext) {}
+  // Whether it needs the GPU idle before a launch that takes at most so long; if so, `use_pause` follows.
+  virtual bool wants_pause(CUcontext, uint64_t /*at_most_ns*/) { return false; }
+  virtual void use_pause(CUcontext) {}
+  virtual void launching(const Observed&) {}
+  virtual void counted(const Launch&, uint64_t /*start_ns*/, uint64_t /*end_ns*/) {}
+  virtual void launch_refused() {}
+
+  // From when the GPU is idle until the program goes on.
+  virtual void pause_began() {}
+  virtual void pause_ended() {}
+
+  // A change of attention: each context in turn, while it is current and idle, and then the process. No stream is
+  // capturing meanwhile.
+  virtual void attend_context(CUcontext, Attention) {}
+  virtual void attend(Attention) {}
+  // While it rests, the tracker need not be told of kernels' launches.
+  virtual void follow_kernel_launches(bool) {}
+
+  // The GPU time of the launches whose times have come in.
+  virtual uint64_t measured_ns() const { return 0; }
+  // Writes the sums since the last call; and the last single events, which take the place of any written before.
+  virtual void write_sums() {}
+  virtual void write_events() {}
+  virtual void restart() {}
+};
+
+}  // namespace ikp

@@ -1,0 +1,163 @@
+#include "common/scope.h"
+
+#include "common/ranges.h"
+
+namespace ikp {
+namespace {
+
+// docs/guides/recording.md states these.
+constexpr uint64_t kLongRunMs = 10'000;  // Of GPU time.
+constexpr uint64_t kLongRunLaunches = 500'000;
+constexpr auto kWindow = std::chrono::seconds(1), kRest = std::chrono::seconds(9);
+
+constexpr char kByRange[] = "range", kByProfiler[] = "cudaProfilerStart", kByApi[] = "api";
+
+}  // namespace
+
+Scope::Scope(Spool& spool, Tracker& tracker, Observer& observer)
+    : spool_(spool),
+      tracker_(tracker),
+      observer_(observer),
+      long_run_ns_(number_setting("LONG_RUN_MS", kLongRunMs) * 1'000'000) {
+  if (!text_setting("RANGE").empty()) limited_by_ = kByRange;
+  if (number_setting("BY_API", 0)) limited_by_ = kByApi;
+}
+
+// Adds the time since the last call, less the collector's pauses.
+void Scope::account() {
+  const uint64_t now = now_ns(), first = tracker_.first_launch_ns(), paused_ns = tracker_.pauses().total_ns();
+  const uint64_t from = std::max(accounts_.until_ns, first) + (paused_ns - accounts_.paused_ns);
+  // A pause that is under way is taken off later, so `from` may lie ahead.
+  const uint64_t passed = first && now > from ? now - from : 0;
+  if (accounts_.asked) accounts_.elapsed_ns += passed;
+  if (accounts_.observing) accounts_.observed_ns += passed;
+  accounts_.until_ns = std::max(now, from);
+  accounts_.paused_ns = paused_ns;
+}
+
+// Brings the tracker into line. That fails during a capture, and is tried again at the next tick.
+bool Scope::follow() {
+  if (frozen_) return false;
+  const Attention wanted = !window_open_ ? Attention::resting : asked_ ? Attention::observing : Attention::waiting;
+  bool done = wanted == attention_;
+  if (!done) attempt(spool_, "collector", [&] { done = tracker_.attend(wanted); });
+  if (!done) return false;
+  attention_ = wanted;
+  const bool observing = wanted == Attention::observing;
+  ranges().set_observing(observing);
+  std::lock_guard lock(accounts_mutex_);
+  if (observing == accounts_.observing && asked_ == accounts_.asked) return true;
+  account();
+  accounts_.windows += observing && !accounts_.observing;
+  accounts_.asked = asked_;
+  accounts_.observing = observing;
+  accounts_.has_news = true;
+  return true;
+}
+
+bool Scope::restart() {
+  asked_ = false;
+  window_open_ = true;
+  next_window_edge_.reset();
+  return follow() && attempt(spool_, "collector", [this] {
+           std::lock_guard lock(accounts_mutex_);
+           tracker_.restart();
+           ranges().restart();
+           accounts_ = {};
+           spool_.write(Record("restart"));
+         });
+}
+
+void Scope::begin() {
+  std::lock_guard lock(mutex_);
+  asked_ = limited_by_.empty() || (limited_by_ == kByRange && ranges().is_in_chosen());
+  follow();
+}
+
+void Scope::range_changed() {
+  std::lock_guard lock(mutex_);
+  if (limited_by_ != kByRange) return;
+  asked_ = ranges().is_in_chosen();
+  follow();
+}
+
+void Scope::profiler_switched(bool on) {
+  std::lock_guard lock(mutex_);
+  // Many programs call only the stop, to have a profiler write its file.
+  if (on && limited_by_.empty() && !whole_run_) {
+    restart();
+    std::lock_guard accounts(accounts_mutex_);
+    limited_by_ = kByProfiler;
+  }
+  if (limited_by_ != kByProfiler) return;
+  asked_ = on;
+  follow();
+}
+
+bool Scope::start() {
+  std::lock_guard lock(mutex_);
+  if (!restart()) return false;
+  asked_ = true;
+  return follow();
+}
+
+bool Scope::stop() {
+  std::lock_guard lock(mutex_);
+  asked_ = false;
+  window_open_ = true;
+  next_window_edge_.reset();
+  const bool stopped = follow();
+  write();
+  attempt(spool_, "collector", [this] {
+    observer_.write_events();
+    tracker_.kernels().flush();
+  });
+  return stopped;
+}
+
+bool Scope::is_long() const {
+  const Kernels& kernels = tracker_.kernels();
+  return !whole_run_ && (observer_.measured_ns() > long_run_ns_ || kernels.launches >= kLongRunLaunches);
+}
+
+void Scope::tick() {
+  std::lock_guard lock(mutex_);
+  if (!follow()) return;
+  const bool backs_off = !next_window_edge_;
+  if (backs_off ? !(asked_ && is_long()) : Clock::now() < *next_window_edge_) return;
+  window_open_ = !window_open_;
+  if (!follow()) {
+    window_open_ = !window_open_;
+    return;
+  }
+  // Each window stands for the time on both sides of it.
+  next_window_edge_ = Clock::now() + (backs_off ? Clock::duration(kRest) / 2 : window_open_ ? kWindow : kRest);
+  if (!backs_off) return;
+  write();
+  spool_.write(Record("windows"));
+}
+
+bool Scope::has_news() {
+  std::lock_guard lock(accounts_mutex_);
+  return accounts_.asked || accounts_.has_news;
+}
+
+void Scope::write() {
+  attempt(spool_, "collector", [this] {
+    std::lock_guard lock(accounts_mutex_);
+    observer_.write_sums();
+    tracker_.kernels().flush();
+    ranges().write(spool_);
+    account();
+    accounts_.has_news = false;
+    Record record("observed");
+    record.number("elapsed_ns", accounts_.elapsed_ns)
+        .number("observed_ns", accounts_.observed_ns)
+        .number("windows", accounts_.windows)
+        .number("pauses", tracker_.pauses().count())
+        .number("paused_ns", accounts_.paused_ns);
+    spool_.write(limited_by_.empty() ? record : record.text("limited_by", limited_by_));
+  });
+}
+
+}  // namespace ikp

@@ -1,0 +1,142 @@
+#include "cupti/activity.h"
+
+#include <cupti_activity.h>
+
+#include <cstdlib>
+
+#include "common/lifetime.h"
+#include "cupti/library.h"
+
+namespace ikp {
+namespace {
+
+constexpr size_t kBufferBytes = 128 << 10;  // About 600 launches, whose times a killed program loses.
+constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+// CUDA 12.5's records. Later ones begin with the same fields.
+using KernelRecord = CUpti_ActivityKernel9;
+using CopyRecord = CUpti_ActivityMemcpy5;
+using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
+using MemsetRecord = CUpti_ActivityMemset4;
+
+// CUPTI's callbacks take no argument of ours.
+std::atomic<Activity*> the_activity{nullptr};
+
+template <typename Activity>
+Work work_of(const Activity& record) {
+  return {{record.start, record.end}, record.deviceId, record.streamId};
+}
+
+Operation operation_of(const CopyRecord& copy) {
+  auto is_host = [](uint8_t kind) {
+    return kind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || kind == CUPTI_ACTIVITY_MEMORY_KIND_PINNED;
+  };
+  if (copy.copyKind == CUPTI_ACTIVITY_MEMCPY_KIND_PTOP) return Operation::peer_to_peer;
+  if (is_host(copy.srcKind)) return is_host(copy.dstKind) ? Operation::host_to_host : Operation::host_to_device;
+  return is_host(copy.dstKind) ? Operation::device_to_host : Operation::device_to_device;
+}
+
+void enter(Ledger::Entries& entries, const CUpti_Activity* record) {
+  if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    const auto& kernel = as<KernelRecord>(record);
+    const Shape shape{{uint32_t(kernel.gridX), uint32_t(kernel.gridY), uint32_t(kernel.gridZ)},
+                      {uint32_t(kernel.blockX), uint32_t(kernel.blockY), uint32_t(kernel.blockZ)},
+                      uint32_t(kernel.dynamicSharedMemory)};
+    entries.kernel(kernel.correlationId, work_of(kernel), kernel.name, shape);
+  } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+    const auto& copy = as<CopyRecord>(record);
+    const bool pageable =
+        copy.srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE || copy.dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
+    entries.transfer(work_of(copy), operation_of(copy), pageable, copy.bytes);
+  } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+    const auto& copy = as<PeerCopyRecord>(record);
+    entries.transfer(work_of(copy), Operation::peer_to_peer, false, copy.bytes);
+  } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+    const auto& set = as<MemsetRecord>(record);
+    entries.transfer(work_of(set), Operation::memset, false, set.bytes);
+  }
+}
+
+}  // namespace
+
+// From malloc, since a program that registers callbacks of its own is handed this buffer, and frees it.
+void Activity::give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
+  Activity& self = *the_activity;
+  *buffer = is_forked_child() ? nullptr : static_cast<uint8_t*>(std::malloc(kBufferBytes));
+  *size = *buffer ? kBufferBytes : 0;
+  *most_records = 0;
+  if (!*buffer) return;
+  attempt(self.spool_, "times", [&] {
+    std::lock_guard lock(self.mutex_);
+    self.given_.insert(*buffer);
+  });
+}
+
+void Activity::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
+  if (is_forked_child()) return;
+  Activity& self = *the_activity;
+  Inside inside;
+  attempt(self.spool_, "times", [&] { self.read(buffer, filled); });
+  std::lock_guard lock(self.mutex_);
+  if (self.given_.erase(buffer)) std::free(buffer);
+}
+
+void Activity::read(uint8_t* buffer, size_t filled) {
+  if (!filled) return;
+  // All are found first: CUPTI is not called under the ledger's lock.
+  std::vector<const CUpti_Activity*> records;
+  CUpti_Activity* record = nullptr;
+  while (IKP_CUPTI_FUNCTION(cuptiActivityGetNextRecord)(buffer, filled, &record) == CUPTI_SUCCESS)
+    records.push_back(record);
+  Ledger::Entries entries(ledger_);
+  for (const CUpti_Activity* each : records) enter(entries, each);
+}
+
+void Activity::register_callbacks() {
+  the_activity = this;
+  IKP_CUPTI(cuptiActivityRegisterCallbacks, give_buffer, take_buffer);
+}
+
+void Activity::enable() {
+  if (cupti_shut_down || enabled_) return;
+  enabled_ = attempt(spool_, "times", [this] {
+    if (!registered_) {
+      IKP_CUPTI(cuptiActivityRegisterTimestampCallback, now_ns);
+      register_callbacks();
+      registered_ = true;
+    }
+    for (CUpti_ActivityKind kind : kKinds) IKP_CUPTI(cuptiActivityEnable, kind);
+  });
+}
+
+void Activity::disable() {
+  if (cupti_shut_down || !enabled_.exchange(false)) return;
+  attempt(spool_, "times", [] {
+    for (CUpti_ActivityKind kind : kKinds) IKP_CUPTI(cuptiActivityDisable, kind);
+  });
+}
+
+void Activity::suspend_kernels(CUcontext context) {
+  if (enabled_) IKP_CUPTI(cuptiActivityDisableContext, context, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+CUptiResult Activity::resume_kernels(CUcontext context) {
+  if (!enabled_) return CUPTI_SUCCESS;
+  std::lock_guard lock(profiler_mutex());
+  return IKP_CUPTI_FUNCTION(cuptiActivityEnableContext)(context, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+void Activity::take_back() {
+  if (registered_ && !cupti_shut_down) attempt(spool_, "times", [this] { register_callbacks(); });
+}
+
+void Activity::collect() {
+  if (!registered_ || cupti_shut_down) return;
+  attempt(spool_, "times", [] {
+    std::lock_guard lock(profiler_mutex());
+    IKP_CUPTI(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  });
+}
+
+}  // namespace ikp

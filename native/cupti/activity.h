@@ -1,0 +1,42 @@
+// CUPTI's activity records: when each kernel, copy and memset ran. A process has one such stream of them.
+#pragma once
+
+#include <cupti_result.h>
+
+#include <set>
+
+#include "run/ledger.h"
+
+namespace ikp {
+
+class Activity {
+ public:
+  Activity(Spool& spool, Ledger& ledger) : spool_(spool), ledger_(ledger) {}
+
+  // CUPTI refuses this while any context is sampled. No method throws.
+  void enable();
+  void disable();
+  // For one counted launch. Resuming is refused as `enable` is.
+  void suspend_kernels(CUcontext context);
+  CUptiResult resume_kernels(CUcontext context);
+  bool is_enabled() const { return enabled_; }
+  // CUPTI hands over each buffer once it is full. This gets the rest, and is only for when the GPU is idle: the time of
+  // work that is under way is lost, even to a flush that is not forced.
+  void collect();
+  // The program may have put its own callbacks in the place of ours, and at exit what they use may be gone.
+  void take_back();
+
+ private:
+  static void give_buffer(uint8_t** buffer, size_t* size, size_t* most_records);
+  static void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled);
+  void register_callbacks();
+  void read(uint8_t* buffer, size_t filled);
+
+  Spool& spool_;
+  Ledger& ledger_;
+  std::atomic<bool> registered_{false}, enabled_{false};
+  std::mutex mutex_;
+  std::set<uint8_t*> given_;
+};
+
+}  // namespace ikp

@@ -1,0 +1,198 @@
+// The collector's tracker, scope and ledger on the fake driver: `scenarios FOLDER NAME` writes a spool there.
+// A kernel lasts 100 ns for each of its blocks.
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include "common/counter.h"
+#include "common/lifetime.h"
+#include "common/process.h"
+#include "common/ranges.h"
+#include "common/scope.h"
+#include "driver.h"
+#include "run/ledger.h"
+
+#define REQUIRE(condition) \
+  if (!(condition)) std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::abort();
+
+using namespace ikp;
+using namespace std::chrono_literals;
+
+namespace {
+
+std::atomic<uint32_t> counting_thread{0}, calls{0};
+thread_local uint32_t correlation;
+thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
+
+class FakeCounter : public Counter {
+  void begin(const Launch&) override {
+    REQUIRE(counting_thread.exchange(thread_id()) == 0);
+    std::this_thread::sleep_for(100us);  // Time for another thread to slip in, if it can.
+  }
+  void end(const Launch& launch, bool ran) override {
+    if (ran) took(launch);
+    counting_thread = 0;
+  }
+};
+
+Instruments one_counter() {
+  Instruments instruments;
+  instruments.push_back(std::make_unique<FakeCounter>());
+  return instruments;
+}
+
+struct FakeCollector : Observer {
+  explicit FakeCollector(const char* folder) : spool(folder) {
+    spool.write(process_record("fake"));
+    scope.begin();
+  }
+
+  uint64_t locate(const Kernel&) override { return 0; }
+  bool can_step_graphs() const override { return true; }
+  void launching(const Observed& launch) override {
+    ledger.issue({correlation, launch, ranges().current(), stacks.sample(launch.earlier)});
+  }
+  void launch_refused() override { ledger.issue({correlation, {}, 0, {}}); }
+  void pause_began() override { ledger.begin_blind(); }
+  void pause_ended() override { ledger.end_blind(); }
+  void attend(Attention attention) override { ledger.set_observing(attention == Attention::observing); }
+  uint64_t measured_ns() const override { return ledger.measured_ns(); }
+  void write_sums() override { ledger.write_sums(); }
+  void write_events() override { ledger.write_events(); }
+  void restart() override { ledger.restart(); }
+
+  Spool spool;
+  Tracker tracker{spool, one_counter(), *this};
+  Ledger ledger{spool, tracker.kernels()};
+  Stacks stacks{spool};
+  Scope scope{spool, tracker, *this};
+}* collector;
+
+void on_call(Call call, const void* params, const CUresult* result) {
+  Inside inside;
+  if (inside.is_nested()) return;
+  if (result) return collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
+  correlation = ++calls;
+  collector->tracker.enter(call, fake::context(), params);
+}
+
+void on_kernel(const char* name, const Shape& shape) {
+  const uint32_t counting = counting_thread;
+  REQUIRE(counting == 0 || counting == thread_id());
+  ran_here += name[0];
+  const uint64_t start_ns = now_ns();
+  Ledger::Entries(collector->ledger).kernel(correlation, {{start_ns, start_ns + 100 * shape.grid[0]}, 0, 7}, name, shape);
+}
+
+void launch(const char* name, unsigned blocks, unsigned threads = 1024, CUstream stream = nullptr) {
+  cuLaunchKernel(fake::kernel(name), blocks, 1, 1, threads, 1, 1, 0, stream, nullptr, nullptr);
+}
+
+CUDA_KERNEL_NODE_PARAMS node_of(const char* name) { return {fake::kernel(name), 8, 1, 1, 32, 1, 1, 0, {}, {}, {}, {}}; }
+
+// A graph of these kernels, each after the one before.
+CUgraph chain(std::initializer_list<const char*> names, std::vector<CUgraphNode>& nodes) {
+  CUgraph graph;
+  cuGraphCreate(&graph, 0);
+  nodes.clear();
+  for (const char* name : names) {
+    const CUDA_KERNEL_NODE_PARAMS kernel = node_of(name);
+    CUgraphNode node, last = nodes.empty() ? nullptr : nodes.back();
+    cuGraphAddKernelNode(&node, graph, &last, last != nullptr, &kernel);
+    nodes.push_back(node);
+  }
+  return graph;
+}
+
+CUgraphExec instantiated(CUgraph graph) {
+  CUgraphExec exec;
+  cuGraphInstantiateWithFlags(&exec, graph, 0);
+  return exec;
+}
+
+void threads() {
+  const Ticker restarts(1ms, [] {
+    if (text_setting("BY_API").size()) collector->scope.stop(), collector->scope.start();
+  });
+  std::vector<std::thread> all;
+  for (unsigned number = 0; number < 4; ++number) {
+    all.emplace_back([number] {
+      std::vector<CUgraphNode> nodes;
+      CUgraphExec graph = instantiated(chain({"graphed", "shared", "graphed"}, nodes));
+      const auto stream = reinterpret_cast<CUstream>(0x100);
+      for (unsigned round = 0; round < 200; ++round) {
+        ranges().push(nullptr, "round");
+        launch("shared", 1u << number);
+        launch("refused", 1, 4096);
+        cuGraphLaunch(graph, nullptr);
+        ranges().pop(nullptr);
+        if (number != 0 || round % 10 != 5) continue;
+        collector->scope.tick();
+        cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+        launch("captured", 1, 32, stream);
+        std::this_thread::sleep_for(200us);
+        cuStreamEndCapture(stream, nullptr);
+      }
+      REQUIRE(ran_here.size() == 200 * 4);
+    });
+  }
+  for (std::thread& thread : all) thread.join();
+}
+
+void graph() {
+  std::vector<CUgraphNode> nodes, unused;
+  launch("a", 8, 32), launch("e", 8, 32);  // They have been counted, and stay in the graph's steps.
+  CUgraph source = chain({"a", "e", "b", "x", "off", "a", "e"}, nodes);
+  CUgraphNode child, replaced;
+  cuGraphAddChildGraphNode(&child, source, &nodes.back(), 1, chain({"e", "c", "a"}, unused));
+  cuGraphAddChildGraphNode(&replaced, source, &child, 1, chain({"y"}, unused));
+  CUgraphExec exec = instantiated(source);
+  const CUDA_KERNEL_NODE_PARAMS other = node_of("d");
+  cuGraphExecKernelNodeSetParams(exec, nodes[3], &other);
+  cuGraphExecChildGraphNodeSetParams(exec, replaced, chain({"a"}, unused));
+  cuGraphNodeSetEnabled(exec, nodes[4], 0);
+  cuGraphDestroy(source);
+  for (int i = 0; i < 3; ++i) ran_here += ' ', cuGraphLaunch(exec, nullptr);
+  std::puts(ran_here.c_str());
+}
+
+void shapes() {
+  launch("tiny_first", 1);
+  for (unsigned i = 0; i < 1000; ++i) {
+    launch("tiny_first", i % 10 ? 2 : 4096);
+    launch("growing", 1000 + i);
+    launch("negligible", 1 + i % 2);
+  }
+}
+
+[[gnu::noinline]] void one_site() { launch("twice", 10); }
+
+[[gnu::noinline]] void other_site() { launch("twice", 10); }
+
+void sites() {
+  for (int i = 0; i < 5000; ++i) {
+    ranges().push(nullptr, "step " + std::to_string(i));
+    one_site(), other_site(), other_site(), other_site();
+    ranges().pop(nullptr);
+  }
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  fake::callback = on_call;
+  fake::on_kernel = on_kernel;
+  collector = new FakeCollector(argv[1]);
+  ranges().on_chosen_changed([] { collector->scope.range_changed(); });
+  Background background;
+  std::thread starter([&] { background.start(1ms, [] { collector->scope.tick(); }); });
+  background.start(5ms, [] { collector->scope.write(); });
+  const std::map<std::string, void (*)()> scenarios = {
+      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"sites", sites}};
+  scenarios.at(argv[2])();
+  background.stop();
+  starter.join();
+  collector->scope.stop();
+  collector->spool.write(Record("end"));
+  REQUIRE(fake::spoiled_captures == 0);
+}

@@ -1,0 +1,100 @@
+"""The tracker, the gate, the scope and the ledger, on a fake driver and under ThreadSanitizer."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from ikp_wb.workbench.recording.gather import gather_folder
+from tests.native.support import NEWEST, compile_against, run
+from tests.support import ROOT
+
+FAKE = Path(__file__).parent / "fake"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fake")
+    sources = [*(ROOT / "native").glob("common/*.cpp"), *(ROOT / "native").glob("run/*.cpp"), FAKE / "scenarios.cpp"]
+    whole = "".join(f'#include "{source}"\n' for source in sources)
+    driver = "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", FAKE / "driver.cpp", "-o", folder / "libcuda.so.1"
+    with ThreadPoolExecutor() as pool:
+        building = pool.submit(compile_against, NEWEST, "-fsanitize=thread", *driver)
+        compile_against(NEWEST, "-fsanitize=thread", "-c", "-xc++", "-", "-o", folder / "all.o", input=whole)
+        building.result()
+    linked = folder / "all.o", folder / "libcuda.so.1", f"-Wl,-rpath,{folder}", "-ldl"
+    compile_against(NEWEST, "-fsanitize=thread", *linked, "-o", folder / "scenarios")
+    return folder / "scenarios"
+
+
+@pytest.fixture
+def scenario(program, tmp_path):
+    def record(name, **settings):
+        environment = os.environ | {f"IKP_WB_{key}": value for key, value in settings.items()}
+        printed = run(program, tmp_path, name, env=environment | {"TSAN_OPTIONS": "halt_on_error=1"}, timeout=120)
+        recording = gather_folder(tmp_path)
+        (process,) = recording.processes
+        assert (process.problems, process.observation.lost) == ((), 0)
+        return recording, {function.name: function for function in process.functions}, printed
+
+    return record
+
+
+def counted(function):
+    return sorted(group.grid[0] for group in function.groups if group.slowed.count)
+
+
+def test_threads_lose_no_launch_and_none_runs_beside_a_counted_one(scenario):
+    _, kernels, _ = scenario("threads", LAUNCHES="20")
+    assert {name: kernel.launch_count() for name, kernel in kernels.items()} == {"shared": 1600, "graphed": 1600}
+    assert kernels["graphed"].launch_count("counted") == 20
+    (graphed,) = kernels["graphed"].groups
+    assert graphed.durations.total_ns == 800 * graphed.durations.count
+    assert [(time.path, time.launches) for time in graphed.ranges] == [(("round",), graphed.durations.count)]
+
+
+def test_threads_while_the_collector_starts_and_stops(scenario):
+    recording, _, _ = scenario("threads", BY_API="1")
+    assert recording.processes[0].observation.limited_by == "api"
+
+
+def test_threads_while_a_range_opens_and_closes(scenario):
+    recording, kernels, _ = scenario("threads", RANGE="round")
+    assert recording.processes[0].observation.limited_by == "range"
+    assert 0 < kernels["graphed"].launch_count() <= 1600
+
+
+def test_threads_while_a_long_run_backs_off(scenario):
+    recording, kernels, _ = scenario("threads", LONG_RUN_MS="0")
+    assert recording.processes[0].observation.share < 1
+    assert sum(kernel.launch_count() for kernel in kernels.values()) < 3200
+
+
+def test_a_graph_runs_in_steps_as_the_program_has_changed_it(scenario):
+    _, kernels, printed = scenario("graph")
+    assert printed.split() == ["ae", *["aebdaeecaa"] * 3]
+    tally = {name: (kernel.launch_count(), kernel.launch_count("counted")) for name, kernel in kernels.items()}
+    assert tally == {"a": (13, 1), "e": (10, 1), "b": (3, 1), "c": (3, 1), "d": (3, 1)}
+
+
+def test_the_shapes_that_hold_the_time_are_counted_within_a_budget(scenario):
+    _, kernels, _ = scenario("shapes")
+    assert counted(kernels["tiny_first"]) == [1, 4096]
+    assert counted(kernels["negligible"]) == [1]
+    assert counted(kernels["growing"]) == [1000]
+    rest, *apart = kernels["growing"].groups
+    assert (rest.mixed, rest.launches, len(apart)) == (True, 872, 128)
+    assert (rest.durations.min_ns, rest.durations.max_ns) == (112_800, 199_900)
+    assert rest.durations.quantile_ns(0.5) == pytest.approx(156_350, rel=0.01)
+
+
+def test_sites_are_sampled_and_ranges_and_single_events_are_bounded(scenario, tmp_path):
+    recording, kernels, _ = scenario("sites")
+    (group,) = kernels["twice"].groups
+    assert 100 < sum(time.sampled for time in group.sites) < 200
+    assert group.durations.count == 19_999
+    assert sum(time.launches for time in group.sites) == pytest.approx(19_999, abs=2)  # Each estimate is rounded.
+    assert (len(group.ranges), group.ranges[0].path, group.ranges[0].launches) == (65, ("step #",), 4 * (5000 - 64))
+    stretch = recording.stretches[0].read()
+    assert (len(stretch.launches), len(stretch.ranges), stretch.launches[-1].ordinal) == (20_000, 5000, 20_000)
