@@ -96,6 +96,7 @@ def capture(
     output: PathLike = "launch.ikpc",
     *,
     launch: int | None = None,
+    range: str | None = None,
     max_bytes: int = DEFAULT_MAX_BYTES,
     force: bool = False,
 ) -> Path:
@@ -104,7 +105,8 @@ def capture(
 
     if isinstance(command, str) or not command:
         raise UsageError("the command is a list of words", 'For example: ["python", "train.py"]')
-    request = CaptureRequest(tuple(os.fspath(word) for word in command), kernel, Path(output), force, launch, max_bytes)
+    words = tuple(os.fspath(word) for word in command)
+    request = CaptureRequest(words, kernel, Path(output), force, launch, max_bytes, range)
     captured = capture_launch(request, lambda _note: None)
     _warn(captured.warnings)
     return captured.path

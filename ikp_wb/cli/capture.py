@@ -17,6 +17,7 @@ from ikp_wb.cli.output import say, warn
     metavar="N",
     help="Take the kernel's Nth launch. By default, one of the shape with most time, after warm-up.",
 )
+@click.option("--range", "nvtx_range", metavar="NAME", help="Consider only launches inside this NVTX range.")
 @click.option(
     "-o",
     "--output",
@@ -28,7 +29,13 @@ from ikp_wb.cli.output import say, warn
 @click.option("-f", "--force", is_flag=True, help="Replace the capture if it exists.")
 @experiment_options.max_size
 def command(
-    program: tuple[str, ...], kernel: str | None, launch: int | None, output: Path, force: bool, max_size: int
+    program: tuple[str, ...],
+    kernel: str | None,
+    launch: int | None,
+    nvtx_range: str | None,
+    output: Path,
+    force: bool,
+    max_size: int,
 ) -> int:
     """Run a CUDA program, and save one launch with its code and memory, for `replay` and `try`.
 
@@ -40,7 +47,7 @@ def command(
     from ikp_wb.workbench.experiments.capturing import CaptureRequest, capture_launch
     from ikp_wb.workbench.reports.text.experiments import capture_text
 
-    captured = capture_launch(CaptureRequest(program, kernel, output, force, launch, max_size), say)
+    captured = capture_launch(CaptureRequest(program, kernel, output, force, launch, max_size, nvtx_range), say)
     warn(captured.warnings)
     click.echo("\n".join(capture_text(captured)), err=True)
     return captured.exit_code

@@ -16,7 +16,8 @@ namespace {
 
 class Capturer : public Instrument {
  public:
-  Capturer(Spool& spool, Wishes wishes) : spool_(spool), wishes_(wishes), choice_(wishes) {}
+  Capturer(Spool& spool, Wishes wishes, std::function<void()> learn_times)
+      : spool_(spool), wishes_(wishes), learn_times_(std::move(learn_times)), choice_(wishes) {}
 
   const char* part() const override { return "capture"; }
 
@@ -30,6 +31,7 @@ class Capturer : public Instrument {
     const uint64_t start_ns = now_ns();
     Turn& turn = turn_of(launch.kernel.context);
     turn.refusal.reset();
+    if (!still_wants(launch)) return;
     try {
       if (!turn.hasher) turn.hasher.emplace();
       turn.snapshot.emplace(launch, variables_of(launch.module), *turn.hasher, folder_, limit_);
@@ -42,6 +44,7 @@ class Capturer : public Instrument {
   void end(const Launch& launch, bool ran) override {
     const uint64_t start_ns = now_ns();
     Turn& turn = turn_of(launch.kernel.context);
+    if (!turn.snapshot && !turn.refusal) return;
     std::string file;
     try {
       if (turn.refusal) throw *turn.refusal;
@@ -83,6 +86,14 @@ class Capturer : public Instrument {
     uint64_t pause_ns = 0;
   };
 
+  // Times come in batches of hundreds of launches, and only a pause lets them be fetched sooner.
+  bool still_wants(const Launch& launch) {
+    if (std::lock_guard lock(mutex_); choice_.needs_no_times(launch)) return true;
+    learn_times_();
+    std::lock_guard lock(mutex_);
+    return choice_.confirms(launch);
+  }
+
   Turn& turn_of(CUcontext context) {
     std::lock_guard lock(mutex_);
     return turns_[context];
@@ -95,6 +106,7 @@ class Capturer : public Instrument {
 
   Spool& spool_;
   const Wishes wishes_;
+  const std::function<void()> learn_times_;
   const std::string folder_ = text_setting("SPOOL");
   const uint64_t limit_ = number_setting("CAPTURE_BYTES", 0);
   std::mutex mutex_;  // Never held over a driver call, which may load a module.
@@ -109,10 +121,10 @@ class Capturer : public Instrument {
 
 namespace ikp {
 
-std::unique_ptr<Instrument> make_capturer(Spool& spool) {
+std::unique_ptr<Instrument> make_capturer(Spool& spool, std::function<void()> learn_times) {
   const capture::Wishes wishes{number_setting("CAPTURE", 0), number_setting("CAPTURE_LAUNCH", 0),
                                number_setting("CAPTURE_GUESSING_MS", 0) * 1'000'000};
-  return wishes.kernels ? std::make_unique<capture::Capturer>(spool, wishes) : nullptr;
+  return wishes.kernels ? std::make_unique<capture::Capturer>(spool, wishes, std::move(learn_times)) : nullptr;
 }
 
 }  // namespace ikp

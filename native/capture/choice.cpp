@@ -18,17 +18,29 @@ Demand Choice::wants(const Launch& launch) {
   State& state = groups_[&launch.group];
   kernels_.insert(&launch.kernel);
   if (state.settled) return Demand::never;
-  if (!state.taken && guessed_ns_ < wishes_.guessing_ns) return Demand::now;
+  if (would_guess(state)) return Demand::now;
   const uint64_t launches = launch.group.launches;
   if (launches < kWarmUpLaunches || launches < state.next_look) return Demand::later;
-  if (can_afford_a_leader() && leads(launch.group)) return Demand::now;
-  state.next_look = launches + launches / 8 + 1;
+  if (can_afford_a_leader() && (!launch.group.is_timed || leads(launch.group))) return Demand::now;
+  put_off(launch.group);
   return Demand::later;
+}
+
+bool Choice::confirms(const Launch& launch) {
+  if (leads(launch.group)) return true;
+  put_off(launch.group);
+  return false;
+}
+
+// A graph that is run in steps is not timed, so one that has no times yet must be left alone for some launches.
+void Choice::put_off(const Group& group) {
+  const uint64_t launches = group.launches;
+  groups_[&group].next_look = launches + (group.is_timed ? launches / 8 : 2 * launches) + 1;
 }
 
 void Choice::took(const Launch& launch, uint64_t pause_ns, bool refused) {
   State& state = groups_[&launch.group];
-  const bool was_guess = !state.taken && guessed_ns_ < wishes_.guessing_ns;
+  const bool was_guess = would_guess(state);
   guessed_ns_ += was_guess ? pause_ns : 0;
   leaders_taken_ += !was_guess;
   paused_ns_ += pause_ns;

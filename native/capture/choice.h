@@ -22,6 +22,9 @@ class Choice {
   explicit Choice(Wishes wishes) : wishes_(wishes) {}
 
   Demand wants(const Launch& launch);
+  // Of a launch that is wanted: whether it is taken whatever the times are, and else whether they bear the choice out.
+  bool needs_no_times(const Launch& launch) { return wishes_.launch || would_guess(groups_[&launch.group]); }
+  bool confirms(const Launch& launch);
   void took(const Launch& launch, uint64_t pause_ns, bool refused);
 
  private:
@@ -31,6 +34,8 @@ class Choice {
     uint64_t next_look = 0;  // The launch of the group at which to ask again whether it leads.
   };
 
+  bool would_guess(const State& state) const { return !state.taken && guessed_ns_ < wishes_.guessing_ns; }
+  void put_off(const Group& group);
   bool leads(const Group& group) const;
   bool can_afford_a_leader() const;
 

@@ -117,7 +117,7 @@ bool Scope::stop() {
 
 bool Scope::is_long() const {
   const Kernels& kernels = tracker_.kernels();
-  return !whole_run_ && (observer_.measured_ns() > long_run_ns_ || kernels.launches >= kLongRunLaunches);
+  return may_rest_ && (observer_.measured_ns() > long_run_ns_ || kernels.launches >= kLongRunLaunches);
 }
 
 void Scope::tick() {

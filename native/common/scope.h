@@ -38,6 +38,7 @@ class Scope {
   Tracker& tracker_;
   Observer& observer_;
   const bool whole_run_ = number_setting("WHOLE_RUN", 0);
+  const bool may_rest_ = !whole_run_ && number_setting("WINDOWS", 1);
   const uint64_t long_run_ns_;
   std::atomic<bool> frozen_{false};
 

@@ -62,7 +62,10 @@ int main(int argc, char** argv) {
   Spool spool(text_setting("SPOOL"));
   Kernels kernels(spool);
   std::map<unsigned, Group> groups;
-  const std::unique_ptr<Instrument> capturer = make_capturer(spool);
+  std::vector<std::pair<Group*, unsigned>> unreported;  // As CUPTI holds times back.
+  const std::unique_ptr<Instrument> capturer = make_capturer(spool, [&] {
+    for (auto [group, nanoseconds] : std::exchange(unreported, {})) group->measured(nanoseconds);
+  });
   capturer->module_loaded(kernel.module, cubin);
   std::vector<uint64_t> parameters = parameters_for(kernel.name, module);
   parameters.resize(3);
@@ -79,6 +82,6 @@ int main(int argc, char** argv) {
     IKP_CUDA(cuLaunchKernel, kernel.handle, blocks, 1, 1, 256, 1, 1, 0, nullptr, values, nullptr);
     if (wanted) capturer->end(launch, true);
     group.launched(Route::direct);
-    group.measured(nanoseconds);
+    unreported.emplace_back(&group, nanoseconds);
   }
 }

@@ -10,9 +10,10 @@ from tests.gpu.support import SECONDS
 from tests.support import ikp_wb
 
 
-def examine_every_kernel(command, folder, kernel=None, *, counters=False):
+def examine_every_kernel(command, folder, kernel=None, *, counters=False, nvtx_range=None):
     """Capture each kernel's first launch. Return (name, what its replay found, or why it was refused) for each."""
-    recording, status = run_capturing(CaptureRequest(tuple(map(str, command)), kernel, launch=1), folder, print)
+    request = CaptureRequest(tuple(map(str, command)), kernel, launch=1, range=nvtx_range)
+    recording, status = run_capturing(request, folder, print)
     assert status == 0
     found = candidates(recording, folder)
     taken = {each.kernel: each for each in found if each.taken}

@@ -29,7 +29,8 @@ def test_nearly_every_kernel_of_a_framework_replays(job, tmp_path, monkeypatch):
     if job == "expandable":
         monkeypatch.setenv("PYTORCH_ALLOC_CONF", "expandable_segments:True")
     job_command = FRAMEWORKS_PYTHON, PROGRAMS / "jobs.py", job.replace("expandable", "eager")
-    found = [(*outcome(each), name[:100]) for name, each in examine_every_kernel(job_command, tmp_path)]
+    examined = examine_every_kernel(job_command, tmp_path, nvtx_range="steps")
+    found = [(*outcome(each), name[:100]) for name, each in examined]
     replayed = sum(fidelity in ("exact", "varies") for fidelity, *_ in found)
     print(f"{job}: {replayed} of {len(found)}", *(each for each in found if each[0] != "exact"), sep="\n")
     assert len(found) > 8

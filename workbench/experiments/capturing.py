@@ -45,6 +45,7 @@ class CaptureRequest:
     force: bool = False
     launch: int | None = None  # Among the kernel's launches, from 1.
     max_bytes: int = DEFAULT_MAX_BYTES
+    range: str | None = None  # Only launches inside the NVTX ranges of this name count.
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,9 +75,10 @@ def capture_launch(request: CaptureRequest, say: Callable[[str], None]) -> Captu
 def run_capturing(request: CaptureRequest, folder: Path, say: Callable[[str], None]) -> tuple[Recording, int]:
     """Run the command, leaving its snapshots in the folder. Return what was seen, and the command's status."""
     require_program(request.command[0])
-    settings = capture_settings(1, request.max_bytes, _GUESSING_SECONDS, request.launch)
+    # A long run is otherwise observed only in windows, between which launches would be missed.
+    settings = {**capture_settings(1, request.max_bytes, _GUESSING_SECONDS, request.launch), "WINDOWS": "0"}
     collecting = Request(
-        request.command, kernel=request.kernel, counts="none", samples=False, whole_run=True, settings=settings
+        request.command, kernel=request.kernel, counts="none", samples=False, range=request.range, settings=settings
     )
     environment = {**os.environ, **injection(collecting, find_driver(), folder, say), "IKP_WB_SPOOL": str(folder)}
     status = run_child(request.command, environment).status
@@ -106,8 +108,9 @@ def _choose(found: Sequence[Candidate], recording: Recording, request: CaptureRe
     if not found:
         ran = short_names(f.name for process in recording.processes for f in process.functions if f.launches)
         if not ran:
+            where = f" in a range named {request.range}" if request.range else ""
             problems = [problem.detail for process in recording.processes for problem in process.problems]
-            raise CaptureError("; ".join(["the command ran no kernel", *problems[:1]]))
+            raise CaptureError("; ".join([f"the command ran no kernel{where}", *problems[:1]]))
         shown = ", ".join(list(ran.values())[:_NAMES_SHOWN]) + (", ..." if len(ran) > _NAMES_SHOWN else "")
         problem = f"-k {request.kernel} selects none of the {plural(len(ran), 'kernel')} that ran: {shown}"
         raise CaptureError(problem, _by_symbol(request.kernel or "", ran))

@@ -86,7 +86,7 @@ def replay_all(
 ) -> Replays:
     """Measure each subject. `folder` is an empty one for the collector."""
     kernels = "|".join(f"^{re.escape(subject.kernel)}$" for subject in subjects)
-    request = Request((), kernel=kernels, settings={"WHOLE_RUN": "1"})
+    request = Request((), kernel=kernels, whole_run=True)
     environment = {**injection(request, driver, folder, say), "IKP_WB_SPOOL": os.fspath(folder)}
     library = str(find_cupti(driver.cuda // 1000).library)
     # The second starts now too, and does its imports while the first works.

@@ -31,8 +31,6 @@ def capture_settings(
         "CAPTURE_BYTES": str(max_bytes),
         "CAPTURE_GUESSING_MS": str(int(guessing_seconds * 1000)),
         "CAPTURE_LAUNCH": str(launch or 0),
-        # A long run is otherwise observed only in windows, and its launches would be miscounted.
-        **({"WHOLE_RUN": "1"} if launch else {}),
     }
 
 

@@ -53,6 +53,8 @@ def settings(request: Request) -> dict[str, str]:
         "METRICS": " ".join(SASS_METRICS),
         "RANGE": request.range or "",
         "WHOLE_RUN": str(int(request.whole_run)),
+        "WINDOWS": "",
+        "CAPTURE": "",
         "BY_API": "",
         "TIMES": "",
         "KERNEL": "",

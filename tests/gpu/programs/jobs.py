@@ -1,10 +1,12 @@
 """Small jobs of four frameworks, for capture and replay: `jobs.py eager|compiled|jax|cupy [STEPS]`.
 
-Each warms up, starts the profiler, runs its steps, and prints a figure of its result.
+Each warms up, starts the profiler, runs its steps in the NVTX range "steps", and prints a figure of its result.
 """
 
 import ctypes
 import sys
+
+from cupy.cuda import nvtx
 
 
 def llama(compiled):
@@ -77,4 +79,5 @@ step = JOBS[sys.argv[1]]()
 for _ in range(3):
     step()
 ctypes.CDLL("libcuda.so.1").cuProfilerStart()
+nvtx.RangePush("steps")
 print(f"{[step() for _ in range(int(sys.argv[2]) if sys.argv[2:] else 4)][-1]:.3g}")

@@ -86,7 +86,9 @@ def map_memory(address: int, size: int, *, on_host: bool) -> None:
         call("cuMemMap", address, size, 0, handle, 0)
     finally:
         call("cuMemRelease", handle)
-    access = cuda.CUmemAccessDesc()
-    access.location.type = places.CU_MEM_LOCATION_TYPE_DEVICE
-    access.flags = cuda.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-    call("cuMemSetAccess", address, size, [access], 1)
+    # The driver copies between two places on the host with the CPU, which then needs access too.
+    for place in {places.CU_MEM_LOCATION_TYPE_DEVICE, properties.location.type}:
+        access = cuda.CUmemAccessDesc()
+        access.location.type = place
+        access.flags = cuda.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+        call("cuMemSetAccess", address, size, [access], 1)
