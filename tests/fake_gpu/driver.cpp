@@ -13,8 +13,6 @@
 #include <string>
 #include <vector>
 
-
-
 namespace {
 
 constexpr size_t kPage = 1 << 16;
@@ -144,7 +142,10 @@ CALL(cuDeviceGetCount, int* count) OK(*count = 1)
 CALL(cuDeviceGet, CUdevice* device, int) OK(*device = 0)
 CALL(cuDeviceGetName, char* name, int, CUdevice) OK(strcpy(name, "a fake GPU"))
 CALL(cuDeviceGetAttribute, int* value, CUdevice_attribute which, CUdevice)
-OK(*value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE ? 4096 : 0)
+OK(*value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
+            : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 132
+            : which == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE          ? 4096
+                                                                  : 0)
 CALL(cuDevicePrimaryCtxRetain, CUcontext* context, CUdevice) OK(*context = at<CUctx_st>(1))
 CALL(cuCtxSetCurrent, CUcontext) { return CUDA_SUCCESS; }
 CALL(cuCtxSynchronize) { return fault; }

@@ -1,13 +1,14 @@
-"""What can be tried with no source: register caps, spilling to shared memory, and approximate math."""
+"""What can be tried with no source: register caps, spilling to shared memory, approximate math, and other launches."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import ceil
 
 from ikp_wb.workbench.analysis.code.occupancy import MAX_REGISTERS, REGISTER_STEP
 from ikp_wb.workbench.analysis.code.register_cap import role_caps
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.errors import UsageError
-from ikp_wb.workbench.experiments.builds import Build, Plan, analysis_of
+from ikp_wb.workbench.experiments.builds import Build, Plan, Reshape, analysis_of
 from ikp_wb.workbench.experiments.checks import Tolerance
 from ikp_wb.workbench.experiments.rebuild import Ptx, Rebuilder
 from ikp_wb.workbench.model.finding import RemedyKind
@@ -98,3 +99,24 @@ class Remedies:
             return [Build(name, analysis, keep=keep, findings=findings, tolerance=tolerance)]
 
         return Plan(name, make, named=named)
+
+
+def reshaped(baseline: FunctionAnalysis, reshape: Reshape, *, given: bool, findings: tuple[str, ...] = ()) -> Plan:
+    build = Build(str(reshape), baseline, reshape, f"Launch it with {reshape}", findings)
+    return Plan(build.name, lambda: [build], given=given)
+
+
+def other_launches(timed: FunctionAnalysis) -> Iterator[Plan]:
+    """Yield the grids and blocks that the findings suggest. Only a run tells whether the kernel allows them."""
+    (shape,) = timed.measured.shapes
+    if shape.grid[0] != shape.blocks or shape.block[0] != shape.threads:
+        return
+    for finding in timed.findings:
+        for remedy in finding.remedies:
+            if not isinstance(size := remedy.value, int):
+                continue
+            if remedy.kind is RemedyKind.GRID_SIZE and timed.addresses.reads_grid_size:
+                yield reshaped(timed, Reshape(grid=(size, 1, 1)), given=False, findings=(finding.id,))
+            elif remedy.kind is RemedyKind.BLOCK_SIZE and not timed.code.info.required_threads:
+                reshape = Reshape((ceil(shape.grid_threads / size), 1, 1), (size, 1, 1))
+                yield reshaped(timed, reshape, given=False, findings=(finding.id,))

@@ -6,6 +6,7 @@ Two are needed because CUPTI's range profiler does not start once a context has 
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from ikp_wb.workbench.recording.model import Recording
 
 _SAMPLED_NS = 40e6  # Of kernel time.
 _FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 1000
+_DENIED = "this user may not read them; `ikp-wb doctor` says how to allow it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,12 +89,18 @@ def replay_all(
     """Measure each subject. `folder` is an empty one for the collector."""
     kernels = "|".join(f"^{re.escape(subject.kernel)}$" for subject in subjects)
     request = Request((), kernel=kernels, whole_run=True)
-    environment = {**injection(request, driver, folder, say), "IKP_WB_SPOOL": os.fspath(folder)}
     library = str(find_cupti(driver.cuda // 1000).library)
-    # The second starts now too, and does its imports while the first works.
-    with Worker(_only(device)) as first, Worker(environment | _only(device)) as second:
+
+    def under_collector(request: Request) -> Worker:
+        return Worker({**injection(request, driver, folder, say), "IKP_WB_SPOOL": os.fspath(folder), **_only(device)})
+
+    with ExitStack() as workers:
+        # The second starts now too, and does its imports while the first works.
+        first, second = workers.enter_context(Worker(_only(device))), workers.enter_context(under_collector(request))
         layouts = [layout_of(subject.capture) for subject in subjects]
         examined = examine_all(first, subjects, layouts, cache, library)
+        if any(each.no_counters == _DENIED for each in examined):  # Then so are counts and samples, but not times.
+            second = workers.enter_context(under_collector(replace(request, counts="none", samples=False)))
         wanted = [not each.failure and not (only_faithful and any(each.caveats)) for each in examined]
         if any(wanted):
             second.call("start", [span for layout in layouts for span in layout.spans])
@@ -151,9 +159,7 @@ def _with_counters(worker: Worker, examined: Examined, cache: Cache, library: st
     try:
         return replace(examined, counters=worker.call("counters", examined.subject.number, cache, library))
     except (CountersError, DriverError) as error:
-        denied = "INSUFFICIENT_PRIVILEGES" in str(error)
-        reason = "this user may not read them; `ikp-wb doctor` says how to allow it" if denied else str(error)
-        return replace(examined, no_counters=reason)
+        return replace(examined, no_counters=_DENIED if "INSUFFICIENT_PRIVILEGES" in str(error) else str(error))
 
 
 def _sample(worker: Worker, examined: Examined, layout: Layout, cache: Cache) -> None:

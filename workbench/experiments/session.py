@@ -13,6 +13,7 @@ from ikp_wb.workbench.experiments.obstacles import likely_cause
 from ikp_wb.workbench.experiments.statistics import rounds_for
 from ikp_wb.workbench.experiments.worker.client import SECONDS, Worker
 from ikp_wb.workbench.experiments.worker.protocol import Code, DriverError
+from ikp_wb.workbench.model.gpu import Gpu
 
 FIRST_RUN_SECONDS = 60.0
 _ORIGINAL, _VARIANT = 0, 1
@@ -54,9 +55,9 @@ class Session:
         self.worker = Worker(environment)
         self._reproduction: Reproduction | None = None
         self._ready = self._exposed = False
-        self._original_ns = 0.0
+        self.original_ns = 0.0
         self._outputs: dict[Buffer, bool] = {}  # Whether the launch writes each buffer that it seemed to leave alone.
-        self.gpu = ""
+        self.gpu = Gpu("")
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +78,7 @@ class Session:
         layout = layout_of(self._capture)
         try:
             self.gpu = self.worker.call("start", layout.spans)
-            self._original_ns = load_and_run(self.worker, self._capture, layout, self._seconds or FIRST_RUN_SECONDS)
+            self.original_ns = load_and_run(self.worker, self._capture, layout, self._seconds or FIRST_RUN_SECONDS)
             reproduction: Reproduction = self.worker.call("learn")
         except CaptureError:
             self.worker.kill()
@@ -120,15 +121,15 @@ class Session:
         times = []
         if check.correct:
             rounds = self._rounds(variant_ns)
-            seconds = self._limit() + 10 * rounds * (self._original_ns + variant_ns + _OVERHEAD_NS) / 1e9
+            seconds = self._limit() + 10 * rounds * (self.original_ns + variant_ns + _OVERHEAD_NS) / 1e9
             times = self.worker.call("time", [_ORIGINAL, _VARIANT], rounds, cache, seconds=max(seconds, 30))
         self.worker.call("remove", _VARIANT)
         return Measured(check, *times)
 
     def _rounds(self, variant_ns: float) -> int:
-        return rounds_for(self._original_ns + variant_ns + 2 * _OVERHEAD_NS)
+        return rounds_for(self.original_ns + variant_ns + 2 * _OVERHEAD_NS)
 
     def _limit(self, launches: int = 1) -> float:
         if self._seconds:
             return self._seconds * launches
-        return min(_SPARE_SECONDS + _SLOWEST * self._original_ns / 1e9, SECONDS) * min(launches, 2)
+        return min(_SPARE_SECONDS + _SLOWEST * self.original_ns / 1e9, SECONDS) * min(launches, 2)

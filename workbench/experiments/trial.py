@@ -18,7 +18,7 @@ from ikp_wb.workbench.experiments.builds import Build, Plan, Reshape, given_plan
 from ikp_wb.workbench.experiments.checks import Cache, Fidelity, Reproduction, Tolerance
 from ikp_wb.workbench.experiments.obstacles import likely_cause
 from ikp_wb.workbench.experiments.rebuild import Rebuilder
-from ikp_wb.workbench.experiments.remedies import UNCHANGED, Remedies
+from ikp_wb.workbench.experiments.remedies import UNCHANGED, Remedies, other_launches, reshaped
 from ikp_wb.workbench.experiments.results import TestedFinding, Trial, Variant, Verdict
 from ikp_wb.workbench.experiments.session import Session
 from ikp_wb.workbench.experiments.statistics import speedup_interval, verdict_of
@@ -44,6 +44,10 @@ class TryRequest:
     tolerance: Tolerance | None = None
     cache: Cache = "cold"
     compiler_flags: Sequence[str] = ()
+
+    @property
+    def is_automatic(self) -> bool:
+        return not (self.builds or self.max_registers or self.reshape)
 
 
 class Experiment:
@@ -109,12 +113,14 @@ class Experiment:
     def run(self, request: TryRequest) -> Trial:
         warnings = list(self._warnings)
         plans = list(self._plans(request, warnings))
-        making = [self._threads.submit(plan.make) for plan in plans]
+        making = [(plan, self._threads.submit(plan.make)) for plan in plans]
         session, reproduction = self._on_gpu(request, warnings)
+        if session and request.is_automatic:
+            making += ((plan, self._threads.submit(plan.make)) for plan in other_launches(self._as_timed(session)))
         variants: list[Variant] = []
         baseline_ns: list[float] = []
         seen = {_identity(self._baseline)}
-        for plan, future in zip(plans, making, strict=True):
+        for plan, future in making:
             try:
                 builds = future.result()
             except USER_ERRORS as error:
@@ -135,7 +141,7 @@ class Experiment:
             baseline_ns += session.time_original(request.cache)
         entry = self._baseline.entry
         baseline = replace(_described("baseline", self._baseline), time_ns=median(baseline_ns) if baseline_ns else None)
-        gpu, cache = (session.gpu, request.cache) if session else (None, None)
+        gpu, cache = (session.gpu.name, request.cache) if session else (None, None)
         return Trial(
             entry.name, entry.display_name, baseline, tuple(variants), gpu, cache, reproduction, tuple(warnings)
         )
@@ -149,16 +155,13 @@ class Experiment:
         for path in request.builds:
             yield given_plan(path, baseline.entry, reshape, request.compiler_flags, pattern)
         if reshape and not request.builds:
-            yield Plan(
-                str(reshape), lambda: [Build(str(reshape), baseline, reshape, f"Launch it with {reshape}")], given=True
-            )
-        automatic = not (request.builds or request.max_registers or reshape)
-        if not (automatic or request.max_registers or request.approximate_math):
+            yield reshaped(baseline, reshape, given=True)
+        if not (request.is_automatic or request.max_registers or request.approximate_math):
             return
         remedies = Remedies(baseline, Rebuilder(baseline, self._capture.ptx if self._capture else None))
         yield remedies.unchanged()
         yield from map(remedies.cap, dict.fromkeys(request.max_registers))
-        yield from remedies.automatic() if automatic else ()
+        yield from remedies.automatic() if request.is_automatic else ()
         if request.approximate_math:
             if plan := remedies.approximate_math():
                 yield plan
@@ -196,7 +199,7 @@ class Experiment:
             return variant
         code = Code(bytes(new.code.cubin.data), new.entry.name, build.reshape.applied_to(self._capture.manifest.launch))
         session.prepare()
-        if request.builds or request.reshape:
+        if plan.given or build.reshape:
             session.expose_outputs()
         try:
             measured = session.measure(code, request.tolerance or build.tolerance, request.cache)
@@ -216,6 +219,12 @@ class Experiment:
             detail=measured.check.detail,
             findings=tuple(TestedFinding(finding, saving) for finding in build.findings),
         )
+
+    def _as_timed(self, session: Session) -> FunctionAnalysis:
+        """Return the baseline with its time and its GPU, which the findings about a launch's shape need."""
+        baseline = self._baseline
+        measured = replace(baseline.measured, gpu=session.gpu, durations_ns=(int(session.original_ns),))
+        return FunctionAnalysis(baseline.entry, baseline.code, measured, baseline.sources.finder)
 
     def _is_original(self, build: Build) -> bool:
         """Its bytes may differ even so: assembled alone, a kernel finds its variables' addresses at other offsets."""

@@ -12,22 +12,23 @@ from ikp_wb.workbench.errors import WorkbenchError
 from ikp_wb.workbench.experiments.layout import Layout, Span
 from ikp_wb.workbench.experiments.worker.addresses import Move, kept_free, reserve
 from ikp_wb.workbench.experiments.worker.bench import Bench
-from ikp_wb.workbench.experiments.worker.driver import Gpu
+from ikp_wb.workbench.experiments.worker.driver import Device
+from ikp_wb.workbench.model.gpu import Gpu
 
 
 class _Server:
     """A request names a method of this, or else of the bench."""
 
     bench: Bench | None = None
-    _gpu: Gpu
+    _gpu: Device
     _moves: list[Move]
 
-    def start(self, spans: Sequence[Span]) -> str:
-        """Take the GPU, and the addresses of every capture to come. Return the GPU's name."""
+    def start(self, spans: Sequence[Span]) -> Gpu:
+        """Take the GPU, and the addresses of every capture to come."""
         with kept_free(spans):
-            self._gpu = Gpu()
+            self._gpu = Device()
         self._moves = reserve(spans)
-        return self._gpu.name
+        return self._gpu.description
 
     def load(self, capture: Capture, layout: Layout) -> None:
         if self.bench:

@@ -10,7 +10,7 @@ from ikp_wb.workbench.experiments.layout import Buffer, Layout
 from ikp_wb.workbench.experiments.outputs import Learner, Leeway, judge
 from ikp_wb.workbench.experiments.worker.addresses import Move, with_pointers_moved
 from ikp_wb.workbench.experiments.worker.counters import read_counters
-from ikp_wb.workbench.experiments.worker.driver import Gpu, Kernel, Module, call, configure, copy, synchronize
+from ikp_wb.workbench.experiments.worker.driver import Device, Kernel, Module, call, configure, copy, synchronize
 from ikp_wb.workbench.experiments.worker.memory import Memory
 from ikp_wb.workbench.experiments.worker.protocol import Code
 
@@ -33,7 +33,7 @@ class _Build:
 
 
 class Bench:
-    def __init__(self, gpu: Gpu, capture: Capture, layout: Layout, moves: Sequence[Move]) -> None:
+    def __init__(self, gpu: Device, capture: Capture, layout: Layout, moves: Sequence[Move]) -> None:
         self._gpu, self._layout, self._moves = gpu, layout, moves
         self._builds: dict[int, _Build] = {}
         self._leeways: dict[Buffer, Leeway] = {}
@@ -41,7 +41,7 @@ class Bench:
         manifest = capture.manifest
         if gpu.sm // 10 != manifest.sm // 10:
             raise CaptureError(
-                f"the capture's code is for sm_{manifest.sm}, and this GPU ({gpu.name}) is sm_{gpu.sm}",
+                f"the capture's code is for sm_{manifest.sm}, and this GPU ({gpu.description.name}) is sm_{gpu.sm}",
                 "Replay it on a GPU of that kind; CUDA_VISIBLE_DEVICES chooses one",
             )
         self.add(0, Code(capture.cubin, manifest.kernel, manifest.launch))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ikp_wb.workbench.captures.model import Launch
 from ikp_wb.workbench.experiments.worker.protocol import DriverError
+from ikp_wb.workbench.model.gpu import Gpu
 from ikp_wb.workbench.record.gpu import NoGpuError
 
 PAGE = 1 << 16  # What a block of a helper kernel takes.
@@ -125,7 +126,7 @@ def configure(function: Any, shared_bytes: int, attributes: Mapping[int, int]) -
             attempt("cuFuncSetAttribute", function, known, attributes[known.value])
 
 
-class Gpu:
+class Device:
     """The first visible GPU, with its context current and the helper kernels loaded."""
 
     def __init__(self) -> None:
@@ -138,8 +139,9 @@ class Gpu:
         self._device = call("cuDeviceGet", 0)
         self.context = call("cuDevicePrimaryCtxRetain", self._device)
         call("cuCtxSetCurrent", self.context)
-        self.name: str = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace")
+        name = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace")
         self.sm = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute("COMPUTE_CAPABILITY_MINOR")
+        self.description = Gpu(name, self.sm, self._attribute("MULTIPROCESSOR_COUNT"))
         helpers = Module(files(__package__).joinpath("helpers.ptx").read_bytes() + b"\0")
         self._compare, self._flip = helpers.function("ikp_wb_compare"), helpers.function("ikp_wb_flip")
         self._wait = _helper(helpers.function("ikp_wb_wait"), 1, 50_000, threads=1)

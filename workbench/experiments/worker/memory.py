@@ -10,7 +10,7 @@ from ikp_wb.workbench.captures.model import Capture, Moment
 from ikp_wb.workbench.experiments.layout import WORD, Area, Buffer, Layout
 from ikp_wb.workbench.experiments.outputs import Difference
 from ikp_wb.workbench.experiments.worker.addresses import Move, map_memory, moved_address, with_pointers_moved
-from ikp_wb.workbench.experiments.worker.driver import PAGE, Gpu, allocate, call, copy, download, upload
+from ikp_wb.workbench.experiments.worker.driver import PAGE, Device, allocate, call, copy, download, upload
 
 _PAGES_AT_ONCE = 256
 
@@ -26,7 +26,12 @@ class _Copies:
 
 class Memory:
     def __init__(
-        self, gpu: Gpu, capture: Capture, layout: Layout, moved_areas: Sequence[Move], moved_variables: Sequence[Move]
+        self,
+        gpu: Device,
+        capture: Capture,
+        layout: Layout,
+        moved_areas: Sequence[Move],
+        moved_variables: Sequence[Move],
     ) -> None:
         self._gpu = gpu
         self.layout = layout
