@@ -27,9 +27,8 @@ if TYPE_CHECKING:
 @click.option(
     "--counts",
     type=click.Choice(["cupti", "nvbit", "none"]),
-    default="cupti",
-    show_default=True,
-    help="What takes the exact counts. nvbit needs NVBIT_PATH and no counter permission, and takes no samples.",
+    help="What takes the exact counts: by default cupti, and none with --deep, whose replays are counted. "
+    "nvbit needs NVBIT_PATH and no counter permission, and takes no samples.",
 )
 @click.option(
     "--launches",
@@ -63,7 +62,7 @@ def command(
     output: Path,
     force: bool,
     kernel: str | None,
-    counts: Literal["cupti", "nvbit", "none"],
+    counts: Literal["cupti", "nvbit", "none"] | None,
     launches: int,
     period: int | None,
     nvtx_range: str | None,
@@ -93,7 +92,7 @@ def command(
         output,
         force,
         kernel,
-        counts,
+        counts or ("none" if deep else "cupti"),
         launches,
         period=period,
         embed_source=embed_source,
