@@ -13,6 +13,7 @@ _EM_CUDA = (190).to_bytes(2, "little")
 _EM_AMDGPU = (224).to_bytes(2, "little")
 _PTX_START = re.compile(r"(?:\s|//[^\n]*+|/\*.*?\*/)*+\.version\s+\d", re.DOTALL)
 _LLVM_IR = re.compile(r'^(?:; ModuleID = |target triple = ")', re.MULTILINE)
+_NCU_PAGE = re.compile(r'^"?(ID\W+Process ID|Line No\W+Source|Kernel Name)\b|^ +Metric Name +Metric Unit', re.MULTILINE)
 _MLIR = re.compile(r"^ *(?:tt\.func|gpu\.module|func\.func) ", re.MULTILINE)
 
 
@@ -38,6 +39,7 @@ class FileKind(Enum):
     SPIR_V = "SPIR-V"
     TENSORRT = "a TensorRT engine"
     NCU_REPORT = "an Nsight Compute report"
+    NCU_PAGE = "a page that Nsight Compute printed, and not the CSV of its SASS with counts or samples"
     NSYS_REPORT = "an Nsight Systems report"
     NSYS_STREAM = "an unfinished Nsight Systems report"
     SQLITE = "an SQLite database"
@@ -66,6 +68,7 @@ WAYS_FORWARD = {
     FileKind.AMD: "ikp-wb reads NVIDIA's code only; llvm-objdump disassembles this.",
     FileKind.SPIR_V: "The driver compiles it, and ikp-wb reads CUDA's code only; Nsight Graphics shows shaders.",
     FileKind.TENSORRT: "Run it under `ikp-wb record`, which keeps the kernels that ran.",
+    FileKind.NCU_PAGE: "Open the report itself, which `ncu --set full -o run ./app` writes.",
     FileKind.NSYS_STREAM: "Make a report of it with `QdstrmImporter -i FILE`, from the same version of Nsight Systems.",
     FileKind.LFS_POINTER: "Fetch the file with `git lfs pull`.",
     FileKind.WEB_PAGE: "If it is a download, fetch the raw file and not the page that shows it.",
@@ -121,6 +124,8 @@ def kind_of_text(text: str) -> FileKind:
     """Name text that turned out to be nothing that we read."""
     if _LLVM_IR.search(text):
         return FileKind.LLVM_IR
+    if _NCU_PAGE.search(text, 0, HEAD_SIZE):
+        return FileKind.NCU_PAGE
     if _MLIR.search(text):
         return FileKind.MLIR
     return FileKind.WEB_PAGE if text.lstrip()[:14].lower().startswith(("<!doctype html", "<html")) else FileKind.TEXT

@@ -3,6 +3,7 @@
 import bz2
 import errno
 import gzip
+import io
 import lzma
 import tarfile
 import zipfile
@@ -28,6 +29,7 @@ _DAMAGE = (
     *(EOFError, RuntimeError, ValueError, OverflowError, OSError),
 )
 _CHUNK = 1 << 20
+_ZSTD_STEP = 1 << 10  # So much can grow to 32 MiB.
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +122,37 @@ def _decompressed(path: Path) -> Any:
 
 
 def _open_zstd(path: Path, mode: str) -> Any:
-    return zstandard.ZstdDecompressor().stream_reader(path.open(mode), read_across_frames=True)
+    return io.BufferedReader(_Pieces(_zstd_pieces(path, mode)))
+
+
+def _zstd_pieces(path: Path, mode: str) -> Iterator[bytes]:
+    """zstandard's own reader takes a file that is cut short for a shorter file."""
+    with path.open(mode) as file:
+        data = file.read(_ZSTD_STEP)
+        while data:
+            frame = zstandard.ZstdDecompressor().decompressobj()
+            while not frame.eof:
+                if not data:
+                    raise EOFError("it is cut short")
+                yield frame.decompress(data)
+                data = frame.unused_data + file.read(_ZSTD_STEP - len(frame.unused_data))
+
+
+class _Pieces(io.RawIOBase):
+    """Pieces of bytes as a stream."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = filter(None, pieces)
+        self._ready = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._ready = self._ready or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
 
 
 @contextmanager

@@ -97,8 +97,8 @@ def _at_true_offsets(function: ListedFunction) -> ListedFunction:
     listed = [row.offset for row in rows]
     if listed == offsets:
         return function
-    if gap := next((before for before, after in pairwise(listed) if after - before > 16), None):
-        raise BadInputError(f"instructions of {function.name} are missing after {gap:#x}")
+    if gaps := [before for before, after in pairwise(listed) if after - before > 16]:
+        raise BadInputError(f"instructions of {function.name} are missing after {gaps[0]:#x}")
     moved = dict(zip(listed, offsets, strict=True))
 
     def shifted(row: Row) -> Row:

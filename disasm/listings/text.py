@@ -25,6 +25,7 @@ _END = re.compile(r"\.{5}|\.section\s|Fatbin \w+ code")
 _ARCH = re.compile(r"(?:code for|\.target|arch =)\s+(sm_\d+[af]?)\b")
 _ARCH_FLAG = re.compile(r"\.headerflags.*?\bEF_CUDA_SM(\d+)")
 _SOURCE = re.compile(r'//## File "(.*?)", line (\d{1,9})')
+_JULIA_SOURCE = re.compile(r"; Location (.*):(\d{1,9})$")
 _REGISTERS = re.compile(r"\.sectioninfo.*SHI_REGISTERS=(\d{1,3})")
 # The resources that nvdisasm prints without -c, and cuobjdump with -res-usage.
 _ATTRIBUTE = re.compile(
@@ -90,7 +91,7 @@ class _Reader:
             self._arch, self._module, self._current = Arch.parse(arch[1]), self._module + 1, None
         elif flag := _ARCH_FLAG.match(line):
             self._arch = self._arch or Arch(int(flag[1]), "a" if "EF_CUDA_ACCELERATORS" in line else "")
-        elif source := _SOURCE.match(line):
+        elif source := _SOURCE.match(line) or _JULIA_SOURCE.match(line):
             self._source += [] if source[1].startswith(".nv_debug_ptx") else [(source[1], int(source[2]))]
         elif label := _LABEL.fullmatch(line.partition("//")[0].rstrip()):
             self._add_label(label[1])

@@ -23,12 +23,13 @@ _GENERATE = ("-gencode", "--generate-code")
 _FOR_THE_HOST = (
     *("-Xcompiler", "--compiler-options", "-ccbin", "--compiler-bindir", "-Xlinker", "--linker-options", "-Xcudafe"),
     *("-Xfatbin", "-O", "--optimize", "-x", "--x", "-t", "--threads", "-L", "-l", "-cudart", "--cudart"),
-    *("-Werror", "--Werror", "--compress-mode", "--default-stream"),
+    *("-Werror", "--Werror", "--compress-mode", "--default-stream", "-o", "-MF", "-MT"),
 )
 # NVRTC always optimises, and treats every function and lambda as device code.
 _NEEDLESS = re.compile(
     r"--?(expt-relaxed-constexpr|(expt-)?extended-lambda|generate-line-info|lineinfo|debug|compile|cubin|fatbin|shared"
-    r"|forward-unknown-to-host-\w+|allow-unsupported-compiler|Wno-deprecated-[\w-]+|O\d|[cg]|m64|[Ll](?!ine).+)"
+    r"|forward-unknown-to-host-\w+|allow-unsupported-compiler|Wno-deprecated-[\w-]+|O\d|[cg]|m64|[Ll](?!ine).+"
+    r"|MM?D|res(ource)?-usage)"
 )
 
 

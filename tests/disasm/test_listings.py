@@ -14,7 +14,7 @@ from ikp_wb.disasm.listings.text import is_listing, read_listing
 from ikp_wb.disasm.sass.listing import split_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.program import open_program
-from tests.code import cubin_at, functions_at
+from tests.code import compiled, cubin_at, functions_at
 from tests.containers import ZOO, written
 from tests.support import CUBINS, DATA, KERNELS
 
@@ -138,3 +138,22 @@ def test_a_folders_listings_are_read_beside_a_recording_and_not_beside_a_binary(
 def test_a_comment_after_a_functions_name_is_no_part_of_it():
     (function,) = read_listing("Function : _Z1kPf    // Kernel entry\n/*0000*/ MOV R1, R2 ;\n/*0010*/ EXIT ;")
     assert function.name == "_Z1kPf"
+
+
+def test_julias_locations_are_source_lines():
+    (function,) = read_listing("k:\n; Location /src/k.jl:12\n MOV R1, R2 ;\n EXIT ;")
+    assert function.rows[0].source == (("/src/k.jl", 12),)
+
+
+def test_a_listing_claims_no_cause_for_the_register_cap(tmp_path):
+    program = open_program(written(tmp_path / "zoo.sass", printed("cuobjdump", "-sass", ZOO).encode()))
+    pressure = program.analyze(*program.select("spill_hot")).pressure
+    cap = pressure.cap_at(0)
+    assert (cap.registers, cap.cause) == (cubin_at(ZOO).functions["spill_hot"].registers, "unknown")
+
+
+def test_the_slow_path_of_sin_is_known_without_its_name(tmp_path):
+    source = written(tmp_path / "k.cu", b"__global__ void k(double* p) { *p = sin(*p); }")
+    listing = printed("cuobjdump", "-sass", compiled(source, tmp_path / "k.cubin", arch="sm_86"))
+    program = open_program(written(tmp_path / "k.sass", listing.encode()))
+    assert program.analyze(program.entries[0]).findings == ()

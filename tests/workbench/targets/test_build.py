@@ -73,6 +73,7 @@ class TestWithAndWithoutAToolkit:
     def test_a_build_systems_flags_are_taken(self, tmp_path):
         flags = "-gencode arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90a,code=sm_90a --std c++17"
         flags += " --expt-relaxed-constexpr --extended-lambda -Xcompiler -fPIC -isystem . -Xptxas -O3,-w -DSIZE=1"
+        flags += " -MD -MF k.d -o k.o --resource-usage"
         assert {entry.arch for entry in read(source_in(tmp_path), compiler_flags=flags.split()).entries} == {
             "sm_80",
             "sm_90a",

@@ -138,6 +138,14 @@ def test_a_tar_file_that_is_cut_short_is_refused(tmp_path):
         read_target(written(tmp_path / "a.tgz", data[:-500]), Options())
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, zstandard.compress])
+def test_a_compressed_file_is_read_to_its_last_frame_and_refused_if_cut_short(tmp_path, compress):
+    data = compress(ZOO.read_bytes()[:999]) + compress(ZOO.read_bytes()[999:])
+    assert {entry.name for entry in read_target(written(tmp_path / "a", data), Options()).entries} == ZOO_KERNELS
+    with pytest.raises(BadInputError, match="cannot be unpacked"):
+        read_target(written(tmp_path / "a", data[:-500]), Options())
+
+
 def test_a_compressed_file_has_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_MEMBER_BYTES", 100_000)
     with pytest.raises(limits.LimitError):

@@ -84,9 +84,12 @@ def test_a_file_with_no_code_says_what_it_is(tmp_path, data, complaint):
         (b"import triton\n", "Python", "ikp-wb record"),
         (b"MZ\x90\0", "a Windows binary", "cuobjdump -xelf"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS", "git lfs pull"),
+        (b'==PROF== Connected\n"ID","Process ID","Kernel Name"\n', "Nsight Compute printed", "the report itself"),
+        (b'"Line No","Source"\n"1","__global__ void k() {}"\n', "Nsight Compute printed", "the report itself"),
+        (b"  k (1, 1, 1)\n    Metric Name    Metric Unit\n", "Nsight Compute printed", "the report itself"),
         (b"\n\n<!DOCTYPE html>", "a web page", "raw file"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_kind_that_cannot_be_read_is_named_with_the_way_forward(tmp_path, data, kind, way_forward):
     with pytest.raises(BadInputError, match=kind) as raised:

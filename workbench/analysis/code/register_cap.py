@@ -13,6 +13,7 @@ from ikp_wb.workbench.analysis.code.spills import Spills
 from ikp_wb.workbench.model.entry import Entry
 
 _LOWEST_CAP = 24  # ptxas raises a smaller request to this.
+_RESERVED = 2  # ptxas counts so many more registers than the code names.
 _SET_REGISTERS = "USETMAXREG"
 
 
@@ -37,6 +38,8 @@ class RegisterCap:
 
 def register_cap(code: Function, entry: Entry, spills: Spills) -> RegisterCap:
     """Return the cap that the function was compiled under."""
+    if code.cubin.is_listing:
+        return _listed_cap(code, spills)
     used = code.info.registers
     allowed = code.info.max_registers or MAX_REGISTERS
     if code.info.max_registers is None and code.info.kind == "device":
@@ -74,6 +77,15 @@ def role_caps(code: Function) -> dict[Offset, int]:
 def _option(code: Function) -> int | None:
     found = re.search(r"-maxrregcount[ =](\d{1,4})\b", code.cubin.ptxas_options)
     return max(int(found[1]), _LOWEST_CAP) if found else None
+
+
+def _listed_cap(code: Function, spills: Spills) -> RegisterCap:
+    """A listing has no launch bounds and no options, but a function that spills has used all that it could."""
+    if not spills.sites:
+        return RegisterCap(MAX_REGISTERS, CapCause.UNKNOWN, "or lower (a listing does not give it)", MAX_REGISTERS)
+    named = (int(number) for each in code.instructions for number in re.findall(r"\bR(\d{1,3})\b", each.text))
+    used = code.info.registers or min(max(named, default=0) + 1 + _RESERVED, MAX_REGISTERS)
+    return RegisterCap(used, CapCause.UNKNOWN, "going by what it uses (a listing does not give it)", used)
 
 
 def _device_function_cap(code: Function) -> RegisterCap:
