@@ -15,6 +15,7 @@ from ikp_wb.workbench.version import __version__
 if TYPE_CHECKING:
     from ikp_wb.experiments import Experiment, Trial, capture, replay
     from ikp_wb.function import Function
+    from ikp_wb.stretch import Run, arm, record
     from ikp_wb.target import Target, open
 
 __all__ = [
@@ -22,17 +23,21 @@ __all__ = [
     "BuildMismatchError",
     "Experiment",
     "Function",
+    "Run",
     "Target",
     "Trial",
     "__version__",
+    "arm",
     "capture",
     "open",
+    "record",
     "replay",
 ]
 
 # The command starts through this package too, and `--help` should not pay for the analyses.
 _LAZY = {"Function": "function", "Target": "target", "open": "target"}
 _LAZY |= dict.fromkeys(["Experiment", "Trial", "capture", "replay"], "experiments")
+_LAZY |= dict.fromkeys(["Run", "arm", "record"], "stretch")
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,48 @@
+"""An agent that has only the MCP server, and a notebook that records stretches of its own process."""
+
+import json
+import os
+import re
+import sys
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, output_of
+from tests.support import RECORDINGS, ROOT, nvcc
+
+
+def test_a_client_goes_from_a_slow_program_to_a_verified_speed_up(tmp_path):
+    nvcc("-O3", "-arch=native", "-lineinfo", RECORDINGS / "zoo/zoo.cu", "-o", tmp_path / "zoo")
+    arguments = ["-m", "ikp_wb", "mcp", "--allow-run", str(tmp_path), str(RECORDINGS)]
+    server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ), cwd=ROOT)
+
+    async def work():
+        async with Client(server) as client:
+
+            async def said(tool, **arguments):
+                result = await client.call_tool(tool, arguments)
+                print(f"--- {tool}\n{result.content[0].text}")
+                assert not result.is_error
+                return result.content[0].text
+
+            await said("record", command=["./zoo", "4"])
+            overview = await said("overview", path="run.ikp")
+            kernel, finding = re.search(r"in (\w+): (spill-in-loop@\S+)", overview).groups()
+            advice = await said("show", path="run.ikp", kernel=kernel, at=finding)
+            registers = int(re.search(r"try: .*?(\d+) registers", advice)[1])
+            await said("capture", command=["./zoo", "4"], kernel=kernel)
+            return await said("try", path="launch.ikpc", max_registers=[registers])
+
+    assert re.search(r"max-registers \d+ .*faster", anyio.run(work))
+
+
+def test_two_stretches_of_one_process_hold_only_their_own_kernels(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]))
+    printed = output_of(FRAMEWORKS_PYTHON, PROGRAMS / "stretches.py")
+    print(printed)
+    first, second = json.loads(printed.splitlines()[-1])
+    ((product, launches),) = first.items()
+    assert ("MulFunctor,BFloat16" in product, launches) == (True, 20)
+    ((softmax, launches),) = second.items()
+    assert ("softmax" in softmax.lower(), launches) == (True, 30)
