@@ -37,4 +37,5 @@ def listed(label: str, items: Sequence[Item], paint: Callable[[Item], Line], mos
 
 def plain_lines(explanation: Explanation) -> Iterable[str]:
     for label, line in explanation:
-        yield printable(f"{label}: {text_of(line)}" if label else "  " * (label == "") + text_of(line))
+        margin = "" if label is None else f"{label}: " if label else "  "
+        yield printable(margin + text_of(line))

@@ -121,12 +121,13 @@ class Face:
             forms = str(self._source), marks.short_place(self._source), f":{self._source.line}"
             places = ([(f" {clip(text, 60)}", Ink.DIM)] for text in forms)
             title = next((title + place for place in places if width_of(title + place) <= room), title)
-        return [*fit([*title, (" " * (width_of(title) < room), Ink.TEXT)], room, (rule, ink)), *figure]
+        gap = " " if width_of(title) < room else ""
+        return [*fit([*title, (gap, Ink.TEXT)], room, (rule, ink)), *figure]
 
     @cached_property
     def _title(self) -> Line:
         analysis, block = self.session.analysis, self.node.blocks[0]
-        space = " " * (self.zoom is not Zoom.LINE)
+        space = "" if self.zoom is Zoom.LINE else " "
         if self.node.fold:
             return [(f"{space}+ ", Ink.ACCENT), (clip(self.node.fold.label, 200), Ink.STRONG)]
         title: Line = [(f"{space}B{block.number}", Ink.STRONG)]

@@ -111,7 +111,7 @@ def wrap(line: Iterable[Span], width: int) -> list[Line]:
     for span in line:
         for index, word in enumerate(printable(span[0]).split(" ")):
             for part, piece in enumerate(chop_cells(word, max(width, 2)) or [""]):
-                space = " " * (index > 0 and part == 0)
+                space = " " if index > 0 and part == 0 else ""
                 if used and used + len(space) + cell_len(piece) > width:
                     lines.append([])
                     used, space = 0, ""

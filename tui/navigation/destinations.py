@@ -89,7 +89,7 @@ def definitions(session: Session) -> Destinations:
         for offset in dataflow.definitions(session.offset, register):
             made.setdefault(offset, []).extend(names(register))
     places = (
-        Place(at, " ".join(held[:_REGISTERS_NAMED]) + " …" * (len(held) > _REGISTERS_NAMED))
+        Place(at, " ".join(held[:_REGISTERS_NAMED]) + (" …" if len(held) > _REGISTERS_NAMED else ""))
         for at, held in made.items()
     )
     return _some("Definitions", sorted(places), "This reads no register that the function writes")

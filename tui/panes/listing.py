@@ -157,7 +157,7 @@ class ListingPane(RowPane):
             words.append(f"in {marks.region_name(regions[-1])}")
         if block.predecessors:
             origins = " ".join(f"B{cfg.by_start[start].number}" for start in block.predecessors[:_ORIGINS_SHOWN])
-            words.append(f"from {origins}{' …' * (len(block.predecessors) > _ORIGINS_SHOWN)}")
+            words.append(f"from {origins} …" if len(block.predecessors) > _ORIGINS_SHOWN else f"from {origins}")
         return [(f"B{block.number}", Ink.STRONG), (clip("".join(f" · {word}" for word in words), 200), Ink.DIM)]
 
     def _loop_label(self, loop: Loop) -> str:

@@ -53,7 +53,8 @@ class SpillsPane(TablePane[Item]):
             return [("" if deepest is None else str(deepest), Ink.WARN if deepest else Ink.DIM)]
 
         def issues(item: Item) -> str:
-            return "" if item is None else "~" * (not analysis.is_counted) + format_count(self._cost(item).weight)
+            mark = "" if analysis.is_counted else "~"
+            return "" if item is None else mark + format_count(self._cost(item).weight)
 
         def share(item: Item) -> str:
             return format_share(self._cost(item).share) if item else ""

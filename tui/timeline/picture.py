@@ -55,7 +55,7 @@ class Picture:
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         text = ""
         for tick in range(math.ceil(view.width / step)):
-            label = f"╷{'+' * (view.start > 0)}{format_duration(tick * step)}"
+            label = f"╷{'+' if view.start > 0 else ''}{format_duration(tick * step)}"
             if (x := int(tick * step / view.width * count)) + len(label) <= count:
                 text = text.ljust(x) + label
         origin = format_duration(view.start) if view.start else ""
@@ -79,7 +79,7 @@ class Picture:
 
     def row(self, row: int, view: Viewport, count: int) -> Line:
         starts_block = row == 0 or self.tracks[row - 1].block != self.tracks[row].block
-        label = self.label(row) + "!" * bool(self.tracks[row].dropped)
+        label = self.label(row) + ("!" if self.tracks[row].dropped else "")
         line: Line = [(label.ljust(self.margin)[: self.margin], Ink.STRONG if starts_block else Ink.DIM)]
         for region, run in groupby(self.cells(row, view.start, view.end, count)):
             width = len(list(run))

@@ -15,7 +15,8 @@ _NAMED = 3
 
 def check_text(outcome: Outcome) -> Iterator[str]:
     for entry, violations in groupby(outcome.failures, lambda violation: violation.function.entry):
-        yield printable(f"== {entry.display_name}  {entry.arch}{', not in the baseline' * (entry in outcome.added)}")
+        remark = ", not in the baseline" if entry in outcome.added else ""
+        yield printable(f"== {entry.display_name}  {entry.arch}{remark}")
         advised = set()
         for violation in violations:
             problem = violation.problem

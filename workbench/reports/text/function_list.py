@@ -80,7 +80,7 @@ def json_lines(entries: Sequence[Entry], warnings: Sequence[str], times: Times =
         if times:
             record |= zip(Time._fields, _time_values(times.get(entry)), strict=True)
         text = json.dumps({**record, "metadata": entry.metadata} if entry.metadata else record)
-        yield text + "," * (number < len(entries))
+        yield text + "," if number < len(entries) else text
     yield "]}"
 
 

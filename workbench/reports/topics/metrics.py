@@ -133,7 +133,9 @@ def _features_text(analysis: FunctionAnalysis) -> list[str]:
     if used := describe_features(analysis):
         lines += ["Notable instructions", *(f"  {each}" for each in used)]
     if analysis.roles:
-        lines += [*[""] * bool(lines), "Warp roles", *_role_lines(analysis.roles)]
+        if lines:
+            lines.append("")
+        lines += ["Warp roles", *_role_lines(analysis.roles)]
     return lines
 
 
