@@ -25,8 +25,8 @@ def test_it_opens_on_the_findings_and_enter_goes_to_the_evidence(size):
         assert first.advice[:30] in user.screen
         assert second.advice[:30] in await user.press("j")
         await user.press("enter")
-        assert (user.session.view, user.instruction.opcode) == (View.SASS, "LDS")
-        assert re.search(rf"▸.* {second.offset:04x} .*LDS", user.screen)
+        assert (user.session.view, user.session.offset) == (View.SASS, second.offset)
+        assert re.search(rf"▸.* {second.offset:04x} .*(LDS|STS)", user.screen)
         await user.press("b")
         assert user.session.view is View.FINDINGS
 
