@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 import zstandard
 
+from ikp_wb.workbench.analysis.measured import totals as measured_totals
 from ikp_wb.workbench.errors import MissingExtraError, ProfileError
 from ikp_wb.workbench.importers.load import is_profile, load_profile
 from ikp_wb.workbench.importers.ncu import launches
@@ -151,6 +152,11 @@ def test_csv_survives_a_spreadsheet(tmp_path, form):
     (found,) = load_profile(saved(tmp_path / "saved.csv", rows(), **options)).functions
     assert (found.measurements, found.sass) == (expected.measurements, expected.sass)
     assert found.measurements.at(EXECUTED, 0x100) == 8448 * 64
+
+
+def test_the_order_of_columns_does_not_break_a_tie_between_stalls():
+    ties = [{0: dict.fromkeys(order, 1)} for order in (("wait", "drain"), ("drain", "wait"))]
+    assert [list(measured_totals._by_reason(stalls, None)) for stalls in ties] == [["drain", "wait"]] * 2
 
 
 def test_moved_columns_keep_each_kernels_name(tmp_path):

@@ -157,7 +157,8 @@ def _block_times(analysis: FunctionAnalysis) -> dict[str, float]:
 class _Samples:
     """An SM is sampled at a fixed period while it is busy, whatever its occupancy, so samples a launch stand for time.
 
-    That needs both periods and both numbers of launches, from one tool. Otherwise only shares compare.
+    That needs both periods and both numbers of launches, from one tool. Otherwise only shares compare. Nsight Compute
+    times and samples a launch in different passes. Where the two disagree, the clock sets the scale.
     """
 
     def __init__(self, old: FunctionAnalysis, new: FunctionAnalysis) -> None:
@@ -166,6 +167,11 @@ class _Samples:
         cycles = [_cycles_of_a_sample(side.measured) for side in (old, new)]
         self._are_time = _samples_are_time(old.measured, new.measured)
         self._scales = cycles if self._are_time else [1 / total for total in self._totals]
+        clocked = [side.measured.durations_ns for side in (old, new) if len(side.measured.shapes) == 1]
+        if self._are_time and len(clocked) == 2 and all(clocked):
+            by_clock = [median(times) / total for times, total in zip(clocked, self._totals, strict=True)]
+            if relative(cycles[1] / cycles[0], by_clock[1] / by_clock[0]) >= _LEAST:
+                self._scales = by_clock
 
     def changes(self, scopes: Sequence[Scope]) -> Iterator[Change]:
         timed = _launch_times(self._old, self._new)

@@ -167,7 +167,9 @@ def ptx_changes(old: FunctionAnalysis, new: FunctionAnalysis) -> Iterator[Change
         importance = 50 if after.local_bytes > before.local_bytes else 14
         yield Change(Aspect.PTX, ", ".join(parts), importance, place=Place("PTX"), old=was, new=now)
     elif len(old.code.instructions) != len(new.code.instructions) and not any(map(_has_callees, (old, new))):
-        yield Change(Aspect.PTX, "the same instruction mix and virtual registers", 5, place=Place("PTX"))
+        yield Change(
+            Aspect.PTX, "the same operations, types aside, and as many virtual registers", 5, place=Place("PTX")
+        )
 
 
 def _has_callees(analysis: FunctionAnalysis) -> bool:

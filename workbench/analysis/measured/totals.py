@@ -60,4 +60,4 @@ def _by_reason(stalls: Mapping[Offset, Mapping[str, int]], offsets: Collection[O
     for offset in stalls if offsets is None else offsets:
         if offset in stalls:
             reasons.update(stalls[offset])
-    return dict(reasons.most_common())
+    return dict(sorted(reasons.items(), key=lambda pair: (-pair[1], pair[0])))

@@ -59,6 +59,14 @@ def test_samples_give_the_slowdown_that_the_clock_gives():
     assert sampled.new / sampled.old == pytest.approx(timed.new / timed.old, rel=0.15)
 
 
+def test_no_loop_saves_time_in_a_launch_that_the_clock_says_is_slower():
+    old = analysis(ZOO, "chase")
+    half_the_period = replace(old.measured.samples, period_cycles=old.measured.samples.period_cycles / 2)
+    slower = replace(old.measured, samples=half_the_period, durations_ns=(2 * old.measured.durations_ns[0],))
+    found = [each for each in changes(old, FunctionAnalysis(old.entry, old.code, slower)) if "samples" in each.what]
+    assert {each.what.split()[0] for each in found} == {"adds"}
+
+
 def test_samples_whose_period_is_unknown_give_shares_and_no_time():
     old, new = analysis(TWINS, "float_literal"), analysis(TWINS, "double_literal")
     vague = replace(new.measured, samples=replace(new.measured.samples, period_cycles=None))

@@ -96,7 +96,7 @@ def describe_lanes(lanes: Lanes) -> str:
     widths = zip((lanes.before, lanes.inside, lanes.after), ("lanes before", "inside", "after"), strict=True)
     parts = [", ".join(f"{width:.1f} {when}" for width, when in widths if width is not None)]
     if lanes.ways is not None:
-        parts.append(f"warps split {lanes.ways:.1f} ways")
+        parts.append(f"warps split {lanes.ways:.1f} ways" if round(lanes.ways, 1) > 1 else "few warps split")
     if lanes.lost_issues is not None:
         more = f", and {format_count(lanes.late_issues)} to the late join" if lanes.late_issues else ""
         parts.append(f"{format_count(lanes.lost_issues)} issue slots lost{more}")
