@@ -16,7 +16,7 @@ from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from ikp_wb.workbench.program import open_program
 from tests.code import compiled, cubin_at, functions_at
 from tests.containers import ZOO, written
-from tests.support import CUBINS, DATA, KERNELS
+from tests.support import CUBINS, DATA, KERNELS, nvcc
 
 CFLOW = CUBINS / "cflow.sm_90a.cubin"
 
@@ -157,3 +157,10 @@ def test_the_slow_path_of_sin_is_known_without_its_name(tmp_path):
     listing = printed("cuobjdump", "-sass", compiled(source, tmp_path / "k.cubin", arch="sm_86"))
     program = open_program(written(tmp_path / "k.sass", listing.encode()))
     assert program.analyze(program.entries[0]).findings == ()
+
+
+def test_cuobjdumps_ptx_is_assembled_module_by_module(tmp_path):
+    source = written(tmp_path / "k.cu", b'extern "C" __global__ void k(float* p) { *p += 1; }')
+    nvcc("-fatbin", *(f"-gencode=arch=compute_{sm},code=compute_{sm}" for sm in (80, 90)), source, "-o", tmp_path / "k")
+    program = open_program(written(tmp_path / "k.txt", printed("cuobjdump", "-ptx", tmp_path / "k").encode()))
+    assert [(entry.name, entry.arch) for entry in program.entries] == [("k", "sm_80"), ("k", "sm_90")]

@@ -21,6 +21,14 @@ def with_metadata(modules: Sequence[Module], folder: Path) -> list[Module]:
     ]
 
 
+def unread_metadata(modules: Sequence[Module]) -> Iterator[str]:
+    """Warn of each Triton kernel whose settings are there, but gave nothing."""
+    for module in modules:
+        beside = (module.path.with_suffix(suffix) for suffix in (".json", ".ttir"))
+        if module.path.suffix == ".cubin" and not module.metadata and all(map(Path.is_file, beside)):
+            yield f"the JSON beside {module.image.origin} is damaged, so its warps and its shared memory are not known"
+
+
 def without_copies(modules: Sequence[Module]) -> Iterator[Module]:
     """Drop a cubin that an earlier file holds too, as a build folder's objects and executable do."""
     sizes = Counter(module.image.size for module in modules)

@@ -11,7 +11,7 @@ from ikp_wb.disasm.containers.kinds import TARGETS, WAYS_FORWARD, FileKind
 from ikp_wb.disasm.containers.scan import CODE_KINDS, Contents, scan_file, scan_folder, sniff
 from ikp_wb.disasm.containers.staging import Staged
 from ikp_wb.disasm.errors import BadInputError, DisasmError
-from ikp_wb.workbench.targets.folder import with_metadata, without_copies
+from ikp_wb.workbench.targets.folder import unread_metadata, with_metadata, without_copies
 from ikp_wb.workbench.targets.index import index_cubins
 from ikp_wb.workbench.targets.module import Module, Opened, Workspace
 
@@ -27,9 +27,11 @@ def open_target(staged: Staged, workspace: Workspace, *, with_listings: bool = T
     path = staged.path
     if path.is_dir():
         opened = open_contents(_folder_contents(staged, workspace, with_listings), staged.origin, workspace)
-        return replace(opened, modules=list(without_copies(with_metadata(opened.modules, path))))
-    opened = open_contents(_file_contents(staged, workspace), staged.origin, workspace)
-    return replace(opened, modules=with_metadata(opened.modules, path.parent)) if len(opened.modules) == 1 else opened
+        modules: Sequence[Module] = list(without_copies(with_metadata(opened.modules, path)))
+    else:
+        opened = open_contents(_file_contents(staged, workspace), staged.origin, workspace)
+        modules = with_metadata(opened.modules, path.parent) if len(opened.modules) == 1 else opened.modules
+    return Opened(modules, [*opened.warnings, *unread_metadata(modules)], opened.unread)
 
 
 def _file_contents(staged: Staged, workspace: Workspace) -> Contents:

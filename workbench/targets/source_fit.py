@@ -24,7 +24,9 @@ _SUFFIXES = re.compile(
 _PYTHON_KERNELS = re.compile(r"\bjit\b|@[\w.]*(kernel|func|dsl_user_op)\b|\bpallas\b")
 _DEVICE_CODE = re.compile(r"device|__global__|kernel|cuda|gpu|\bacc\b|\bomp\b", re.IGNORECASE)
 # Macros, directives and Fortran's modules give a kernel a name that the file does not spell.
-_MAKES_UP_NAMES = re.compile(r"##|\b(acc|omp|subroutine)\b|__global__[^(]*\b[A-Z_]{4,}\s*\(")
+_MAKES_UP_NAMES = re.compile(
+    r"##|^[A-Z_]\w*[A-Z]\(|__global__[^(]*\b[A-Z_]{4,}\s*\(|(pragma |!\$)(acc|omp)|\b(?i:subroutine)\b", re.MULTILINE
+)
 _FUNCTIONS_ASKED = 32  # Enough to tell a file by, and cheap in a library of thousands.
 MAX_STRAY_SHARE = 0.1  # A compiler gives a few instructions the line of a comment.
 

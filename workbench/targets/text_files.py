@@ -1,9 +1,10 @@
-"""Text as a target, other than PTX: CUDA source or a SASS listing."""
+"""Text as a target, other than plain PTX: CUDA source, a SASS listing, or what cuobjdump printed."""
 
 import re
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.extent import Extent
+from ikp_wb.disasm.containers.image import Image, Kind
 from ikp_wb.disasm.containers.kinds import TARGETS, WAYS_FORWARD, FileKind, kind_of_text
 from ikp_wb.disasm.containers.scan import Contents, files_below
 from ikp_wb.disasm.containers.staging import Staged
@@ -16,6 +17,8 @@ from ikp_wb.workbench.targets.module import Workspace
 
 _SOURCE_SUFFIXES = (".cu", ".cuh")
 _KERNEL = re.compile(r"\b__global__\s+[\w\s(),]{0,200}\bvoid\b|\bvoid\s+__global__\b")
+# `cuobjdump -ptx` prints each module under a heading, and names each member of a static library.
+_DUMPED_PTX = re.compile(r"^\.version \d.*?(?=^Fatbin \w+ code:|^member |\Z)", re.MULTILINE | re.DOTALL)
 _PYTHON_KERNEL = re.compile(r"^(?:import|from) (?:triton|torch|cupy|numba|jax|cutlass|warp)\b", re.MULTILINE)
 
 
@@ -29,6 +32,8 @@ def text_contents(extent: Extent, workspace: Workspace) -> Contents:
             raise BadInputError(f"{extent.origin} is Python, whose kernels are compiled as it runs", hint)
         if is_listing(text):
             return listed_contents(read_listing(text), extent.origin, workspace)
+        if dumped := _DUMPED_PTX.findall(text):
+            return _ptx_contents(dumped, extent.origin, workspace)
         if not _KERNEL.search(text):
             raise BadInputError(f"{extent.origin} is text, but neither PTX nor CUDA source nor SASS", TARGETS)
     return build_source(extent.path, extent.origin, workspace)
@@ -48,6 +53,12 @@ def listings_below(folder: Staged, workspace: Workspace) -> Contents:
     for first, *others in warnings.values():
         contents.warnings.append(f"{first}. Likewise {len(others):,} more" if others else first)
     return contents
+
+
+def _ptx_contents(modules: list[str], origin: str, workspace: Workspace) -> Contents:
+    files = (workspace.scratch.write(module.encode(errors="replace")) for module in modules)
+    extents = (Extent.of_file(file, f"{origin}#{number}") for number, file in enumerate(files, 1))
+    return Contents([(Image.plain(Kind.PTX, extent),) for extent in extents])
 
 
 def _read(extent: Extent) -> str:

@@ -115,6 +115,13 @@ def test_tritons_settings_come_out_of_an_archive(tmp_path):
     assert (entry.metadata, entry.origin) == ({"num_warps": 8}, f"{path}(AB/mm.cubin)")
 
 
+def test_tritons_settings_that_are_cut_short_get_a_warning(tmp_path):
+    cubin = (RECORDINGS / "triton_matmul/mm.cubin").read_bytes()
+    path = written(tmp_path / "c.tar", tarred([("mm.cubin", cubin), ("mm.ttir", b"module"), ("mm.json", b'{"num_w')]))
+    (warning,) = read_target(path, Options()).warnings
+    assert f"the JSON beside {path}(mm.cubin) is damaged" in warning
+
+
 @pytest.mark.parametrize("pack", [wheel, tarred])
 def test_a_member_stays_inside_the_temporary_folder_and_replaces_no_other(tmp_path, pack):
     members = [(f"../../../../../..{tmp_path}/k", ZOO.read_bytes()), (f"{tmp_path}/k", SPILL_80.read_bytes())]
