@@ -99,9 +99,14 @@ class Capturer : public Instrument {
     return turns_[context];
   }
 
+  // A module that was loaded for the sake of a variable, as by cudaMemcpyToSymbol, has no known id. Then every name is
+  // given, and the driver tells which are the module's.
   std::vector<std::string> variables_of(uint64_t module) {
     std::lock_guard lock(mutex_);
-    return variables_[module];
+    if (module) return variables_[module];
+    std::set<std::string> all;
+    for (const auto& [id, names] : variables_) all.insert(names.begin(), names.end());
+    return {all.begin(), all.end()};
   }
 
   Spool& spool_;

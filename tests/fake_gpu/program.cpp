@@ -55,7 +55,8 @@ int main(int argc, char** argv) {
   const std::string cubin(std::istreambuf_iterator<char>(file), {});
   CUmodule module;
   Kernel kernel;
-  kernel.id = kernel.module = 1, kernel.name = argv[2];
+  kernel.id = 1, kernel.name = argv[2];
+  kernel.module = kernel.name == "variables" ? 0 : 1;  // As when a copy to a variable has loaded the module.
   IKP_CUDA(cuModuleLoadData, &module, cubin.data());
   IKP_CUDA(cuModuleGetFunction, &kernel.handle, module, argv[2]);
 
@@ -66,7 +67,7 @@ int main(int argc, char** argv) {
   const std::unique_ptr<Instrument> capturer = make_capturer(spool, [&] {
     for (auto [group, nanoseconds] : std::exchange(unreported, {})) group->measured(nanoseconds);
   });
-  capturer->module_loaded(kernel.module, cubin);
+  capturer->module_loaded(1, cubin);
   std::vector<uint64_t> parameters = parameters_for(kernel.name, module);
   parameters.resize(3);
   void* values[] = {&parameters[0], &parameters[1], &parameters[2]};

@@ -24,6 +24,12 @@ def test_every_way_to_reach_memory_replays_or_is_flagged(programs, tmp_path):
     assert "no aligned pointer" in found["hidden"][1]
 
 
+def test_variables_are_captured_where_a_copy_to_one_loaded_the_module(programs, tmp_path):
+    ((_, examined),) = examine_every_kernel([programs["reach"], "variables"], tmp_path)
+    assert {region.symbol for region in examined.subject.capture.manifest.regions} == {"weights", "calls", "totals"}
+    assert outcome(examined) == ("exact", "")
+
+
 @pytest.mark.parametrize("job", ["eager", "expandable", "compiled", "jax", "cupy"])
 def test_nearly_every_kernel_of_a_framework_replays(job, tmp_path, monkeypatch):
     if job == "expandable":

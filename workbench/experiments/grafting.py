@@ -23,7 +23,7 @@ def replayed_function(examined: Examined, sampled: Recording, cache: Cache) -> R
                     durations=group.durations,
                     caveats=tuple(examined.caveats),
                 )
-                group = replace(group, stalls=function.stalls, counters=examined.counters, replay=replay)
+                group = replace(group, stalls=function.stalls, counters=examined.counters, replay=replay, sites=())
                 return replace(function, groups=(group,))
     return None
 

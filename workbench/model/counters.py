@@ -50,18 +50,22 @@ def _scalar(name: str, letter: str) -> _Arithmetic:
 
 
 def _tensor(name: str, path: str) -> _Arithmetic:
-    metric = f"sm__ops_path_tensor_src_{path}_sparsity_off.sum"
+    metric = f"sm__ops_path_tensor_{path}_sparsity_off.sum"
     return _Arithmetic(f"tensor {name}", {f"{metric}.per_cycle_elapsed": 1}, (f"{metric}.peak_sustained", 1))
 
 
+# From Hopper on, each kind of MMA instruction has a metric and a peak of its own.
+_TENSOR_PATHS = {
+    "bf16": [f"{unit}src_bf16_dst_fp32" for unit in ("", "op_hmma_", "op_hgmma_", "op_utchmma_")],
+    "fp16": [*(f"{unit}src_fp16_dst_fp32" for unit in ("", "op_hmma_", "op_utchmma_")), "op_hgmma_src_fp16"],
+    "tf32": [f"{unit}src_tf32_dst_fp32" for unit in ("", "op_hmma_", "op_hgmma_", "op_utchmma_")],
+    "fp8": ["src_fp8", "src_fp8_dst_fp32", "op_utcqmma_src_fp4_fp6_fp8_dst_fp32"],
+    "int8": [f"{unit}src_int8" for unit in ("", "op_imma_", "op_igmma_", "op_utcimma_")],
+}
 _ARITHMETIC = (
     _scalar("fp32", "f"),
     _scalar("fp64", "d"),
-    _tensor("bf16", "bf16_dst_fp32"),
-    _tensor("fp16", "fp16_dst_fp32"),
-    _tensor("tf32", "tf32_dst_fp32"),
-    _tensor("fp8", "fp8"),
-    _tensor("int8", "int8"),
+    *(_tensor(name, path) for name, paths in _TENSOR_PATHS.items() for path in paths),
 )
 
 # Every metric that `counters_from` reads. No GPU has them all.

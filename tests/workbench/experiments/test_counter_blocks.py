@@ -1,5 +1,8 @@
-from ikp_wb.workbench.experiments.worker.counters import BLOCKS, block_type
-from tests.native.support import NEWEST, compile_against
+import pytest
+
+from ikp_wb.workbench.experiments.worker.counters import BLOCKS, Configuration, Cupti, block_type
+from ikp_wb.workbench.model.counters import METRIC_NAMES, counters_from
+from tests.native.support import NEWEST, RELEASES, compile_against
 
 _STRUCTS = {
     "cuptiProfilerInitialize": "Profiler_Initialize",
@@ -20,3 +23,15 @@ def test_the_parameter_blocks_are_laid_out_as_cuptis_headers_say(tmp_path):
             lines.append(f"static_assert(sizeof({struct}::{name}) == {field.size});")
     (tmp_path / "blocks.cpp").write_text("\n".join(["#include <cstddef>", "#include <cuda.h>", *lines]))
     compile_against(NEWEST, "-fsyntax-only", tmp_path / "blocks.cpp")
+
+
+@pytest.mark.parametrize("chip", ["GA100", "AD102", "GH100", "GB100", "GB202"])
+def test_cupti_offers_every_figure_on_each_chip(chip):
+    # Later releases need a driver even to list a chip's metrics.
+    offered = Configuration(Cupti(str(RELEASES["13.0"].library)), chip.encode(), METRIC_NAMES).metrics
+    counters = counters_from(dict.fromkeys(offered, 1.0), "CUPTI")
+    assert None not in (counters.dram_read_bytes, counters.dram_written_bytes, counters.achieved_occupancy)
+    assert None not in (counters.l1_hit_rate, counters.l2_hit_rate, counters.compute_share, counters.memory_share)
+    assert len(counters.loads) == 10
+    kinds = {"fp32", "fp64", "tensor bf16", "tensor fp16", "tensor tf32", "tensor int8"}
+    assert kinds <= {point.arithmetic for point in counters.roofline}

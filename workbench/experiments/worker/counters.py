@@ -11,6 +11,7 @@ from ikp_wb.workbench.experiments.worker.protocol import CountersError
 from ikp_wb.workbench.model.counters import METRIC_NAMES
 
 _AUTO_RANGE, _USER_REPLAY = 1, 3
+_METRIC_TYPES = range(3)  # Counters, ratios and throughputs.
 _MOST_PASSES = 100
 
 # Each call's parameter block after its size and a private pointer, as of CUPTI 12.6. Later versions accept these.
@@ -23,6 +24,12 @@ BLOCKS: dict[str, dict[str, Any]] = {
         "pChipName": c_char_p,
         "pCounterAvailabilityImage": c_void_p,
         **_HOST,
+    },
+    "cuptiProfilerHostGetBaseMetrics": {
+        **_HOST,
+        "metricType": c_int,
+        "ppMetricNames": ctypes.POINTER(c_char_p),
+        "numMetrics": c_size_t,
     },
     "cuptiProfilerHostConfigAddMetrics": {**_HOST, "ppMetricNames": c_void_p, "numMetrics": c_size_t},
     "cuptiProfilerHostGetConfigImageSize": {**_HOST, "configImageSize": c_size_t},
@@ -82,7 +89,7 @@ def block_type(function: str) -> type[ctypes.Structure]:
     return type(function, (ctypes.Structure,), {"_fields_": fields})
 
 
-class _Cupti:
+class Cupti:
     def __init__(self, library: str) -> None:
         try:
             self._library = ctypes.CDLL(library)
@@ -104,27 +111,23 @@ class _Cupti:
         return block
 
 
-class _Configuration:
-    """The passes that read the metrics which this GPU has, of those asked for."""
+class Configuration:
+    """The passes that read the metrics which a chip has, of those asked for. It needs no GPU."""
 
-    def __init__(self, cupti: _Cupti, wanted: Sequence[str]) -> None:
-        cupti("cuptiProfilerInitialize")
-        chip = cupti("cuptiDeviceGetChipName", deviceIndex=0).pChipName
+    def __init__(self, cupti: Cupti, chip: bytes, wanted: Sequence[str]) -> None:
         self.host = cupti("cuptiProfilerHostInitialize", pChipName=chip).pHostObject
-        self.metrics = [name for name in wanted if self._add(cupti, name)]
+        # Once it has been given a name that it does not know, CUPTI refuses all that follow.
+        known = set()
+        for kind in _METRIC_TYPES:
+            listed = cupti("cuptiProfilerHostGetBaseMetrics", pHostObject=self.host, metricType=kind)
+            known.update(listed.ppMetricNames[: listed.numMetrics])
+        self.metrics = [name for name in wanted if name.partition(".")[0].encode() in known]
         self.names = _names(self.metrics)
+        metrics = {"ppMetricNames": self.names, "numMetrics": len(self.metrics)}
+        cupti("cuptiProfilerHostConfigAddMetrics", pHostObject=self.host, **metrics)
         size = cupti("cuptiProfilerHostGetConfigImageSize", pHostObject=self.host).configImageSize
         self.image = (c_uint8 * size)()
         cupti("cuptiProfilerHostGetConfigImage", pHostObject=self.host, configImageSize=size, pConfigImage=self.image)
-
-    def _add(self, cupti: _Cupti, name: str) -> bool:
-        try:
-            cupti(
-                "cuptiProfilerHostConfigAddMetrics", pHostObject=self.host, ppMetricNames=_names([name]), numMetrics=1
-            )
-        except CountersError:
-            return False
-        return True
 
 
 def _names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":
@@ -132,9 +135,10 @@ def _names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":
 
 
 @cache
-def _configured(library: str, wanted: tuple[str, ...]) -> tuple[_Cupti, _Configuration]:
-    cupti = _Cupti(library)
-    return cupti, _Configuration(cupti, wanted)
+def _configured(library: str, wanted: tuple[str, ...]) -> tuple[Cupti, Configuration]:
+    cupti = Cupti(library)
+    cupti("cuptiProfilerInitialize")
+    return cupti, Configuration(cupti, cupti("cuptiDeviceGetChipName", deviceIndex=0).pChipName, wanted)
 
 
 def read_counters(
@@ -150,7 +154,7 @@ def read_counters(
 
 
 def _read(
-    cupti: _Cupti, config: _Configuration, context: int, prepare: Callable[[], None], launch: Callable[[], None]
+    cupti: Cupti, config: Configuration, context: int, prepare: Callable[[], None], launch: Callable[[], None]
 ) -> dict[str, float]:
     count = len(config.metrics)
     profiler = {"pRangeProfilerObject": cupti("cuptiRangeProfilerEnable", ctx=context).pRangeProfilerObject}

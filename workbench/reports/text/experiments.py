@@ -118,10 +118,11 @@ def replay_text(replayed: "Replayed") -> Iterator[str]:
 
 
 def _counters(counters: Counters) -> Iterator[str]:
-    units = ", ".join(f"{load.unit} {format_share(load.share_of_peak)}" for load in counters.loads[:3])
-    read, written = (format_amount(each, "B") for each in (counters.dram_read_bytes, counters.dram_written_bytes))
-    compute, memory = format_share(counters.compute_share), format_share(counters.memory_share)
-    yield f"  of peak   compute {compute}, memory {memory}; {units}"
+    amounts = counters.dram_read_bytes, counters.dram_written_bytes
+    read, written = ("-" if each is None else format_amount(each, "B") for each in amounts)
+    yield f"  of peak   compute {format_share(counters.compute_share)}, memory {format_share(counters.memory_share)}"
+    if busiest := counters.loads[:3]:
+        yield "  busiest   " + ", ".join(f"{load.unit} {format_share(load.share_of_peak)}" for load in busiest)
     yield f"  DRAM      {read} read, {written} written"
     yield f"  hit rate  L1 {format_share(counters.l1_hit_rate)}, L2 {format_share(counters.l2_hit_rate)}"
     yield f"  achieved  {format_share(counters.achieved_occupancy)} occupancy"

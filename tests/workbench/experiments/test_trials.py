@@ -1,0 +1,73 @@
+"""Captures from a real GPU, replayed on the fake one. See tests/fake_gpu/driver.cpp for the faults that it acts out."""
+
+import pytest
+
+import ikp_wb
+from ikp_wb.workbench.captures.archive import read_capture
+from ikp_wb.workbench.experiments.session import Session
+from tests.support import CAPTURES
+
+pytestmark = pytest.mark.usefixtures("fake_gpu")
+
+SCALE = """.version 9.0
+.target sm_90
+.address_size 64
+.visible .global .b8 fake_{0};
+.visible .entry scale(.param .u64 out, .param .u64 in, .param .u32 count) {{ ret; }}
+"""
+
+
+def test_each_variant_gets_its_verdict_whatever_the_one_before_did(tmp_path):
+    verdicts = {"crash": "failed", "idle": "incorrect", "wrong": "incorrect", "hang": "failed"}
+    verdicts |= {"slow": "slower", "plain": "same", "fast": "faster"}
+    for fault in verdicts:
+        (tmp_path / f"{fault}.ptx").write_text(SCALE.format(fault))
+    # The captured launch changed nothing, since the one before it had left the same results.
+    assert not read_capture(CAPTURES / "scale.ikpc").manifest.after
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc", timeout=2) as experiment:
+        trial = experiment.run(*(tmp_path / f"{fault}.ptx" for fault in verdicts))
+        (refused,) = experiment.run(block=2048).variants
+        (too_few,) = experiment.run(grid=3).variants
+
+    found = dict(zip(verdicts, trial.variants, strict=True))
+    assert {fault: variant.verdict for fault, variant in found.items()} == verdicts
+    assert (trial.reproduction.fidelity, trial.warnings, trial.winner) == ("exact", [], found["fast"])
+    assert found["wrong"].detail == "1 byte differs, at byte 401 of the buffer of parameter 1"
+    assert "ILLEGAL_ADDRESS" in found["crash"].detail
+    assert "did not end within 2 s" in found["hang"].detail
+    assert found["fast"].speedup[0] < 2 < found["fast"].speedup[1]
+    assert found["wrong"].time_ns is None
+    assert "the cache flushed before each" in " ".join(trial.report().split())
+    assert (refused.verdict, too_few.verdict) == ("failed", "incorrect")
+    assert "from byte 3,072" in too_few.detail
+
+
+@pytest.mark.parametrize(("name", "taken"), [("chained", False), ("chained", True)])
+def test_pointers_in_memory_and_to_variables_lead_where_they_did(name, taken):
+    environment = {"FAKE_ADDRESSES_TAKEN": "1"} if taken else {}
+    with Session(read_capture(CAPTURES / f"{name}.ikpc"), environment=environment) as session:
+        reproduction = session.prepare()
+    assert reproduction.fidelity == "exact"
+    assert reproduction.changed_bytes
+
+
+def test_a_replay_that_differs_says_so_with_a_likely_cause():
+    with ikp_wb.Experiment(CAPTURES / "hidden.ikpc") as experiment:
+        trial = experiment.run(max_registers=32)
+    assert trial.reproduction.fidelity == "differs"
+    assert "no aligned pointer" in trial.warnings[0]
+
+
+def test_the_launch_that_a_finding_suggests_is_tried():
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        (variant,) = experiment.run().variants
+    assert (variant.name, variant.given, variant.verdict) == ("grid 16, block 64", False, "same")
+    assert variant.findings[0].id.startswith("small-grid")
+
+
+def test_with_no_gpu_a_capture_is_still_rebuilt_and_nothing_is_called_correct(monkeypatch):
+    monkeypatch.setenv("FAKE_NO_DEVICE", "1")
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        trial = experiment.run(max_registers=32)
+    assert [(variant.registers, variant.verdict) for variant in trial.variants] == [(trial.baseline.registers, None)]
+    assert "nothing is run or checked" in trial.warnings[0]
