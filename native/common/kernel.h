@@ -57,7 +57,7 @@ struct Kernel {
   Traits traits;
 
   std::atomic<uint64_t> launches{0}, counted{0}, estimated_ns{0};
-  std::map<Shape, Group*> groups;  // By the shape that is given. Only Kernels touches it.
+  std::map<Shape, Group*> groups;  // By the shape as it runs. Only Kernels touches it.
 };
 
 struct Group {

@@ -61,11 +61,11 @@ Kernel& Kernels::named(const std::string& name, CUcontext context, CUdevice devi
 
 Group& Kernels::group(Kernel& kernel, const Shape& given) {
   std::lock_guard lock(mutex_);
-  if (auto found = kernel.groups.find(given); found != kernel.groups.end()) return *found->second;
+  const Shape shape = kernel.traits.as_it_runs(given);
+  if (auto found = kernel.groups.find(shape); found != kernel.groups.end()) return *found->second;
   bool mixed = kernel.groups.size() >= kMostShapes;
-  Group*& group = kernel.groups[mixed ? Shape{} : given];
+  Group*& group = kernel.groups[mixed ? Shape{} : shape];
   if (group) return *group;
-  Shape shape = kernel.traits.as_it_runs(given);
   group = &groups_.emplace_back(*this, kernel, groups_.size() + 1, shape, mixed);
   spool_.write(Record("group")
                    .number("id", group->id)

@@ -34,9 +34,12 @@ class Observer {
   virtual void prepare(CUcontext) {}
   // Whether it needs the GPU idle before a launch that takes at most so long; if so, `use_pause` follows.
   virtual bool wants_pause(CUcontext, uint64_t /*at_most_ns*/) { return false; }
+  // Whether kernels now run one at a time, after a count. `use_pause` ends that.
+  virtual bool is_serial() const { return false; }
   virtual void use_pause(CUcontext) {}
+  // Whether a pause of one context was not enough, and it needs a change of attention to go on timing.
+  virtual bool is_stalled() const { return false; }
   virtual void launching(const Observed&) {}
-  virtual void counted(const Launch&, uint64_t /*start_ns*/, uint64_t /*end_ns*/) {}
   virtual void launch_refused() {}
 
   // From when the GPU is idle until the program goes on.

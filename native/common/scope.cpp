@@ -25,13 +25,12 @@ Scope::Scope(Spool& spool, Tracker& tracker, Observer& observer)
 
 // Adds the time since the last call, less the collector's pauses.
 void Scope::account() {
-  const uint64_t now = now_ns(), first = tracker_.first_launch_ns(), paused_ns = tracker_.pauses().total_ns();
-  const uint64_t from = std::max(accounts_.until_ns, first) + (paused_ns - accounts_.paused_ns);
-  // A pause that is under way is taken off later, so `from` may lie ahead.
-  const uint64_t passed = first && now > from ? now - from : 0;
+  const uint64_t first = tracker_.first_launch_ns(), paused_ns = tracker_.pauses().total_ns(), now = now_ns();
+  // A pause is taken off once it is over, so this may be negative.
+  const int64_t passed = first ? now - std::max(accounts_.until_ns, first) - (paused_ns - accounts_.paused_ns) : 0;
   if (accounts_.asked) accounts_.elapsed_ns += passed;
   if (accounts_.observing) accounts_.observed_ns += passed;
-  accounts_.until_ns = std::max(now, from);
+  accounts_.until_ns = now;
   accounts_.paused_ns = paused_ns;
 }
 
@@ -39,7 +38,7 @@ void Scope::account() {
 bool Scope::follow() {
   if (frozen_) return false;
   const Attention wanted = !window_open_ ? Attention::resting : asked_ ? Attention::observing : Attention::waiting;
-  bool done = wanted == attention_;
+  bool done = wanted == attention_ && !observer_.is_stalled();
   if (!done) attempt(spool_, "collector", [&] { done = tracker_.attend(wanted); });
   if (!done) return false;
   attention_ = wanted;
@@ -151,8 +150,8 @@ void Scope::write() {
     account();
     accounts_.has_news = false;
     Record record("observed");
-    record.number("elapsed_ns", accounts_.elapsed_ns)
-        .number("observed_ns", accounts_.observed_ns)
+    record.number("elapsed_ns", std::max<int64_t>({accounts_.elapsed_ns, accounts_.observed_ns, 0}))
+        .number("observed_ns", std::max<int64_t>(accounts_.observed_ns, 0))
         .number("windows", accounts_.windows)
         .number("pauses", tracker_.pauses().count())
         .number("paused_ns", accounts_.paused_ns);

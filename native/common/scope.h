@@ -49,7 +49,8 @@ class Scope {
 
   std::mutex accounts_mutex_;
   struct Accounts {
-    uint64_t until_ns = 0, paused_ns = 0, elapsed_ns = 0, observed_ns = 0, windows = 0;
+    uint64_t until_ns = 0, paused_ns = 0, windows = 0;
+    int64_t elapsed_ns = 0, observed_ns = 0;
     bool asked = false, observing = false, has_news = false;
   } accounts_;
   std::string limited_by_;  // Written under both locks.

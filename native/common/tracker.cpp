@@ -68,6 +68,16 @@ bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
   return true;
 }
 
+// No gate is held. All that can be running was launched in the serial spell, so none of it waits for what comes next.
+void Tracker::allow_overlap(CUcontext context) {
+  if (!observer_.is_serial()) return;
+  const Gate::Alone alone = gate_of(context).acquire<Gate::Alone>(following_);
+  if (!may_pause() || !observer_.is_serial() || IKP_DRIVER(cuCtxSynchronize)() != CUDA_SUCCESS) return;
+  const Pauses::Pause pause(pauses_);
+  observer_.use_pause(context);
+  observer_.prepare(context);
+}
+
 void Tracker::prepare(CUcontext context) {
   if (may_pause()) observer_.prepare(context);
 }
@@ -119,6 +129,8 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
   if (observing_) note_launch();
 
   Turns::Slot* slot = may_pause() ? turns_.choose(launch) : nullptr;
+  if (observer_.is_serial() && !counts(slot) && !(kernel.selected && spell_.admits(context, stream)))
+    allow_overlap(context);
   const bool is_awaited =
       may_pause() && kernel.selected && !counts(slot) && observer_.wants_pause(context, longest_launch_ns(*group));
   if (slot || is_awaited) {
@@ -147,9 +159,8 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
 void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
   const uint64_t start_ns = now_ns();
   const bool ran = gate_of(launch.kernel.context).wait_until_idle(launch.kernel, launch.stream) && launched;
-  const uint64_t end_ns = now_ns();
-  if (ran) launch.group.slowed_ns = end_ns - start_ns;
-  if (ran && counts(&slot)) observer_.counted(launch, start_ns, end_ns);
+  if (ran) launch.group.slowed_ns = now_ns() - start_ns;
+  if (counts(&slot)) spell_.extend(launch.kernel.context, launch.stream);
   turns_.end(slot, launch, ran);
 }
 
@@ -172,8 +183,10 @@ void Tracker::enter(Call call, CUcontext context, const void* params) {
       enter_graph(pending, call, context, params);
     } else if (call == Call::begin_capture) {
       pending.beside_change = changing_.acquire<Gate::Passing>(following_);
-      if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
+      if (CUcontext own = enter_context(pending, context, as<CUstream>(params))) {
+        allow_overlap(own);  // Nothing can be paused until the capture ends.
         pending.passing = gate_of(own).acquire<Gate::Passing>(following_);
+      }
       pending.context.reset();
     } else if (ends_capture(call)) {
       pending.ends_capture = is_captured(stream_of(call, params));

@@ -9,6 +9,7 @@
 #include "common/kernels.h"
 #include "common/observer.h"
 #include "common/pauses.h"
+#include "common/serial_spell.h"
 #include "common/traits.h"
 #include "common/turns.h"
 
@@ -59,6 +60,7 @@ class Tracker {
   bool is_captured(CUstream stream) const;
   bool may_pause() const { return observing_ && following_ && captures_ == 0; }
   bool pause(Pending& pending, const Kernel& kernel, CUstream stream);
+  void allow_overlap(CUcontext context);
   void prepare(CUcontext context);
   void note_launch();
   Group& group_of(Kernel& kernel, const Shape& given);
@@ -88,6 +90,7 @@ class Tracker {
   Graphs graphs_;
   LaunchSwap swap_;
   Pauses pauses_;
+  SerialSpell spell_;
   std::atomic<bool> following_{true}, observing_{false}, resting_{false};
   std::atomic<int> captures_{0};
   std::atomic<uint64_t> first_launch_ns_{0};

@@ -114,12 +114,13 @@ void Tracker::enter_graph(Pending& pending, Call call, CUcontext current, const 
     for (auto [group, nodes] : kernels->groups) at_most_ns += nodes * longest_launch_ns(*group);
     is_awaited = !is_wanted && observer_.wants_pause(context, at_most_ns);
   }
+  if (!is_wanted) allow_overlap(context);
   if (is_wanted || is_awaited) {
     pending.alone = gate.acquire<Gate::Alone>(following_);
     if (pause(pending, kernels->nodes.front()->kernel, stream)) {
-      if (is_awaited) observer_.use_pause(context);
       graph->changes_while_unwanted = 0;
       if (is_wanted && run_in_steps(*graph, stream, params)) return;
+      if (is_awaited || observer_.is_serial()) observer_.use_pause(context);
       pending.pause.reset();
     }
   } else {

@@ -1,7 +1,5 @@
 #include "cupti/activity.h"
 
-#include <cupti_activity.h>
-
 #include <cstdlib>
 
 #include "common/lifetime.h"
@@ -11,8 +9,8 @@ namespace ikp {
 namespace {
 
 constexpr size_t kBufferBytes = 128 << 10;  // About 600 launches, whose times a killed program loses.
-constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                         CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+constexpr CUpti_ActivityKind kTransfers[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                             CUPTI_ACTIVITY_KIND_MEMSET};
 
 // CUDA 12.5's records. Later ones begin with the same fields.
 using KernelRecord = CUpti_ActivityKernel9;
@@ -38,7 +36,7 @@ Operation operation_of(const CopyRecord& copy) {
 }
 
 void enter(Ledger::Entries& entries, const CUpti_Activity* record) {
-  if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+  if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || record->kind == CUPTI_ACTIVITY_KIND_KERNEL) {
     const auto& kernel = as<KernelRecord>(record);
     const Shape shape{{uint32_t(kernel.gridX), uint32_t(kernel.gridY), uint32_t(kernel.gridZ)},
                       {uint32_t(kernel.blockX), uint32_t(kernel.blockY), uint32_t(kernel.blockZ)},
@@ -98,33 +96,35 @@ void Activity::register_callbacks() {
   IKP_CUPTI(cuptiActivityRegisterCallbacks, give_buffer, take_buffer);
 }
 
-void Activity::enable() {
-  if (cupti_shut_down || enabled_) return;
-  enabled_ = attempt(spool_, "times", [this] {
+// Copies and memsets are timed whenever kernels are.
+void Activity::time_kernels(CUpti_ActivityKind kind) {
+  constexpr CUpti_ActivityKind kNone = CUPTI_ACTIVITY_KIND_INVALID;
+  std::lock_guard lock(profiler_mutex());
+  const CUpti_ActivityKind before = kernels_;
+  if (cupti_shut_down || kind == before) return;
+  const bool done = attempt(spool_, "times", [&] {
     if (!registered_) {
       IKP_CUPTI(cuptiActivityRegisterTimestampCallback, now_ns);
       register_callbacks();
       registered_ = true;
     }
-    for (CUpti_ActivityKind kind : kKinds) IKP_CUPTI(cuptiActivityEnable, kind);
+    if (before != kNone) IKP_CUPTI(cuptiActivityDisable, before);
+    if (kind != kNone) IKP_CUPTI(cuptiActivityEnable, kind);
+    for (CUpti_ActivityKind transfer : kTransfers) {
+      if (before == kNone) IKP_CUPTI(cuptiActivityEnable, transfer);
+      if (kind == kNone) IKP_CUPTI(cuptiActivityDisable, transfer);
+    }
   });
+  kernels_ = done ? kind : kNone;
 }
 
-void Activity::disable() {
-  if (cupti_shut_down || !enabled_.exchange(false)) return;
-  attempt(spool_, "times", [] {
-    for (CUpti_ActivityKind kind : kKinds) IKP_CUPTI(cuptiActivityDisable, kind);
-  });
-}
+void Activity::enable() { time_kernels(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL); }
 
-void Activity::suspend_kernels(CUcontext context) {
-  if (enabled_) IKP_CUPTI(cuptiActivityDisableContext, context, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-}
+void Activity::disable() { time_kernels(CUPTI_ACTIVITY_KIND_INVALID); }
 
-CUptiResult Activity::resume_kernels(CUcontext context) {
-  if (!enabled_) return CUPTI_SUCCESS;
+void Activity::serialize() {
   std::lock_guard lock(profiler_mutex());
-  return IKP_CUPTI_FUNCTION(cuptiActivityEnableContext)(context, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (is_enabled()) time_kernels(CUPTI_ACTIVITY_KIND_KERNEL);
 }
 
 void Activity::take_back() {

@@ -1,7 +1,7 @@
 // CUPTI's activity records: when each kernel, copy and memset ran. A process has one such stream of them.
 #pragma once
 
-#include <cupti_result.h>
+#include <cupti_activity.h>
 
 #include <set>
 
@@ -16,10 +16,10 @@ class Activity {
   // CUPTI refuses this while any context is sampled. No method throws.
   void enable();
   void disable();
-  // For one counted launch. Resuming is refused as `enable` is.
-  void suspend_kernels(CUcontext context);
-  CUptiResult resume_kernels(CUcontext context);
-  bool is_enabled() const { return enabled_; }
+  // Times kernels one at a time until the next `enable`. Otherwise every count is 0.
+  void serialize();
+  bool is_enabled() const { return kernels_ != CUPTI_ACTIVITY_KIND_INVALID; }
+  bool is_serial() const { return kernels_ == CUPTI_ACTIVITY_KIND_KERNEL; }
   // CUPTI hands over each buffer once it is full. This gets the rest, and is only for when the GPU is idle: the time of
   // work that is under way is lost, even to a flush that is not forced.
   void collect();
@@ -30,11 +30,13 @@ class Activity {
   static void give_buffer(uint8_t** buffer, size_t* size, size_t* most_records);
   static void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled);
   void register_callbacks();
+  void time_kernels(CUpti_ActivityKind kind);
   void read(uint8_t* buffer, size_t filled);
 
   Spool& spool_;
   Ledger& ledger_;
-  std::atomic<bool> registered_{false}, enabled_{false};
+  std::atomic<bool> registered_{false};
+  std::atomic<CUpti_ActivityKind> kernels_{CUPTI_ACTIVITY_KIND_INVALID};  // The kind of record that they get.
   std::mutex mutex_;
   std::set<uint8_t*> given_;
 };

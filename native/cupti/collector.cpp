@@ -187,20 +187,21 @@ bool Collector::wants_pause(CUcontext context, uint64_t at_most_ns) {
   return samplers_.outgrows_period(context, at_most_ns);
 }
 
-void Collector::use_pause(CUcontext context) { samplers_.stop(context); }
+// Overlapping kernels can be timed again only while nothing is sampled. Stopping another context's sampler would wait
+// for its kernels, which may be waiting for this thread's next launch; so that is left to a thread that can wait.
+void Collector::use_pause(CUcontext context) {
+  samplers_.stop(context);
+  std::lock_guard lock(profiler_mutex());
+  if (!activity_.is_serial()) return;
+  if (samplers_.are_all_stopped()) return activity_.enable();
+  activity_.disable();
+  ledger_.set_observing(false);
+  stalled_ = true;
+}
 
 void Collector::launching(const Observed& launch) {
   if (!activity_.is_enabled()) return;
   ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier)});
-}
-
-// CUPTI does not time a counted launch, so the host's wait for it stands in.
-void Collector::counted(const Launch& launch, uint64_t start_ns, uint64_t end_ns) {
-  if (!activity_.is_enabled()) return;
-  uint32_t stream = 0;
-  IKP_CUPTI_FUNCTION(cuptiGetStreamIdEx)(launch.kernel.context, launch.stream, false, &stream);
-  const Work work{{start_ns, end_ns}, uint32_t(launch.kernel.device), stream};
-  Ledger::Entries(ledger_).kernel(correlation, work, launch.kernel.name.c_str(), launch.shape);
 }
 
 void Collector::launch_refused() {
@@ -210,11 +211,13 @@ void Collector::launch_refused() {
 // Activity records cannot be switched on beside a sampler. It is kept until then, since CUPTI needs one or the other
 // to learn of the code that is loaded.
 void Collector::attend_context(CUcontext context, Attention attention) {
-  if (takes_times_ && attention != Attention::resting && !activity_.is_enabled()) return samplers_.stop(context);
+  const bool overlaps = activity_.is_enabled() && !activity_.is_serial();
+  if (takes_times_ && attention != Attention::resting && !overlaps) return samplers_.stop(context);
   samplers_.set_paused(context, attention != Attention::observing);
 }
 
 void Collector::attend(Attention attention) {
+  stalled_ = false;
   ledger_.set_observing(attention == Attention::observing);
   if (!takes_times_) return;
   if (attention == Attention::resting) {

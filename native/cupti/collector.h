@@ -39,9 +39,10 @@ class Collector : private Observer {
   bool can_step_graphs() const override { return true; }
   void prepare(CUcontext context) override;
   bool wants_pause(CUcontext context, uint64_t at_most_ns) override;
+  bool is_serial() const override { return activity_.is_serial(); }
   void use_pause(CUcontext context) override;
+  bool is_stalled() const override { return stalled_; }
   void launching(const Observed& launch) override;
-  void counted(const Launch& launch, uint64_t start_ns, uint64_t end_ns) override;
   void launch_refused() override;
   void pause_began() override { ledger_.begin_blind(); }
   void pause_ended() override { ledger_.end_blind(); }
@@ -65,7 +66,7 @@ class Collector : private Observer {
   std::function<void()> finish_at_exit_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::once_flag started_;
-  std::atomic<bool> finished_{false};
+  std::atomic<bool> finished_{false}, stalled_{false};
   FlushSchedule schedule_;
   Background writer_, windows_;
 };

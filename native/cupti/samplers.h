@@ -16,10 +16,10 @@ class Samplers {
  public:
   explicit Samplers(Spool& spool) : spool_(spool) {}
 
-  // A context is sampled from its first launch that is not counted, so one that has none claims no GPU.
+  // A context is sampled from its first launch, so one that has none claims no GPU.
   bool is_prepared(CUcontext context);
   void prepare(CUcontext context);
-  // Called before each such launch, with a bound on its time. If it says so, wait for the GPU and call `stop`.
+  // Called before each launch that is not counted, with a bound on its time. If it says so, wait for the GPU and call `stop`.
   bool outgrows_period(CUcontext context, uint64_t at_most_ns);
 
   void set_paused(CUcontext context, bool paused);
@@ -27,6 +27,7 @@ class Samplers {
   // These wait for the kernels that run. A context that launches again is prepared again, and keeps its claim.
   void stop(CUcontext context);
   void stop_all();
+  bool are_all_stopped() const { return running_.empty(); }  // Hold profiler_mutex.
   void context_ending(CUcontext context);
   // Stops all, and lets the GPUs go.
   void restart();

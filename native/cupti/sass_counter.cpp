@@ -113,30 +113,21 @@ void SassCounter::context_ending(CUcontext context) {
   }
 }
 
-// Every count is 0 while kernels are being timed, and timing cannot be switched on again beside a sampler, not even a
-// paused one. So the sampler is ended afterwards, and the next launch makes another.
+// CUPTI gives a part of a patched launch's samples to the kernel, so the sampler pauses. It must exist all the same:
+// no sample is ever tied to a kernel whose first launch met neither a sampler nor overlapping activity records.
 void SassCounter::begin(const Launch& launch) {
   CUcontext context = launch.kernel.context;
   samplers_.prepare(context);
-  samplers_.set_paused(context, true);
-  std::unique_lock lock(profiler_mutex());
+  std::lock_guard lock(profiler_mutex());
   configured(launch.kernel.device).contexts.insert(context);
-  activity_.suspend_kernels(context);
+  samplers_.set_paused(context, true);
+  activity_.serialize();
   auto params = sized<CUpti_SassMetricsEnable_Params>();
   params.ctx = context;
   params.enableLazyPatching = true;
   CUptiResult result = IKP_CUPTI_FUNCTION(cuptiSassMetricsEnable)(&params);
-  lock.unlock();
-  if (result != CUPTI_SUCCESS) resume_times(context);
+  if (result != CUPTI_SUCCESS) samplers_.set_paused(context, false);
   check_cupti(result, "cuptiSassMetricsEnable");
-}
-
-void SassCounter::resume_times(CUcontext context) {
-  if (!activity_.is_enabled()) return samplers_.set_paused(context, false);
-  samplers_.stop(context);
-  if (activity_.resume_kernels(context) == CUPTI_SUCCESS) return;
-  samplers_.stop_all();  // Another context's is in the way.
-  attempt(spool_, "times", [&] { check_cupti(activity_.resume_kernels(context), "cuptiActivityEnableContext"); });
 }
 
 void SassCounter::write_counts(const Kernel& kernel) {
@@ -164,17 +155,15 @@ void SassCounter::write_counts(const Kernel& kernel) {
 CUptiResult SassCounter::restore(const Kernel& kernel) {
   auto disable = sized<CUpti_SassMetricsDisable_Params>();
   disable.ctx = kernel.context;
-  std::unique_lock lock(profiler_mutex());
   CUptiResult disabled = IKP_CUPTI_FUNCTION(cuptiSassMetricsDisable)(&disable);
-  lock.unlock();
-  resume_times(kernel.context);
+  samplers_.set_paused(kernel.context, false);
   return disabled;
 }
 
 void SassCounter::end(const Launch& launch, bool ran) {
   if (cupti_shut_down) return;
+  std::lock_guard lock(profiler_mutex());
   try {
-    std::lock_guard lock(profiler_mutex());
     if (ran) write_counts(launch.kernel), took(launch);
   } catch (...) {
     restore(launch.kernel);  // Or every later kernel would run patched.

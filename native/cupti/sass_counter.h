@@ -15,7 +15,8 @@ namespace ikp {
 
 class SassCounter : public Counter {
  public:
-  SassCounter(Spool& spool, Samplers& samplers, Activity& activity) : spool_(spool), samplers_(samplers), activity_(activity) {}
+  SassCounter(Spool& spool, Samplers& samplers, Activity& activity)
+      : spool_(spool), samplers_(samplers), activity_(activity) {}
 
   void begin(const Launch& launch) override;
   void end(const Launch& launch, bool ran) override;
@@ -31,7 +32,6 @@ class SassCounter : public Counter {
 
   Metrics& configured(CUdevice device);
   void write_counts(const Kernel& kernel);
-  void resume_times(CUcontext context);
   CUptiResult restore(const Kernel& kernel);
 
   Spool& spool_;

@@ -15,7 +15,7 @@
 namespace ikp {
 namespace {
 
-constexpr uint64_t kAllOfTheFirst = 16, kLargestWeight = 256;
+constexpr uint64_t kAllOfTheFirst = 64, kLargestWeight = 256;
 constexpr size_t kMostStacks = 8192, kMostNativeFrames = 48;
 
 std::vector<uintptr_t> return_addresses() {

@@ -89,10 +89,24 @@ def test_the_shapes_that_hold_the_time_are_counted_within_a_budget(scenario):
     assert rest.durations.quantile_ns(0.5) == pytest.approx(156_350, rel=0.01)
 
 
+def test_launches_run_one_at_a_time_only_while_they_could_not_have_overlapped(scenario):
+    _, _, printed = scenario("spells")
+    assert printed.splitlines() == [
+        "256 launches: serial",
+        "a graph that is counted: serial",
+        "a graph: overlapping",
+        "512 launches: serial",
+        "1,025 launches: overlapping",
+        "another stream: overlapping",
+        "a collective: overlapping",
+        "a capture: overlapping",
+    ]
+
+
 def test_sites_are_sampled_and_ranges_and_single_events_are_bounded(scenario, tmp_path):
     recording, kernels, _ = scenario("sites")
     (group,) = kernels["twice"].groups
-    assert 100 < sum(time.sampled for time in group.sites) < 200
+    assert 300 < sum(time.sampled for time in group.sites) < 600
     assert group.durations.count == 19_999
     assert sum(time.launches for time in group.sites) == pytest.approx(19_999, abs=2)  # Each estimate is rounded.
     assert (len(group.ranges), group.ranges[0].path, group.ranges[0].launches) == (65, ("step #",), 4 * (5000 - 64))

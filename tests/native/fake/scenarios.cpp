@@ -21,12 +21,14 @@ using namespace std::chrono_literals;
 namespace {
 
 std::atomic<uint32_t> counting_thread{0}, calls{0};
+std::atomic<bool> serial{false};
 thread_local uint32_t correlation;
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
 
 class FakeCounter : public Counter {
   void begin(const Launch&) override {
     REQUIRE(counting_thread.exchange(thread_id()) == 0);
+    serial = true;
     std::this_thread::sleep_for(100us);  // Time for another thread to slip in, if it can.
   }
   void end(const Launch& launch, bool ran) override {
@@ -49,6 +51,8 @@ struct FakeCollector : Observer {
 
   uint64_t locate(const Kernel&) override { return 0; }
   bool can_step_graphs() const override { return true; }
+  bool is_serial() const override { return serial; }
+  void use_pause(CUcontext) override { serial = false; }
   void launching(const Observed& launch) override {
     ledger.issue({correlation, launch, ranges().current(), stacks.sample(launch.earlier)});
   }
@@ -165,6 +169,27 @@ void shapes() {
   }
 }
 
+// Prints, for each thing that follows a count, whether launches still run one at a time.
+void spells() {
+  const auto other = reinterpret_cast<CUstream>(0x100);
+  auto after = [](const char* counted, const char* what, auto step) {
+    launch(counted, 1), step();
+    std::printf("%s: %s\n", what, serial ? "serial" : "overlapping");
+  };
+  auto again = [](int times) { return [=] { for (int i = 0; i < times; ++i) launch("a", 1); }; };
+  std::vector<CUgraphNode> nodes;
+  CUgraphExec graph = instantiated(chain({"graphed"}, nodes));
+  after("a", "256 launches", again(256));
+  after("b", "a graph that is counted", [&] { cuGraphLaunch(graph, nullptr); });
+  after("c", "a graph", [&] { cuGraphLaunch(graph, nullptr); });
+  after("d", "512 launches", again(512));
+  after("e", "1,025 launches", again(1025));
+  after("f", "another stream", [&] { launch("a", 1, 1024, other); });
+  after("g", "a collective", [] { launch("ncclKernel", 1); });
+  after("h", "a capture", [&] { cuStreamBeginCapture(other, CU_STREAM_CAPTURE_MODE_GLOBAL); });
+  cuStreamEndCapture(other, nullptr);
+}
+
 [[gnu::noinline]] void one_site() { launch("twice", 10); }
 
 [[gnu::noinline]] void other_site() { launch("twice", 10); }
@@ -188,7 +213,7 @@ int main(int, char** argv) {
   std::thread starter([&] { background.start(1ms, [] { collector->scope.tick(); }); });
   background.start(5ms, [] { collector->scope.write(); });
   const std::map<std::string, void (*)()> scenarios = {
-      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"sites", sites}};
+      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"spells", spells}, {"sites", sites}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
