@@ -49,7 +49,7 @@ def _deep(scratch: Path) -> Iterator[Row]:
     print(runs[0].stderr)
     replayed = [function.name for function in runs[0].functions if any(group.replay for group in function.groups)]
     kernels = "--kernel-name-base", "mangled", "--kernel-id", f"::regex:^({'|'.join(replayed)})$:1"
-    options = "--set", "full", "--profile-from-start", "off", "-f", "-o", scratch / "run"
+    options = "--set", "full", "--clock-control", "none", "--profile-from-start", "off", "-f", "-o", scratch / "run"
     ncu = _seconds(lambda: output_of("ncu", *options, *kernels, *_TRAINING))
     work = f"what record --deep adds to a training job ({len(replayed)} kernels)"
     yield Row(work, deep - alone, "ncu --set full", ncu - alone, max_ratio=1)

@@ -73,7 +73,7 @@ class Experiment:
         block: Sizes | None = None,
         shared_bytes: int | None = None,
         tolerance: float | None = None,
-        dtype: str | None = None,
+        dtype: str | Sequence[str] | None = None,
         cache: Cache = "cold",
         compiler_flags: Iterable[str] = (),
     ) -> Trial:
@@ -121,7 +121,7 @@ def replay(
     block: Sizes | None = None,
     shared_bytes: int | None = None,
     tolerance: float | None = None,
-    dtype: str | None = None,
+    dtype: str | Sequence[str] | None = None,
     cache: Cache = "cold",
     compiler_flags: Iterable[str] = (),
     force: bool = False,

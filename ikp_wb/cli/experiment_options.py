@@ -52,7 +52,12 @@ cache = click.option(
 def build_options(command: Command) -> Command:
     """Add the options that say how another build is launched and judged."""
     for option in (
-        click.option("--dtype", type=click.Choice(ELEMENT_TYPES), help="The element type, for --tolerance."),
+        click.option(
+            "--dtype",
+            multiple=True,
+            metavar="[N=]TYPE",
+            help=f"The output's element type, or that of parameter N's buffer: {', '.join(ELEMENT_TYPES)}.",
+        ),
         click.option("--tolerance", type=float, metavar="R", help="Allow this relative error in the output."),
         click.option("--shared-bytes", type=click.IntRange(min=0), metavar="N", help="Other dynamic shared memory."),
         click.option("--block", callback=_dimensions, metavar="X[xY[xZ]]", help="Launch with this block."),

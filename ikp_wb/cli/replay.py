@@ -34,7 +34,7 @@ def command(
     block: tuple[int, int, int] | None,
     shared_bytes: int | None,
     tolerance: float | None,
-    dtype: str | None,
+    dtype: tuple[str, ...],
 ) -> int:
     """Run a captured launch again, and record its time, exact counts, dense samples and hardware counters.
 

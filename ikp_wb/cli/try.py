@@ -51,7 +51,7 @@ def command(
     block: tuple[int, int, int] | None,
     shared_bytes: int | None,
     tolerance: float | None,
-    dtype: str | None,
+    dtype: tuple[str, ...],
     cache: Literal["cold", "warm"],
     timeout: float | None,
     form: str | None,

@@ -32,6 +32,7 @@ def test_a_kernel_that_ran_once_gets_everything(spill_hot, tmp_path):
     assert kernel.instructions.executed.iloc[0] == 8448
     assert kernel.instructions.samples.sum() > 10_000
     assert measured.groups[0].durations.mean_ns == pytest.approx(measured.counters.duration_ns, rel=0.15)
+    assert [point.arithmetic for point in measured.counters.roofline] == ["fp32"]
     assert kernel.findings[0].rule == "spill-in-loop"
 
 
@@ -67,6 +68,8 @@ def _figures(counters):
     """In megabytes and per cent, so that a difference of 1 is noise in either."""
     shares = {"compute": counters.compute_share, "memory": counters.memory_share}
     shares |= {str(load.unit): load.share_of_peak for load in sorted(counters.loads, key=lambda load: load.unit)}
+    shares |= {"L1 hits": counters.l1_hit_rate, "L2 hits": counters.l2_hit_rate, "warps": counters.achieved_occupancy}
+    shares |= {point.arithmetic: point.flops_per_second / point.peak_flops_per_second for point in counters.roofline}
     traffic = {"read": counters.dram_read_bytes / 1e6, "written": counters.dram_written_bytes / 1e6}
     return {name: round(value, 1) for name, value in (traffic | {k: 100 * v for k, v in shares.items()}).items()}
 

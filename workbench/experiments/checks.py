@@ -1,6 +1,8 @@
 """What comparing a launch's output with the captured one can find."""
 
 import math
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -16,21 +18,33 @@ class Tolerance:
     """An element may be off by `relative` times the sum of its own size and the mean size of those that differ."""
 
     relative: float
-    element_type: str
+    # By the number of the parameter that points to the buffer, from 1. None stands for every other buffer.
+    element_types: Mapping[int | None, str]
 
     def __post_init__(self) -> None:
-        if self.element_type not in ELEMENT_TYPES:
-            raise UsageError(f"{self.element_type} is no element type", f"Use one of {', '.join(ELEMENT_TYPES)}")
+        for element_type in self.element_types.values():
+            if element_type not in ELEMENT_TYPES:
+                raise UsageError(f"{element_type} is no element type", f"Use one of {', '.join(ELEMENT_TYPES)}")
         if not 0 <= self.relative < math.inf:
             raise UsageError(f"a tolerance of {self.relative} makes no sense", "Give one such as 1e-4")
 
     @classmethod
-    def of(cls, relative: float | None, element_type: str | None) -> "Tolerance | None":
-        if relative is None and element_type is None:
+    def of(cls, relative: float | None, dtypes: str | Sequence[str] | None) -> "Tolerance | None":
+        """Each of `dtypes` is `TYPE`, or `N=TYPE` for the buffer of parameter N."""
+        if relative is None and not dtypes:
             return None
-        if relative is None or element_type is None:
+        if relative is None or not dtypes:
             raise UsageError("--tolerance and --dtype go together", "For example: --tolerance 1e-4 --dtype float32")
-        return cls(relative, element_type)
+        element_types: dict[int | None, str] = {}
+        for text in [dtypes] if isinstance(dtypes, str) else dtypes:
+            numbered = re.fullmatch(r"([0-9]{1,4})=(.*)", text)
+            parameter, element_type = (int(numbered[1]), numbered[2]) if numbered else (None, text)
+            if element_types.setdefault(parameter, element_type) != element_type:
+                raise UsageError("--dtype gives one buffer two types", "Name a parameter: --dtype 3=float32")
+        return cls(relative, element_types)
+
+    def element_type(self, parameter: int | None) -> str | None:
+        return self.element_types.get(parameter, self.element_types.get(None))
 
 
 class Fidelity(StrEnum):

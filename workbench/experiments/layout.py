@@ -36,6 +36,7 @@ class Buffer:
     end: int
     name: str
     pointed_to: bool  # It begins at a parameter, a variable or an allocation, and is no mere padding.
+    parameter: int | None = None  # The number of the one that points to it, from 1.
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,12 +104,12 @@ def _needed(region: Region, manifest: Manifest) -> list[Span]:
 
 
 def _buffers(manifest: Manifest, layout: Layout, parameter_offsets: Sequence[int]) -> Iterator[Buffer]:
-    names: list[dict[int, str | None]] = [{0: None} for _ in layout.areas]
+    labels: list[dict[int, tuple[str | None, int | None]]] = [{0: (None, None)} for _ in layout.areas]
 
-    def cut(address: int, name: str | None) -> None:
+    def cut(address: int, name: str | None, parameter: int | None = None) -> None:
         area, offset = layout.place(address)
         if area >= 0 and offset < layout.areas[area].size:
-            names[area][offset // WORD * WORD] = name
+            labels[area][offset // WORD * WORD] = name, parameter
 
     for region in manifest.regions:
         if region.kind != "variable":
@@ -120,18 +121,19 @@ def _buffers(manifest: Manifest, layout: Layout, parameter_offsets: Sequence[int
         )
     for index, word in reversed(list(enumerate(manifest.launch.words))):
         if (target := manifest.region_at(word)) and not target.symbol:
-            cut(word, _parameter_name(index * WORD, parameter_offsets))
+            cut(word, *_parameter_at(index * WORD, parameter_offsets))
 
-    for number, (area, cuts) in enumerate(zip(layout.areas, names, strict=True)):
+    for number, (area, cuts) in enumerate(zip(layout.areas, labels, strict=True)):
         for start, end in pairwise([*sorted(cuts), area.size]):
-            name = cuts[start] or f"the memory at {area.address + start:#x}"
-            yield Buffer(number, start, end, name, cuts[start] is not None)
+            name, parameter = cuts[start]
+            yield Buffer(number, start, end, name or f"the memory at {area.address + start:#x}", bool(name), parameter)
 
 
-def _parameter_name(offset: int, parameter_offsets: Sequence[int]) -> str:
-    number = bisect_right(parameter_offsets, offset)
-    within = offset - parameter_offsets[number - 1] if number else offset
-    return f"the buffer of parameter {max(number, 1)}" + (f" (its pointer at byte {within})" if within else "")
+def _parameter_at(offset: int, parameter_offsets: Sequence[int]) -> tuple[str, int]:
+    """Return the name of the buffer that the word at this offset points to, and its parameter's number."""
+    number = max(bisect_right(parameter_offsets, offset), 1)
+    within = offset - parameter_offsets[number - 1] if parameter_offsets else offset
+    return f"the buffer of parameter {number}" + (f" (its pointer at byte {within})" if within else ""), number
 
 
 def _round_up(value: int, unit: int) -> int:

@@ -172,11 +172,13 @@ def judge(differences: Iterable[Difference], leeways: Mapping[Buffer, Leeway], t
     for difference in differences:
         if (rest := _beyond(difference, leeways.get(difference.buffer))) is None:
             continue
-        if tolerance is None:
+        element_type = tolerance and tolerance.element_type(rest.buffer.parameter)
+        if not (tolerance and element_type):
             return Check(False, f"{rest}{_tolerance_hint(rest)}")
-        error = _relative_error(rest, tolerance.element_type)
+        error = _relative_error(rest, element_type)
         if not error <= tolerance.relative:
-            return Check(False, f"{rest}: an error of {error:.1e} as {tolerance.element_type}, past the tolerance")
+            hint = _tolerance_hint(rest, besides=element_type)
+            return Check(False, f"{rest}: an error of {error:.1e} as {element_type}, past the tolerance{hint}")
         largest = max(error, largest or 0)
     return Check(True, None if largest is None else f"within the tolerance: the largest error is {largest:.1e}")
 
@@ -204,8 +206,8 @@ def _relative_error(difference: Difference, element_type: str) -> float:
         return float((np.abs(actual - expected) / (np.abs(expected) + np.abs(expected).mean())).max())
 
 
-def _tolerance_hint(difference: Difference) -> str:
-    if rounding := as_rounding(difference):
+def _tolerance_hint(difference: Difference, besides: str | None = None) -> str:
+    if (rounding := as_rounding(difference)) and rounding.element_type != besides:
         error = _relative_error(difference, rounding.element_type)
-        return f"; read as {rounding.element_type} that is an error of {error:.1e}, which --tolerance can allow"
+        return f"; read as {rounding.element_type} that is an error of {error:.1e}, which a tolerance can allow"
     return ""

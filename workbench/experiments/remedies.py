@@ -16,7 +16,7 @@ from ikp_wb.workbench.model.finding import RemedyKind
 UNCHANGED = "rebuilt unchanged"
 FEWEST_REGISTERS = 24  # ptxas raises a lower cap to this.
 _STEPS_DOWN, _STEPS_UP = 2, 3
-_APPROXIMATE_TOLERANCE = Tolerance(1e-4, "float32")
+_APPROXIMATE_TOLERANCE = Tolerance(1e-4, {None: "float32"})
 
 
 class Remedies:

@@ -5,7 +5,7 @@ from ikp_wb.workbench.experiments.checks import Tolerance
 from ikp_wb.workbench.experiments.layout import Buffer
 from ikp_wb.workbench.experiments.outputs import Difference, Learner, judge
 
-BUFFER = Buffer(0, 0, 1 << 20, "the output", pointed_to=True)
+BUFFER = Buffer(0, 0, 1 << 20, "the output", pointed_to=True, parameter=3)
 TERMS = np.random.default_rng(0).uniform(0.5, 2, (64, 256))
 
 
@@ -81,8 +81,22 @@ def test_integers_that_are_off_by_a_little_are_no_rounding(first, dtype):
 def test_a_tolerance_is_relative_and_lets_no_nan_in(value, correct):
     expected = np.array([100, np.nan, 0, 5], np.float32)
     actual = np.array([value, -np.nan, -0.0, 5], np.float32)
-    assert judge(differences(expected, actual), {}, Tolerance(1e-4, "float32")).correct == correct
+    assert judge(differences(expected, actual), {}, Tolerance.of(1e-4, "float32")).correct == correct
 
 
 def test_a_difference_like_rounding_suggests_a_tolerance():
     assert "read as float32" in judge(differences(sums(0, "float32"), sums(1, "float32")), {}, None).detail
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "correct"),
+    [
+        (["bfloat16"], False),
+        (["bfloat16", "3=float32"], True),
+        (["2=float32"], False),
+        (["float32", "3=float16"], False),
+    ],
+)
+def test_a_parameter_may_have_a_type_of_its_own(dtypes, correct):
+    check = judge(differences(sums(0, "float32"), sums(1, "float32")), {}, Tolerance.of(1e-5, dtypes))
+    assert check.correct == correct
