@@ -38,6 +38,7 @@ test-gpu: .venv/.dev
 	$(BIN)/python -m benchmarks timing
 	$(BIN)/python -m benchmarks.record_overhead
 	$(BIN)/python -m benchmarks.framework_overhead
+	$(BIN)/python -m benchmarks.replay_cost
 
 bench: .venv/.dev .venv/.nvcc
 	@$(COMPILE)
