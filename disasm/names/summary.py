@@ -44,7 +44,8 @@ class Group:
         self.members = members
         self._rows = list(zip(*members.values(), strict=True))
         values = self._rows[Kind.VALUE][0]
-        self.has_readable_values = len(values) <= _MOST_VALUES_READABLE
+        # Beside a tile, the other numbers are those of layouts.
+        self.has_readable_values = len(values) <= _MOST_VALUES_READABLE and not self._rows[Kind.TILE][0]
         self._has_many_flags = values.count("true") + values.count("false") > _MOST_FLAGS_SPELLED
 
     def columns(self, kind: Kind) -> Iterator[Column]:
