@@ -115,7 +115,7 @@ def other_launches(timed: FunctionAnalysis) -> Iterator[Plan]:
         for remedy in finding.remedies:
             if not isinstance(size := remedy.value, int):
                 continue
-            if remedy.kind is RemedyKind.GRID_SIZE and timed.addresses.reads_grid_size:
+            if remedy.kind is RemedyKind.GRID_SIZE and timed.addresses.strides_by_grid:
                 yield reshaped(timed, Reshape(grid=(size, 1, 1)), given=False, findings=(finding.id,))
             elif remedy.kind is RemedyKind.BLOCK_SIZE and not timed.code.info.required_threads:
                 reshape = Reshape((ceil(shape.grid_threads / size), 1, 1), (size, 1, 1))

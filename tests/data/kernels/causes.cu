@@ -245,3 +245,36 @@ KERNEL tiles_by_halves(float* out, const __half* in, int stride, int trips) {
   }
   out[INDEX] = d[0] + d[1] + d[2] + d[3];
 }
+
+KERNEL divides_by_a_constant(float* x, float mass, int trips) {
+  float v = x[INDEX];
+  for (int t = 0; t < trips; ++t) v = (v + 2) / mass;  // slow-path-in-loop
+  x[INDEX] = v;
+}
+KERNEL divides_by_its_result(float* x, float mass, int trips) {
+  float v = x[INDEX];
+  for (int t = 0; t < trips; ++t) v = mass / (v + 2);  // slow-path-in-loop
+  x[INDEX] = v;
+}
+
+KERNEL sines_behind_the_loads(float4* out, const float4* in) {
+  float4 v = in[INDEX];
+  out[INDEX] = {sinf(v.x), sinf(v.y), sinf(v.z), sinf(v.w)};
+}
+KERNEL one_thread_in_doubles(float* scale, double factor) { *scale = *scale * factor; }
+KERNEL adds_at_a_flat_index(float* out, const float* in, const int* at, int dims, int n) {
+  for (int i = INDEX; i < n; i += gridDim.x * blockDim.x) {
+    int index = 0;
+    for (int d = 0; d < dims; ++d) index = index * 8 + at[d * n + i];
+    out[index] += in[i];
+  }
+}
+
+KERNEL strides(float* x, int n) {
+  for (int i = INDEX; i < n; i += gridDim.x * blockDim.x) x[i] *= 2;
+}
+KERNEL only_asks_for_the_grid(float* x, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; ++i) sum += x[i];
+  x[n + INDEX] = sum / gridDim.x;
+}

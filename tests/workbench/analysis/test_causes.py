@@ -20,6 +20,7 @@ FAULTY = {
     "generic-shared": ["through_an_integer"],
     "parameter-copy": ["copied"],
     "slow-division": ["split_by_sizes", "split_by_small_sizes"],
+    "slow-path-in-loop": ["divides_by_a_constant", "divides_by_its_result"],
     "fp64-in-loop": ["wrapped_in_a_loop"],
     "stray-fp64": ["double_in_no_loop"],
     "precise-math": ["precise"],
@@ -108,3 +109,21 @@ def test_diff_gives_the_widths_of_a_vector_that_fell_apart():
     kernels = built("causes.cu")
     (change,) = width_changes(kernels["halves_at_once"], kernels["halves_one_by_one"])
     assert (change.what, change.trend) == ("global loads: 1 of 128 bits to 8 of 16 bits", "worse")
+
+
+def test_a_reciprocal_is_advised_only_for_a_divisor_that_stays():
+    assert "reciprocal" in only_finding("divides_by_a_constant").advice
+    assert "reciprocal" not in only_finding("divides_by_its_result").advice
+
+
+def test_only_a_loop_that_steps_by_the_grid_strides_by_it():
+    kernels = built("causes.cu")
+    assert kernels["strides"].addresses.strides_by_grid
+    assert not kernels["only_asks_for_the_grid"].addresses.strides_by_grid
+
+
+def test_a_device_function_of_a_debug_build_has_no_finding(tmp_path):
+    source = "__device__ long split(long i, long a, long b) { return i / a % b; }"
+    (tmp_path / "k.cu").write_text(source + "__global__ void k(long* x) { *x = split(x[1], x[2], x[3]); }")
+    functions = analyses(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-G"))
+    assert [finding.rule for each in functions.values() for finding in each.findings] == ["debug-build"]

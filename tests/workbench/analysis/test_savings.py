@@ -6,10 +6,10 @@ from functools import cache
 import pytest
 
 from benchmarks.findings import PAIRS, read_pairs, score, summary_row
-from ikp_wb.workbench.analysis.findings import with_tested_saving
+from ikp_wb.workbench.analysis.findings.fp64_rules import between_narrower_data
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.counters import Counters
-from ikp_wb.workbench.model.finding import RemedyKind, Saving, Severity
+from ikp_wb.workbench.model.finding import RemedyKind, Severity
 from ikp_wb.workbench.model.limiter import Load, Unit
 from tests.profiled import ZOO_CUBIN, analyses
 from tests.support import ROOT
@@ -145,7 +145,17 @@ def test_there_is_no_limiter_without_a_profile():
     assert analyses(ZOO_CUBIN)["strided"].limiter is None
 
 
-def test_a_tested_saving_replaces_the_prediction():
-    tested = with_tested_saving(kernel("lessons", "math_slow").findings[0], Saving(0.1, 0.08, 0.12, "tested"))
-    assert tested.severity is Severity.MEDIUM
-    assert tested.cost.endswith("tested: a fix saves 10% of the kernel's time (8% to 12%)")
+def test_dram_is_as_busy_when_a_profiler_slows_the_sms():
+    slow = kernel("further", "halves_slow")
+    slowed = remeasured(slow, counters=Counters("Nsight Compute", sm_clock_hz=slow.measured.gpu.clock_khz * 600))
+    assert slowed.limits.usage[Unit.DRAM] == pytest.approx(slow.limits.usage[Unit.DRAM], abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "sm", "rules"),
+    [("further", "gelu_slow", 89, ["stray-fp64"]), ("further", "gelu_slow", 90, []), ("more", "limit_fp64", 89, [])],
+)
+def test_fp64_between_floats_is_a_fault_where_the_gpu_has_little_of_it(pairs, name, sm, rules):
+    recorded = kernel(pairs, name)
+    elsewhere = remeasured(recorded, gpu=replace(recorded.measured.gpu, sm=sm))
+    assert [finding.rule for finding in between_narrower_data(elsewhere)] == rules

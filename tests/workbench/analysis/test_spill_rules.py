@@ -61,3 +61,15 @@ def test_advice_for_triton_is_in_its_words():
     (finding,) = found(analyses(MATMUL_CUBIN)["mm"])
     assert "the cap is 255" in finding.evidence
     assert "a higher num_warps" in finding.advice
+
+
+def test_a_slight_spill_adds_nothing_to_a_worse_one_with_its_cause():
+    loops = ".L_a:", RELOAD, *WORK, "@P0 BRA `(.L_a)", ".L_b:", RELOAD, *WORK * 9, "@P1 BRA `(.L_b)"
+    crowd = [f"MOV R{n}, 0x1" for n in range(2, 31)] + [f"STS [RZ], R{n}" for n in range(2, 31)]
+    assert [each.severity for each in found(analysis_of("MOV R4, 0x1", STORE, *crowd, *loops, "EXIT"))] == ["medium"]
+
+
+def test_a_spill_in_a_prologue_beside_a_deep_nest_is_a_note():
+    nest = ".L_b:", "NOP", ".L_c:", "NOP", ".L_d:", *WORK, "@P1 BRA `(.L_d)", "@P2 BRA `(.L_c)", "@P3 BRA `(.L_b)"
+    (finding,) = found(analysis_of(STORE, ".L_a:", RELOAD, *WORK, "@P0 BRA `(.L_a)", *nest, "EXIT"))
+    assert finding.severity == "note"

@@ -155,11 +155,20 @@ class Addresses:
         return Trait.LOAD in opcode.traits and opcode.space is not Space.CONSTANT
 
     @cached_property
-    def reads_grid_size(self) -> bool:
-        """Whether the kernel asks for gridDim, as a grid-stride loop does."""
-        sm = self._code.cubin.sm
+    def strides_by_grid(self) -> bool:
+        """Whether a loop steps an index by something made from gridDim.x, as a grid-stride loop does."""
+        code, sm = self._code, self._code.cubin.sm
         grid_dim_x = f"c[0x0][{0x370 if sm >= 100 else 0xC if sm >= 70 else 0x14:#x}]"
-        return any(grid_dim_x in instruction.text for instruction in self._code.instructions)
+        readers = {each.offset for each in code.instructions if grid_dim_x in each.text}
+        tests = (each.offset for each in code.instructions if each.opcode.endswith("ISETP"))
+        tests_in_loops = [test for test in tests if code.loop_at(test)] if readers else []
+        steps = (at for test in tests_in_loops for at in self.inputs(test) if code.loop_at(at))
+        return any(self._steps_by(step, readers) for step in steps)
+
+    def _steps_by(self, step: Offset, readers: set[Offset]) -> bool:
+        """Whether the instruction's result leads back to itself, and has one of the readers behind it."""
+        behind = self._slice(self.inputs(step), through_loads=False)
+        return step in behind and not readers.isdisjoint(behind)
 
     def _sum(self, at: Offset, terms: Sequence[tuple[str, ...]], path: tuple[Offset, ...], *, scaled: bool) -> Layout:
         products = [self._product(at, term, path, scaled=scaled) for term in terms]

@@ -27,13 +27,12 @@ from ikp_wb.workbench.analysis.findings import (
     width_rules,
 )
 from ikp_wb.workbench.analysis.findings.catalogue import (
-    DEBUG_BUILD,
     GIVES_WAY_TO,
     MATTER_AT_ANY_SPEED,
     RULE_SET_OF,
 )
-from ikp_wb.workbench.analysis.findings.draft import HIGH_SHARE, MEDIUM_SHARE, Draft, describe_costs, severity_of
-from ikp_wb.workbench.model.finding import Finding, Saving, Severity
+from ikp_wb.workbench.analysis.findings.draft import HIGH_SHARE, MEDIUM_SHARE, Draft
+from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
 Rule = Callable[[Analyses], Iterable[Draft]]
@@ -74,7 +73,7 @@ def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
         return _SEVERITIES.index(finding.severity), -saved, -(finding.share or 0), -runs, finding.offset, finding.rule
 
     found = sorted((finding for rule in _RULES for finding in rule(analysis)), key=rank)
-    if any(finding.rule == DEBUG_BUILD for finding in found):
+    if build_rules.sign_of_debug_build(analysis.code):
         # What makes an unoptimised build slow says nothing of the optimised one.
         found = [finding for finding in found if finding.rule in MATTER_AT_ANY_SPEED]
     worthwhile = [finding for finding in found if _is_worthwhile(analysis, finding, found)]
@@ -85,12 +84,6 @@ def rule_set_of(finding: Finding) -> int:
     """Return the first set of rules that could make the finding. The first missed FP64 in a wrapped statement."""
     is_wrapped = isinstance(finding.facts, fp64_rules.RoundTrip) and finding.facts.is_wrapped
     return 2 if is_wrapped else RULE_SET_OF[finding.rule]
-
-
-def with_tested_saving(finding: Finding, saving: Saving) -> Finding:
-    """Return the finding with what an experiment saved, in place of the prediction."""
-    cost = describe_costs(finding.costs, saving)
-    return replace(finding, saving=saving, severity=severity_of(saving.share), cost=cost)
 
 
 def _is_worthwhile(analysis: Analyses, finding: Draft, found: Sequence[Draft]) -> bool:

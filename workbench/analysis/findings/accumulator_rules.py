@@ -117,7 +117,7 @@ def _accumulates(analysis: Analyses, stores: Sequence[Offset]) -> bool:
     if not (is_carried or is_reloaded) or all(is_move(code.at(step)) for step in steps):
         return False
     if not is_shared:
-        return True
+        return not _would_race(analysis, last, steps)
     # A warp's volatile reduction looks the same, and SASS does not mark it. The PTX does.
     line = code.ptx_line(last)
     if line is None or line > len(code.ptx):
@@ -125,6 +125,15 @@ def _accumulates(analysis: Analyses, stores: Sequence[Offset]) -> bool:
     first = code.ptx_line(stores[0]) or line
     around = code.ptx[max(0, min(first, line) - _LONGEST_UPDATE) : line + _LONGEST_UPDATE]
     return "volatile" not in code.ptx[line - 1] and not any("bar.warp" in text for text in around)
+
+
+def _would_race(analysis: Analyses, store: Offset, steps: Sequence[Offset]) -> bool:
+    """Whether threads with data of their own share the address: the compiler made this loop for a case like n == 0."""
+    target = analysis.addresses.origins(store)
+    if target.thread_axes or target.loads or not target.complete:
+        return False
+    loads = (step for step in steps if is_global_load(analysis.code.at(step)))
+    return any(analysis.addresses.origins(load).thread_axes for load in loads)
 
 
 def _stored_by(analysis: Analyses, store: Offset) -> tuple[Offset, ...]:

@@ -120,7 +120,7 @@ def _is_bounds_check(analysis: Analyses, guarded: Offset) -> bool:
     ) and not analysis.nesting(guarded)
     is_for_remainder = (
         any(analysis.code.at(at).opcode in ("LOP3", "I2F") for at in origins.instructions)
-        and analysis.addresses.reads_grid_size
+        and analysis.addresses.strides_by_grid
     )
     return not picks_a_thread or is_for_remainder or analysis.uniformity.level(guarded) is Level.UNIFORM
 

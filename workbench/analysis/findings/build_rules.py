@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import register_of
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import CODE_SIZE, DEBUG_BUILD, PARAMETER_COPY
 from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, by_place, draft, is_move, severity_of, weigh
+from ikp_wb.workbench.analysis.findings.usual_path import reads_index
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 
@@ -64,28 +66,24 @@ class CopiedParameter:
         return "the parameter's address is taken or it is written to, and C++ gives each thread a copy of its own"
 
 
+def sign_of_debug_build(code: Function) -> str | None:
+    if options := code.cubin.ptxas_options:
+        return "ptxas ran with -g" if _DEBUG_OPTION.search(options) and not _OPTIMISED.search(options) else None
+    is_debug = any(line.startswith(".target") and "debug" in line for line in code.ptx[:40])
+    return "its PTX has the target `debug`" if is_debug else None
+
+
 def debug_build(analysis: Analyses) -> Iterator[Draft]:
-    code, options = analysis.code, analysis.code.cubin.ptxas_options
-    if code.info.kind != "kernel":
-        return
-    if options:
-        if not _DEBUG_OPTION.search(options) or _OPTIMISED.search(options):
-            return
-        facts = Unoptimised("ptxas ran with -g")
-    elif any(line.startswith(".target") and "debug" in line for line in code.ptx[:40]):
-        facts = Unoptimised("its PTX has the target `debug`")
-    else:
+    code = analysis.code
+    if code.info.kind != "kernel" or not (sign := sign_of_debug_build(code)):
         return
     first, everything = code.instructions[0].offset, code.index_of
     remedy = Remedy(
         RemedyKind.DROP_FLAG, "-G", text="Build without -G. -lineinfo gives source lines and keeps the optimisation."
     )
-    cost, fix = (
-        Cost(None, "often several times the instructions", "estimated"),
-        Fix(issues=parts(everything, 0.8), is_rough=True),
-    )
-    costing = Costing([cost], Severity.HIGH)
-    yield draft(analysis, DEBUG_BUILD, first, [first], facts, costing, [remedy], fix)
+    costing = Costing([Cost(None, "often several times the instructions", "estimated")], Severity.HIGH)
+    fix = Fix(issues=parts(everything, 0.8), is_rough=True)
+    yield draft(analysis, DEBUG_BUILD, first, [first], Unoptimised(sign), costing, [remedy], fix)
 
 
 def code_size(analysis: Analyses) -> Iterator[Draft]:
@@ -153,7 +151,8 @@ def parameter_copy(analysis: Analyses) -> Iterator[Draft]:
     if size < _LEAST_COPY:
         return
     estimate = Cost(size, "bytes stored by each thread", "proven")
-    costing = weigh(analysis, sources, estimate, Severity.MEDIUM if size >= _LARGE_COPY else Severity.NOTE)
+    is_costly = size >= _LARGE_COPY and reads_index(analysis, "TID", "CTAID")
+    costing = weigh(analysis, sources, estimate, Severity.MEDIUM if is_costly else Severity.NOTE)
     text = (
         "Declare the parameter `const __grid_constant__`, so that its address is that of the one copy in constant"
         " memory."

@@ -8,7 +8,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.reconvergence.barriers import DividedBarriers, divided_barriers
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
-from ikp_wb.workbench.analysis.findings.build_rules import debug_build
+from ikp_wb.workbench.analysis.findings.build_rules import sign_of_debug_build
 from ikp_wb.workbench.analysis.findings.catalogue import BARRIER_UNDER_DIVERGENCE
 from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -56,7 +56,7 @@ def barrier_under_divergence(analysis: Analyses) -> Iterator[Draft]:
         returns = _has_return_before(analysis, found) if found.may_be_return else False
         is_shown = returns is False and (bool(found.splits) or found.witness is not None)
         # With -G, shuffles and divisions are calls, which hide that lanes agree. A doubt is then worth nothing.
-        if is_shown or not (returns or any(debug_build(analysis))):
+        if is_shown or not (returns or sign_of_debug_build(analysis.code)):
             yield _finding(analysis, found, is_shown)
 
 

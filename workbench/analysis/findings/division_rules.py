@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
@@ -10,7 +11,13 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.findings.catalogue import SLOW_DIVISION, SLOW_PATH
-from ikp_wb.workbench.analysis.findings.divisions import Division, Operation, find_divisions, routine_name
+from ikp_wb.workbench.analysis.findings.divisions import (
+    Division,
+    Operation,
+    find_divisions,
+    has_own_divisor,
+    routine_name,
+)
 from ikp_wb.workbench.analysis.findings.draft import (
     HIGH_SHARE,
     MEDIUM_SHARE,
@@ -119,7 +126,8 @@ def _findings(analysis: Analyses) -> Iterator[Draft]:
             yield from sorted(unplaced, key=lambda note: -issues_of(analysis, note.offsets))[:1]
             continue
         fast = []
-        for here in places:
+        # One remedy serves them all, and a saving is of them all.
+        for here in [list(divisions.values())] if analysis.limits else places:
             if is_measured and (found := _slow_path(analysis, here, in_loop=in_loop)):
                 yield found
             else:
@@ -135,8 +143,14 @@ def _divides_data(analysis: Analyses, divisions: Sequence[Division]) -> bool:
     return any(analysis.uniformity.level(load) is Level.VARYING for load in loads)
 
 
-def _remedy(operation: Operation, *, in_loop: bool, is_index: bool = False) -> Remedy:
-    text = operation.advice if in_loop else operation.advice_for_indexes if is_index else operation.advice_in_no_loop
+def _remedy(analysis: Analyses, division: Division, *, is_index: bool = False) -> Remedy:
+    operation = division.operation
+    if operation.advice_for_data and has_own_divisor(analysis, division):
+        text = operation.advice_for_data
+    elif analysis.nesting(division.offset):
+        text = operation.advice
+    else:
+        text = operation.advice_for_indexes if is_index else operation.advice_in_no_loop
     return Remedy(RemedyKind.AVOID_DIVISION, text=text)
 
 
@@ -164,9 +178,10 @@ def _slow_path(analysis: Analyses, divisions: Sequence[Division], *, in_loop: bo
     )
     cost = Cost(made, "calls", "measured") if share is None else share_cost(analysis, share)
     severity = Severity.MEDIUM if share is None else severity_of(share)
-    rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop)
-    fix = None if share is None else Fix(issues=gone)
-    costing = Costing([cost], severity, share)
+    remedy = _remedy(analysis, next(division for division in divisions if division.slow_path is hottest))
+    inline = _code_of(analysis, divisions, usual_offsets(analysis)).values()
+    fix = Fix(issues=gone | parts(chain.from_iterable(inline), _REPLACED), is_rough=share is None)
+    rule, costing = SLOW_PATH if in_loop else SLOW_DIVISION, Costing([cost], severity, share)
     return draft(analysis, rule, hottest.offset, offsets, facts, costing, [remedy], fix)
 
 
@@ -194,7 +209,8 @@ def _fast_paths(analysis: Analyses, divisions: Sequence[Division], *, in_loop: b
     is_evident = share is not None or (is_index and len(inline) >= _LARGE_SIZE)
     severity = Severity.MEDIUM if is_evident else Severity.NOTE
     costing = weigh(analysis, inline, estimate, severity)._replace(severity=severity)
-    rule, remedy = SLOW_PATH if in_loop else SLOW_DIVISION, _remedy(operation, in_loop=in_loop, is_index=is_index)
+    remedy = _remedy(analysis, next(each for each in divisions if each.offset == first), is_index=is_index)
+    rule = SLOW_PATH if in_loop else SLOW_DIVISION
     fix = Fix(issues=parts(inline, _REPLACED))
     return draft(analysis, rule, first, inline, facts, costing, [remedy], fix)
 
@@ -248,7 +264,7 @@ def _estimated(analysis: Analyses, divisions: Sequence[Division]) -> Draft | Non
     facts = DivisionsInATrip(
         first.operation.what, len(inside), routine_name(call) if call else None, first.operation.slow_when
     )
-    offsets, remedy = (division.offset for division in inside), _remedy(first.operation, in_loop=True)
+    offsets, remedy = (division.offset for division in inside), _remedy(analysis, first)
     costing = Costing(costs, Severity.NOTE)
     return draft(analysis, SLOW_PATH, first.offset, offsets, facts, costing, [remedy])
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ikp_wb.disasm.function import Call, Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.addresses import register_of
 from ikp_wb.workbench.analysis.code.quotients import quotients_from, starts_division
 
 
@@ -18,6 +19,7 @@ class Operation:
     size: int = 0  # About how many instructions the fast path takes; 0 where it is too cheap to mention.
     slow_when: str = ""
     advice_for_indexes: str = ""  # In no loop, where integers split a thread's index.
+    advice_for_data: str = ""  # Where each quotient has a divisor of its own, so that no reciprocal serves twice.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ _APPROXIMATE = "Keep zeros and denormals out, or use the approximate intrinsic."
 _REDUCE = "Reduce the angle first, or use sinpi and cospi."
 _INT32 = Operation(
     "32-bit integer division",
-    f"Use a constant divisor, a multiplier computed once on the host, {_STEP}",
+    f"Use a constant divisor, a mask or shift for a power of two, a multiplier computed once on the host, {_STEP}",
     _CONSTANT,
     9,
     advice_for_indexes=_NO_SPLIT,
@@ -61,6 +63,7 @@ _FP64 = Operation(
     "Multiply by one reciprocal, or divide in FP32.",
     16,
     _EXTREME,
+    advice_for_data="Divide in FP32 if that is exact enough, or put several quotients over one denominator.",
 )
 _FP32 = Operation(
     "FP32 division",
@@ -68,6 +71,7 @@ _FP32 = Operation(
     "Multiply by one reciprocal, or use __fdividef.",
     10,
     _EXTREME,
+    advice_for_data="Use __fdividef, or -prec-div=false, if an error of 2 units in the last place is acceptable.",
 )
 # By the name of the routine that ptxas calls.
 _CALLED = {
@@ -93,6 +97,21 @@ def find_divisions(analysis: Analyses) -> list[Division]:
             called.append(Division(operation, call.offset, operation.size, call, narrow))
     arms = {_fork(code, division.offset) for division in called if division.narrow is not None}
     return called + [division for offset, division in inline.items() if _fork(code, offset) not in arms]
+
+
+def has_own_divisor(analysis: Analyses, division: Division) -> bool:
+    """Whether a float's divisor is loaded or changed in the division's own loop, or else loaded at all."""
+    code, fork = analysis.code, _fork(analysis.code, division.offset)
+    before = code.cfg.by_start[fork].instructions if fork is not None else ()
+    reader = next((each for each in reversed(before) if each.mnemonic in ("FCHK", "MUFU.RCP64H")), None)
+    if reader is None:
+        return False
+    origins = analysis.addresses.origins_of(
+        analysis.dataflow.definitions(reader.offset, register_of(reader.operands[-1]))
+    )
+    inside = {at for at in origins.instructions if code.loop_at(at) is code.loop_at(division.offset)}
+    is_carried = any(writer >= at and writer in inside for at in inside for writer in analysis.addresses.inputs(at))
+    return is_carried or not inside.isdisjoint(origins.loads)
 
 
 def routine_name(call: Call) -> str:

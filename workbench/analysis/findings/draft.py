@@ -64,7 +64,7 @@ def draft(
         analysis.user_line(offset),
         facts.headline(),
         facts.describe(),
-        describe_costs(costs, saving, run_share),
+        _describe_costs(costs, saving, run_share),
         " ".join(remedy.text for remedy in remedies),
         offsets,
         share,
@@ -84,7 +84,7 @@ def _within_the_run(severity: Severity, saved: float) -> Severity:
     return Severity.MEDIUM if saved < _MEDIUM_BELOW and severity is Severity.HIGH else severity
 
 
-def describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None = None) -> str:
+def _describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None) -> str:
     by_basis = groupby(costs, key=lambda cost: cost.basis)
     clauses = [f"{basis}: {', '.join(map(_describe_cost, alike))}" for basis, alike in by_basis]
     if saving:

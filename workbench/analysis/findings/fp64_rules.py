@@ -8,6 +8,8 @@ from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.addresses import is_global
+from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import FP64_IN_LOOP, STRAY_FP64
 from ikp_wb.workbench.analysis.findings.draft import (
     MEDIUM_SHARE,
@@ -18,14 +20,17 @@ from ikp_wb.workbench.analysis.findings.draft import (
     severity_of,
     share_cost,
     share_of,
+    weigh,
     where,
 )
 from ikp_wb.workbench.analysis.findings.fp64_detours import find_detours
 from ikp_wb.workbench.analysis.findings.statements import statement_at
-from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, is_arithmetic
-from ikp_wb.workbench.analysis.limits.fix import Fix
+from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, is_arithmetic, issues_of, reads_index
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.analysis.limits.pipes import pipe_cycles
 from ikp_wb.workbench.analysis.limits.rates import RATES
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.targets.sources import is_library
 
 _DOUBLE = re.compile(
@@ -54,7 +59,23 @@ class RoundTrip:
         return f"{widened}, and F2F at {self.narrowed_at:#x} narrows the result again{others}"
 
 
+@dataclass(frozen=True, slots=True)
+class OnlyInside:
+    arch: str
+    slowdown: int
+
+    def headline(self) -> str:
+        return "the kernel is bound by FP64, though it loads and stores no doubles"
+
+    def describe(self) -> str:
+        return f"{self.arch} does FP64 at 1/{self.slowdown} of the FP32 rate"
+
+
 def accidental_fp64(analysis: Analyses) -> Iterator[Draft]:
+    yield from list(_round_trips(analysis)) or between_narrower_data(analysis)
+
+
+def _round_trips(analysis: Analyses) -> Iterator[Draft]:
     detours = find_detours(analysis)
     for rule, in_loop in (FP64_IN_LOOP, True), (STRAY_FP64, False):
         narrowings = [
@@ -69,6 +90,26 @@ def accidental_fp64(analysis: Analyses) -> Iterator[Draft]:
             wrapped = all(detours[offset].is_wrapped for offset in place)
             if found := _finding(analysis, rule, place, offsets, is_wrapped=wrapped):
                 yield found
+
+
+def between_narrower_data(analysis: Analyses) -> Iterator[Draft]:
+    """Where FP64 is as fast as on a server GPU, working in it may well be meant."""
+    code, limiter, gpu = analysis.code, analysis.limiter, analysis.measured.gpu
+    if not (analysis.limits and limiter and limiter.unit is Unit.FP64 and gpu and (rates := RATES.get(gpu.sm or 0))):
+        return
+    ran = [each for each in code.instructions if analysis.weight(each.offset)]
+    if 2 * rates.fp64 >= rates.fp32 or any(is_global(each) and (work_of(each).bytes or 0) >= 8 for each in ran):
+        return
+    slow = [each.offset for each in ran if (pipe := pipe_cycles(each, rates)) and pipe[0] is Unit.FP64]
+    own = [offset for offset in slow if not code.routine_of(offset).is_builtin]
+    if not own:
+        return
+    first = max(by_place(analysis, own), key=lambda place: issues_of(analysis, place))[0]
+    costing = weigh(analysis, slow, Cost(issues_of(analysis, slow), "FP64 issues", "measured"), Severity.MEDIUM)
+    text = "If FP32 is exact enough, make the variables float, and give each literal its f."
+    remedy, fix = Remedy(RemedyKind.SINGLE_PRECISION, text=text), Fix(issues=parts(slow, 1 - rates.fp64 / rates.fp32))
+    facts = OnlyInside(f"sm_{gpu.sm}", rates.fp32 // rates.fp64)
+    yield draft(analysis, STRAY_FP64, first, slow, facts, costing, [remedy], fix, explains=code.index_of)
 
 
 def _finding(
@@ -149,7 +190,8 @@ def _is_likely_hot(analysis: Analyses, offset: Offset) -> bool:
     if chain and is_library(chain[0].file):
         return False
     if not analysis.nesting(offset):
-        return code.info.kind == "kernel" and not code.routine_of(offset).is_builtin and not has_own_loops(analysis)
+        is_parallel = code.info.kind == "kernel" and reads_index(analysis, "TID", "CTAID")
+        return is_parallel and not code.routine_of(offset).is_builtin and not has_own_loops(analysis)
     loop = code.loop_at(offset)
     return loop is None or code.loops.is_innermost(loop)
 

@@ -10,6 +10,7 @@ from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import SMALL_BLOCK, SMALL_GRID, TAIL_WAVE
 from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, severity_of
+from ikp_wb.workbench.analysis.findings.usual_path import reads_index
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
@@ -40,7 +41,7 @@ class FewBlocks:
     def headline(self) -> str:
         if self.blocks < _FEW_SMS * self.sm_count:
             return f"the grid gives work to only {self.blocks} of {self.sm_count} SMs"
-        return f"the grid fills only {format_share(self.blocks / self.sm_count / self.blocks_per_sm)} of the device"
+        return f"the grid is only {format_share(self.blocks / self.sm_count / self.blocks_per_sm)} of a wave"
 
     def describe(self) -> str:
         room = self.sm_count * self.blocks_per_sm
@@ -132,7 +133,7 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
     smaller = _block_size_for(fill.blocks * threads // fill.sm_count)
     issues, warps = analysis.totals().get(EXECUTED) or 0, analysis.weight(analysis.code.instructions[0].offset)
     trips = max((analysis.weight(loop.header) for loop in analysis.code.loops), default=0) / max(1, warps)
-    if analysis.addresses.reads_grid_size and trips >= 2:
+    if analysis.addresses.strides_by_grid and trips >= 2:
         text = f"The kernel strides by its grid, so launch more blocks: {fill.wave:,} fill the device."
         remedy, fix = Remedy(RemedyKind.GRID_SIZE, fill.wave, text=text), Fix(evens_out=True, overlap=min(room, trips))
     elif smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
@@ -214,8 +215,7 @@ def _declared_small_block(analysis: Analyses) -> Iterator[Draft]:
     info, sm = analysis.code.info, analysis.code.cubin.sm
     bounds = info.required_threads or info.max_threads
     threads = bounds[0] * bounds[1] * bounds[2] if bounds else 0
-    has_many_blocks = any("SR_CTAID.X" in each.operands for each in analysis.code.instructions) if threads else False
-    if 1 < threads < WARP_LANES and has_many_blocks and sm in MULTIPROCESSORS:
+    if 1 < threads < WARP_LANES and sm in MULTIPROCESSORS and reads_index(analysis, "CTAID"):
         remedy = Remedy(RemedyKind.BLOCK_SIZE, _GOOD_BLOCK, text=f"Launch fewer blocks, of {_GOOD_BLOCK} threads.")
         yield _finding(analysis, SMALL_BLOCK, TinyBlocks(threads, None, 1, 1), 1 - threads / WARP_LANES, remedy, None)
 

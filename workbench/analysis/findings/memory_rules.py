@@ -220,10 +220,10 @@ def _severity(waste: _Waste, blamed: float | None) -> Severity:
     return Severity.MEDIUM if severity is Severity.NOTE and limiting else severity
 
 
-def _layout(analysis: Analyses, waste: _Waste) -> object:
-    """Global loads and stores with strides that are unknown are most likely in different arrays."""
+def _layout(waste: _Waste) -> object:
+    """Global accesses whose strides are unknown are taken to step alike if they waste alike."""
     is_unknown = waste.stride is None and waste.metric is metrics.GLOBAL_SECTORS
-    return waste.stride, waste.is_gather, _verb(analysis.code.at(waste.worst)) if is_unknown else None
+    return waste.stride, waste.is_gather, round(waste.taken / waste.ideal) if is_unknown else None
 
 
 def _finding(
@@ -235,7 +235,7 @@ def _finding(
         costs.append(share_cost(analysis, share))
     severity = _severity(waste, share if is_sampled(analysis) else None)
     # Lines that step alike index one layout, and one change mends them all.
-    alike = [other for other in wastes if _layout(analysis, other) == _layout(analysis, waste)]
+    alike = [other for other in wastes if _layout(other) == _layout(waste)]
     mended = alike if waste is max(alike, key=lambda other: other.part) and not waste.is_gather else [waste]
     remedies = [remedy]
     if others := [where(analysis, other.worst) for other in mended if other is not waste]:

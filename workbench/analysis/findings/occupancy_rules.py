@@ -8,6 +8,7 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
 from ikp_wb.workbench.analysis.findings.catalogue import OCCUPANCY_STEP
 from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
+from ikp_wb.workbench.analysis.findings.usual_path import reads_index
 from ikp_wb.workbench.analysis.limits.fix import Fix
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -94,7 +95,7 @@ def _would_gain(analysis: Analyses, occupancy: Occupancy) -> bool:
         return max(shape.blocks for shape in shapes) > (occupancy.blocks or 0) * sms
     uses_shared = any(describe(instruction.opcode).space is Space.SHARED for instruction in code.instructions)
     sized = occupancy.threads and (code.info.shared_bytes or occupancy.dynamic_shared_bytes is not None)
-    return bool(sized) or not uses_shared
+    return not uses_shared or (bool(sized) and reads_index(analysis, "CTAID"))
 
 
 RULES = (occupancy_step,)

@@ -25,7 +25,7 @@ _BUSY = 0.55  # Of shared memory's peak, by the loads alone.
 _AHEAD_OF_ISSUE = 1.2
 _CONFLICT_FREE = 1.3
 _LOPSIDED = 3.2  # Cycles of shared memory, for each cycle of arithmetic.
-_MANY_LOADS = 16  # In a loop, for a finding from the code alone.
+_MANY_LOADS = 16  # For a finding from the code alone.
 _REUSE = 4
 _ARITHMETIC = (Unit.FP32, Unit.FP16, Unit.FP64, Unit.TENSOR)
 _DEEPEST_SEARCH = 40
@@ -129,17 +129,19 @@ def generic_shared(analysis: Analyses) -> Iterator[Draft]:
         return
     known: dict[tuple[Offset, ...], bool] = {}
     shared = [each.offset for each in generic if _points_to_shared(analysis, each, known)]
-    if not shared:
+    in_loop = any(map(analysis.nesting, shared))
+    if not (shared and (in_loop or analysis.is_counted or len(shared) >= _MANY_LOADS)):
         return
     first = max(by_place(analysis, shared), key=lambda place: issues_of(analysis, place))[0]
     loads = sum(bool(work_of(code.at(offset)).reads) for offset in shared)
-    in_loop = any(map(analysis.nesting, shared))
     estimate = Cost(len(shared), "generic accesses", "estimated")
     costing = weigh(analysis, shared, estimate, Severity.MEDIUM if in_loop else Severity.NOTE)
     text = (
         "Keep the pointer a pointer: add an offset to the __shared__ array, and do not pass it through an integer, "
         "memory or a call that is not inlined. Or say __builtin_assume(__isShared(p))."
     )
+    if (line := code.ptx_line(first)) and "wmma." in "".join(code.ptx[line - 1 : line]):
+        text = "For some types nvcc gives wmma a generic address, whatever the pointer. Use ldmatrix and mma.sync."
     indexing = [
         at
         for offset in shared

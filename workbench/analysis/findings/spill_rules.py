@@ -25,12 +25,14 @@ from ikp_wb.workbench.analysis.findings.draft import (
     share_of,
 )
 from ikp_wb.workbench.analysis.findings.spill_remedies import spill_remedies
+from ikp_wb.workbench.analysis.findings.usual_path import issues_of
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.spill_wording import describe_live_lines, describe_spill_cause, place
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
 from ikp_wb.workbench.support.figures import plural
 
 _LEAST_SHARE = 0.01
+_MINOR_LOOP = 0.005  # Of the estimated issues: a prologue, beside a much deeper nest.
 _FULLY_EXPLAINED = 10  # Nests of one function, the costliest: tracing every live value is the slow part.
 
 _CONSTANT_INDEXES = Remedy(
@@ -125,9 +127,13 @@ class _Repeated:
 def spill_in_loop(analysis: Analyses) -> Iterator[Draft]:
     spills = analysis.spills
     nests = sorted(_repeated(analysis, spills.sites), key=lambda nest: analysis.cost_of(nest.sites).rank, reverse=True)
+    peaks = set[Offset]()
     for number, nest in enumerate(nests):
         values = {spills.value_of(site) for site in nest.worst}
         peak = analysis.pressure.peak_behind(values, nest.body)
+        if peak in peaks and _is_slight(analysis, nest):
+            continue
+        peaks.add(peak)
         facts = SpilledValues(
             len(values),
             spills.evidence != "compiler",
@@ -144,10 +150,18 @@ def local_array_in_loop(analysis: Analyses) -> Iterator[Draft]:
     if arrays and (fallback := if_pointer_is_local(analysis)):
         arrays = [site for site in arrays if site.offset not in fallback]
     computed = [site for site in arrays if site.slot is None][:1]
-    for nest in _repeated(analysis, arrays):
+    nests = sorted(_repeated(analysis, arrays), key=lambda nest: analysis.cost_of(nest.sites).rank, reverse=True)
+    for number, nest in enumerate(nests):
+        if number and _is_slight(analysis, nest):
+            continue
         indexed = next((site.offset for site in (*nest.worst, *nest.sites, *computed) if site.slot is None), None)
         facts = LocalArray(_traffic(analysis, nest), None if indexed is None else place(analysis, indexed))
         yield _finding(analysis, LOCAL_ARRAY_IN_LOOP, nest, facts, [_CONSTANT_INDEXES])
+
+
+def _is_slight(analysis: Analyses, nest: _Repeated) -> bool:
+    """Whether it is only a note from the code alone, which adds nothing to a costlier finding with its cause."""
+    return nest.share is None and _estimated_cost(analysis, nest)[0] is Severity.NOTE
 
 
 def _repeated(analysis: Analyses, sites: Iterable[Site]) -> Iterator[_Repeated]:
@@ -227,6 +241,9 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     part = usual / size
     has_inner = loop is not None and not code.loops.is_innermost(loop)
     severity = Severity.MEDIUM if has_inner and part >= HIGH_SHARE else severity_of(part)
+    # Each warp role runs its own loops, however deep the other roles' are.
+    if issues_of(analysis, nest.body) < _MINOR_LOOP * issues_of(analysis, code.index_of) and not analysis.roles:
+        severity = Severity.NOTE
     return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
 
 

@@ -47,6 +47,12 @@ def arithmetic_around(analysis: Analyses, offset: Offset, count: int) -> list[Of
     return sorted(alike, key=lambda at: abs(at - offset))[:count]
 
 
+def reads_index(analysis: Analyses, *names: str) -> bool:
+    """Whether it asks for "TID" or "CTAID". A kernel that never does is launched with one thread, or one block."""
+    prefixes = tuple(f"SR_{name}" for name in names)
+    return any(each.operands and each.operands[-1].startswith(prefixes) for each in analysis.code.instructions)
+
+
 def has_own_loops(analysis: Analyses) -> bool:
     """Whether any loop is on the usual path: sinf's slow path has one, for instance."""
     return bool(analysis.code.loops) and not {loop.header for loop in analysis.code.loops}.isdisjoint(

@@ -129,10 +129,7 @@ def _adjacent(analysis: Analyses, narrow: Sequence[Instruction], accesses: Seque
         costing = costing._replace(severity=severity, share=max(costing.share or 0, part / 4))
     merged = {access.offset: 1 - 1 / len(each) for each in runs for access in each}
     fix = Fix(issues=merged, waste=parts(offsets), waits=parts((each.offset for each in accesses), part / 2))
-    text = (
-        f"Move the {size} bytes as one {_TYPES[size]}, or copy a struct with alignas({size}) whole; the pointer must be"
-        f" aligned to {size}."
-    )
+    text = f"Move the {size} bytes as one {_TYPES[size]}, through a pointer of that type that is aligned to {size}."
     remedy = Remedy(RemedyKind.VECTORIZE, size, text=_in_triton(size) if is_triton(analysis, first.offset) else text)
     return draft(analysis, NARROW_ACCESS, first.offset, offsets, facts, costing, [remedy], fix)
 

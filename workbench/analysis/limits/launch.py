@@ -190,7 +190,7 @@ class Limits:
     @property
     def _knows_dram(self) -> bool:
         measured = self.counted.measured
-        is_derived = measured.has(EXECUTED) and measured.gpu is not None and rates.dram_bytes_per_cycle(measured.gpu)
+        is_derived = measured.has(EXECUTED) and measured.gpu is not None and rates.dram_bytes_per_ns(measured.gpu)
         return Unit.DRAM in self._totals or bool(is_derived)
 
     @cached_property

@@ -57,8 +57,8 @@ IN_EACH_SM = frozenset(Unit) - {Unit.L2, Unit.DRAM, Unit.ATOMICS, Unit.BLOCK_LAU
 ATTAINABLE = {Unit.DRAM: 0.92, Unit.L2: 0.9, Unit.TENSOR: 0.85}
 
 
-def dram_bytes_per_cycle(gpu: Gpu) -> float | None:
-    """Return the peak, for one cycle of the SMs. DRAM moves data on both edges of its clock."""
-    if not (gpu.memory_clock_khz and gpu.memory_bus_bits and gpu.clock_khz):
+def dram_bytes_per_ns(gpu: Gpu) -> float | None:
+    """Return the peak. DRAM moves data on both edges of its clock."""
+    if not (gpu.memory_clock_khz and gpu.memory_bus_bits):
         return None
-    return 2 * gpu.memory_bus_bits / 8 * gpu.memory_clock_khz / gpu.clock_khz
+    return 2 * gpu.memory_bus_bits / 8 * gpu.memory_clock_khz / 1e6

@@ -34,17 +34,18 @@ class _Fresh(NamedTuple):
         return Trait.STORE in describe(self.access.opcode).traits and self.access.opcode != "LDGSTS"
 
 
-def traffic_behind_l1(counted: Counted, gpu: Gpu, sm_count: int, cycles: float) -> list[Demand]:
-    """`cycles` is how long the launch took."""
+def traffic_behind_l1(counted: Counted, gpu: Gpu, sm_count: int, cycles: float, cycles_per_ns: float) -> list[Demand]:
+    """`cycles` is how long the launch took. DRAM keeps its own clock when a profiler slows that of the SMs."""
     accesses = [each for each in counted.ran() if is_global(each) and counted.sectors(each).taken]
     fresh = list(_fresh_sectors(counted, accesses))
     stores = {each.access.offset for each in fresh if each.is_store}
     in_l2 = [demand for each in fresh for demand in _in_l2(counted, each, rates.L2_SECTORS * sm_count)]
     in_dram: list[Demand] = []
-    # Data that fit in L2 may be there from the kernel before.
-    footprint = sum((each.used + each.gaps) / each.sharers for each in fresh) * rates.SECTOR_BYTES
-    if (rate := rates.dram_bytes_per_cycle(gpu)) and footprint > (gpu.l2_bytes or 0) / 2:
-        in_dram = [demand for each in fresh for demand in _in_dram(each, rate / rates.SECTOR_BYTES)]
+    # Data that fit in L2 may be there from the kernel before. What is updated in place takes room once.
+    by_address = {counted.addresses.of(each.access.offset): each for each in fresh}
+    footprint = sum((each.used + each.gaps) / each.sharers for each in by_address.values()) * rates.SECTOR_BYTES
+    if (rate := rates.dram_bytes_per_ns(gpu)) and footprint > (gpu.l2_bytes or 0) / 2:
+        in_dram = [demand for each in fresh for demand in _in_dram(each, rate / cycles_per_ns / rates.SECTOR_BYTES)]
     in_dram = _plausible(in_dram, stores, cycles)
     if sum(each.cycles for each in in_dram) > _CACHED * cycles:
         in_dram = []  # Even the stores stay in L2.
