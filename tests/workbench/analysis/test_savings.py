@@ -153,7 +153,11 @@ def test_dram_is_as_busy_when_a_profiler_slows_the_sms():
 
 @pytest.mark.parametrize(
     ("pairs", "name", "sm", "rules"),
-    [("further", "gelu_slow", 89, ["stray-fp64"]), ("further", "gelu_slow", 90, []), ("more", "limit_fp64", 89, [])],
+    [
+        ("lessons", "literal_slow", 89, ["stray-fp64"]),
+        ("lessons", "literal_slow", 90, []),
+        ("more", "limit_fp64", 89, []),
+    ],
 )
 def test_fp64_between_floats_is_a_fault_where_the_gpu_has_little_of_it(pairs, name, sm, rules):
     recorded = kernel(pairs, name)
