@@ -10,12 +10,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ikp_wb.disasm.names.demangler import demangle_all
-from ikp_wb.disasm.names.signature import Signature, split
+from ikp_wb.disasm.names.signature import Signature, split, split_list
 
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\bunnamed>|\b_GLOBAL__N_\w*|\b_INTERNAL_\w+)::")
 _ABI_TAG = re.compile(r"\[abi:[^\]]*\]")
 _IDENTIFIER = re.compile(r"([A-Za-z_$][\w$]*)\s*(?:[<(]|$)")
-_LAMBDA_STARTS = re.compile(r"'lambda(\d*)'\(|[{\[]lambda\(")
+# Nsight Compute takes `const::[` for a namespace, and leaves a space before the lambda.
+_LAMBDA_STARTS = re.compile(r"'lambda(\d*)'\(|[{\[ ]lambda\(")
 _LAMBDA_ENDS = re.compile(r"#(\d+)\}| \(instance (\d+)\)\]")
 _TOKEN = re.compile(rf"{_LAMBDA_STARTS.pattern}|{_LAMBDA_ENDS.pattern}|-?\d+(?=[uUlL]*\b)|\w+|::|[<>(),*&]")
 _IGNORED = frozenset({"const", "void", "u", "l", "ul", "ll", "ull", "U", "L", "UL", "LL", "ULL", "&"})
@@ -38,9 +39,11 @@ def symbols_named(name: str, symbols: Iterable[str], *, any_parameters: bool = F
         words = reading(wanted.qualified)
         if found := {symbol: each for symbol, each in signatures.items() if reading(each.qualified) == words}:
             same = [symbol for symbol, each in found.items() if _parameters(each) == _parameters(wanted)]
-            # Nsight writes a template's parameters as `T1`, which says nothing of their types.
-            undecided = any_parameters or not wanted.parameters or wanted.arguments
-            return same if same and wanted.parameters else list(found) if undecided else []
+            if not same and wanted.arguments:  # Nsight writes a template's parameters as `T1`: only their number tells.
+                same = [symbol for symbol, each in found.items() if _arity(each) == _arity(wanted)]
+            if same and wanted.parameters:
+                return same
+            return list(found) if any_parameters or not wanted.parameters or wanted.arguments else []
     return []
 
 
@@ -73,6 +76,10 @@ def _identifier(name: str) -> str:
 
 def _parameters(signature: Signature) -> tuple[str, ...]:
     return _words_without_scopes(signature.parameters[1:].rpartition(")")[0])
+
+
+def _arity(signature: Signature) -> int:
+    return len(split_list(signature.parameters[1:].rpartition(")")[0]))
 
 
 def _words(name: str) -> tuple[str, ...]:

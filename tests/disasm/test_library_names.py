@@ -55,8 +55,10 @@ def test_every_kernel_is_found_by_the_name_that_gnu_s_demangler_prints(kernels):
         "long)3>>(int, T2, T3)",
         "at::vectorized_elementwise_kernel<4, at::sigmoid_kernel_cuda(at::TensorIteratorBase &)::[lambda() "
         "(instance 2)]::operator ()() const::[lambda(float) (instance 1)], std::array<char *, 3>>",
+        "void vectorized_elementwise_kernel<4, sigmoid_kernel_cuda(TensorIteratorBase &)::[lambda() (instance 2)]::"
+        "operator ()() lambda(float) (instance 1)], array<char *, 3>>(int, T2, T3)",
     ],
-    ids=["in full", "simplified"],
+    ids=["in full", "simplified", "with no scopes"],
 )
 def test_a_kernel_is_found_by_nsight_s_name(kernels, printed):
     symbols = kernels.values()
@@ -82,3 +84,8 @@ def test_changed_arguments_are_named_in_the_library_s_terms(kernels):
         ("Sm90", 1, "5stages", "4stages"),
         ("CollectiveMma", 2, "128x128x64", "128x256x64"),
     ]
+
+
+def test_the_number_of_parameters_chooses_among_a_template_s_overloads():
+    overloads = ["_Z1fIfEvPT_", "_Z1fIfEvPT_i"]
+    assert symbols_named("void f<float>(T1 *, int)", overloads) == overloads[1:]
