@@ -7,6 +7,14 @@ constexpr uint64_t kWarmUpLaunches = 2;
 constexpr uint64_t kFreeLeadersForEach = 6;  // The lead changes hands often as a program starts.
 constexpr uint64_t kPartOfRunPaused = 10;    // After those, captures take at most a tenth of the run.
 constexpr uint64_t kSmallestPart = 100;      // A kernel with under a hundredth of the time does not lead.
+constexpr double kCloseBehind = 1.25;
+
+// The group's own estimate guesses the launches whose times are still to come, and is far too low for a long kernel
+// with few threads.
+double time_so_far(const Group& group) {
+  const uint64_t timed = group.timed;
+  return timed ? 1.0 * group.timed_ns / timed * group.launches : group.estimated_ns();
+}
 
 }  // namespace
 
@@ -16,12 +24,11 @@ Demand Choice::wants(const Launch& launch) {
     return launch.ordinal >= wishes_.launch ? Demand::now : Demand::later;
   }
   State& state = groups_[&launch.group];
-  kernels_.insert(&launch.kernel);
   if (state.settled) return Demand::never;
   if (would_guess(state)) return Demand::now;
   const uint64_t launches = launch.group.launches;
   if (launches < kWarmUpLaunches || launches < state.next_look) return Demand::later;
-  if (can_afford_a_leader() && (!launch.group.is_timed || leads(launch.group))) return Demand::now;
+  if (can_afford_a_leader() && (!launch.group.timed || leads(launch.group))) return Demand::now;
   put_off(launch.group);
   return Demand::later;
 }
@@ -35,7 +42,7 @@ bool Choice::confirms(const Launch& launch) {
 // A graph that is run in steps is not timed, so one that has no times yet must be left alone for some launches.
 void Choice::put_off(const Group& group) {
   const uint64_t launches = group.launches;
-  groups_[&group].next_look = launches + (group.is_timed ? launches / 8 : 2 * launches) + 1;
+  groups_[&group].next_look = launches + (group.timed ? launches / 8 : 2 * launches) + 1;
 }
 
 void Choice::took(const Launch& launch, uint64_t pause_ns, bool refused) {
@@ -55,15 +62,16 @@ bool Choice::can_afford_a_leader() const {
 
 // The times so far are not the final ones, so those just behind the leaders count too.
 bool Choice::leads(const Group& group) const {
-  uint64_t ahead = 0, total_ns = 0;
-  for (const Kernel* other : kernels_) {
-    total_ns += other->estimated_ns;
-    ahead += other->estimated_ns > group.kernel_ns() + group.kernel_ns() / 4;
+  std::map<const Kernel*, double> kernel_ns;
+  for (const auto& [other, state] : groups_) {
+    if (other != &group && &other->kernel == &group.kernel && time_so_far(*other) > time_so_far(group)) return false;
+    kernel_ns[&other->kernel] += time_so_far(*other);
   }
-  if (ahead >= wishes_.kernels || group.kernel_ns() < total_ns / kSmallestPart) return false;
-  for (const auto& [other, state] : groups_)
-    if (&other->kernel == &group.kernel && other->estimated_ns() > group.estimated_ns()) return false;
-  return true;
+  const double own_ns = kernel_ns[&group.kernel];
+  double total_ns = 0;
+  uint64_t ahead = 0;
+  for (const auto& [kernel, ns] : kernel_ns) total_ns += ns, ahead += ns > kCloseBehind * own_ns;
+  return ahead < wishes_.kernels && own_ns >= total_ns / kSmallestPart;
 }
 
 }  // namespace ikp::capture

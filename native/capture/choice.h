@@ -41,7 +41,7 @@ class Choice {
 
   Wishes wishes_;
   std::map<const Group*, State> groups_;
-  std::set<const Kernel*> kernels_, done_;
+  std::set<const Kernel*> done_;
   uint64_t start_ns_ = now_ns(), guessed_ns_ = 0, paused_ns_ = 0, leaders_taken_ = 0;
 };
 

@@ -46,9 +46,8 @@ void Group::launched(Route route, uint64_t times) {
 }
 
 void Group::restart() {
-  launches = counted = estimated_ns_ = 0;
+  launches = counted = timed = timed_ns = estimated_ns_ = 0;
   declined = 0;
-  is_timed = false;
   for (auto& count : unwritten_) count = 0;
 }
 

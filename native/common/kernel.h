@@ -71,7 +71,7 @@ struct Group {
   size_t rank() const;
 
   void launched(Route route, uint64_t times = 1);
-  void measured(uint64_t duration_ns) { is_timed = true, add_time(duration_ns - guess_ns_); }
+  void measured(uint64_t duration_ns) { ++timed, timed_ns += duration_ns, add_time(duration_ns - guess_ns_); }
   // Returns the launches by that route since this was last called.
   uint64_t take_launches(Route route) { return unwritten_[static_cast<size_t>(route)].exchange(0); }
   void restart();
@@ -81,7 +81,7 @@ struct Group {
   const Shape shape;  // As it runs.
   const bool mixed;   // The kernel has too many shapes, and this group takes all the rest.
   std::atomic<uint64_t> launches{0}, counted{0};
-  std::atomic<bool> is_timed{false};   // The time of a launch has come in.
+  std::atomic<uint64_t> timed{0}, timed_ns{0};  // The launches whose time has come in, and their sum.
   std::atomic<uint64_t> slowed_ns{0};  // How long a counted launch took, which bounds the others.
   std::atomic<uint32_t> declined{0};   // A bit for each instrument that has answered `never`.
 

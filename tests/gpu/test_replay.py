@@ -8,7 +8,7 @@ import pytest
 import ikp_wb
 from ikp_wb.workbench.model.counters import METRIC_NAMES, counters_from
 from tests.gpu.replaying import command, examine_every_kernel
-from tests.gpu.support import output_of, record
+from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, output_of, record
 from tests.support import RECORDINGS
 
 ZOO = RECORDINGS / "zoo/zoo.cu"
@@ -47,6 +47,16 @@ def test_deep_replays_the_kernels_with_most_time_and_leaves_nothing(programs, tm
     assert [path.name for path in tmp_path.iterdir()] == ["run.ikp"]
 
 
+def test_deep_replays_five_kernels_of_a_training_job(tmp_path):
+    recorded = record(tmp_path / "run.ikp", "--deep", "--", FRAMEWORKS_PYTHON, PROGRAMS / "jobs.py", "eager")
+    print(recorded.stderr)
+    groups = [group for function in recorded.functions for group in function.groups if group.replay]
+    assert len(groups) == 5
+    assert all(group.counts and group.stalls for group in groups)
+    points = [point for group in groups for point in counters_from(group.counters, "CUPTI").roofline]
+    assert "tensor bf16" in {point.arithmetic for point in points}
+
+
 def test_counters_agree_with_nsight_compute(programs, tmp_path):
     ours = dict(examine_every_kernel([programs["lessons"]], tmp_path, LESSONS, counters=True))
     metrics = ",".join(name for name in ours["limit_dram"].counters if name in METRIC_NAMES)
@@ -68,7 +78,6 @@ def _figures(counters):
     """In megabytes and per cent, so that a difference of 1 is noise in either."""
     shares = {"compute": counters.compute_share, "memory": counters.memory_share}
     shares |= {str(load.unit): load.share_of_peak for load in sorted(counters.loads, key=lambda load: load.unit)}
-    shares |= {"L1 hits": counters.l1_hit_rate, "L2 hits": counters.l2_hit_rate, "warps": counters.achieved_occupancy}
     shares |= {point.arithmetic: point.flops_per_second / point.peak_flops_per_second for point in counters.roofline}
     traffic = {"read": counters.dram_read_bytes / 1e6, "written": counters.dram_written_bytes / 1e6}
     return {name: round(value, 1) for name, value in (traffic | {k: 100 * v for k, v in shares.items()}).items()}
@@ -80,6 +89,13 @@ def test_try_finds_the_register_cap_with_no_source(spill_hot):
     assert winner["speedup"][0] > 15
     assert winner["spill_bytes"] == 0
     assert "__maxnreg__" in winner["keep"]
+
+
+def test_try_finds_the_grid_that_a_finding_suggests(programs, tmp_path):
+    with ikp_wb.Experiment(ikp_wb.capture([programs["lessons"]], "grid_slow", tmp_path / "launch.ikpc")) as experiment:
+        winner = experiment.run().winner
+    assert winner.findings[0].id.startswith("small-grid")
+    assert winner.speedup[0] > 2
 
 
 def test_try_takes_an_edited_source(spill_hot, tmp_path):

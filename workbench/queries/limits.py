@@ -10,7 +10,7 @@ from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.queries.totals import total_facts
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_rate, format_share
 
-_UNIT_NAMES = {
+UNIT_NAMES = {
     Unit.ISSUE: "issue slots",
     Unit.FP32: "FP32 pipe",
     Unit.FP16: "FP16 pipe",
@@ -60,7 +60,7 @@ def limit_sentence(analysis: FunctionAnalysis) -> str | None:
 
 
 def unit_name(unit: Unit) -> str:
-    return _UNIT_NAMES.get(unit, unit.value)
+    return UNIT_NAMES.get(unit, unit.value)
 
 
 def busy_units(analysis: FunctionAnalysis) -> tuple[list[Load], str]:

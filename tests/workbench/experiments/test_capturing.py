@@ -84,9 +84,17 @@ def test_a_texture_is_refused(capture):
         ([(4, 1000)] * 9, {}, 4, 3),
         ([(1, 1000)] * 9 + [(4, 900_000)], {}, 4, 10),
         ([(1, 1000)] * 9 + [(4, 900_000)] * 9 + [(2, 1000)] * 20, {"guessing": 0}, 4, 12),
+        ([(4, 100_000)] * 30 + [(1, 900_000)] * 8, {"guessing": 0}, 1, 35),
         ([(4, 900_000)] * 3 + [(1, 1000)] * 3, {"launch": 5}, 1, 5),
     ],
-    ids=["once", "after warm-up", "a last long launch", "with no time for guesses", "by number"],
+    ids=[
+        "once",
+        "after warm-up",
+        "a last long launch",
+        "with no time for guesses",
+        "while times are held back",
+        "by number",
+    ],
 )
 def test_it_takes_a_launch_of_the_shape_with_most_time(launches, options, grid, ordinal, capture):
     captured = capture("scale", launches, **options)

@@ -42,7 +42,7 @@ def test_each_variant_gets_its_verdict_whatever_the_one_before_did(tmp_path):
     assert "from byte 3,072" in too_few.detail
 
 
-@pytest.mark.parametrize(("name", "taken"), [("chained", False), ("chained", True)])
+@pytest.mark.parametrize(("name", "taken"), [("chained", False), ("chained", True), ("variables", False)])
 def test_pointers_in_memory_and_to_variables_lead_where_they_did(name, taken):
     environment = {"FAKE_ADDRESSES_TAKEN": "1"} if taken else {}
     with Session(read_capture(CAPTURES / f"{name}.ikpc"), environment=environment) as session:

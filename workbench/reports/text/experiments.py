@@ -8,6 +8,7 @@ from ikp_wb.workbench.experiments.checks import Fidelity, Reproduction
 from ikp_wb.workbench.experiments.results import Trial, Variant, Verdict
 from ikp_wb.workbench.experiments.statistics import CONFIDENCE
 from ikp_wb.workbench.model.counters import Counters
+from ikp_wb.workbench.queries.limits import UNIT_NAMES
 from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
 from ikp_wb.workbench.reports.wrapping import wrapped
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_share, plural
@@ -121,8 +122,8 @@ def _counters(counters: Counters) -> Iterator[str]:
     amounts = counters.dram_read_bytes, counters.dram_written_bytes
     read, written = ("-" if each is None else format_amount(each, "B") for each in amounts)
     yield f"  of peak   compute {format_share(counters.compute_share)}, memory {format_share(counters.memory_share)}"
-    if busiest := counters.loads[:3]:
-        yield "  busiest   " + ", ".join(f"{load.unit} {format_share(load.share_of_peak)}" for load in busiest)
+    if busiest := [f"{UNIT_NAMES[load.unit]} {format_share(load.share_of_peak)}" for load in counters.loads[:3]]:
+        yield f"  busiest   {', '.join(busiest)}"
     yield f"  DRAM      {read} read, {written} written"
     yield f"  hit rate  L1 {format_share(counters.l1_hit_rate)}, L2 {format_share(counters.l2_hit_rate)}"
     yield f"  achieved  {format_share(counters.achieved_occupancy)} occupancy"
