@@ -41,7 +41,9 @@ void enter(Ledger::Entries& entries, const CUpti_Activity* record) {
     const Shape shape{{uint32_t(kernel.gridX), uint32_t(kernel.gridY), uint32_t(kernel.gridZ)},
                       {uint32_t(kernel.blockX), uint32_t(kernel.blockY), uint32_t(kernel.blockZ)},
                       uint32_t(kernel.dynamicSharedMemory)};
-    entries.kernel(kernel.correlationId, work_of(kernel), kernel.name, shape);
+    Work work = work_of(kernel);
+    work.is_serial = record->kind == CUPTI_ACTIVITY_KIND_KERNEL;
+    entries.kernel(kernel.correlationId, work, kernel.name, shape);
   } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const auto& copy = as<CopyRecord>(record);
     const bool pageable =

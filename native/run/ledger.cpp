@@ -110,7 +110,7 @@ void Ledger::add_launch(const Ticket& ticket, Group& group, const Work& work, co
   GroupSums& sums = groups_[&group];
   if (route == Route::counted || route == Route::timed) return sums.slowed.add(ns);
 
-  sums.plain.add(ns);
+  (work.is_serial ? sums.serial : sums.plain).add(ns);
   group.measured(ns);
   measured_ns_ += ns;
   add_work(work);
@@ -163,10 +163,16 @@ void Ledger::write_sums() {
     return rows;
   };
   for (const auto& [group, sums] : std::exchange(groups_, {})) {
-    Record plain("durations"), slowed("slowed");
-    plain.number("group", group->id).numbers("ranges", rows_of(sums.paths)).numbers("stacks", rows_of(sums.stacks));
-    if (!sums.plain.empty()) spool_.write(sums.plain.describe(plain));
-    if (!sums.slowed.empty()) spool_.write(sums.slowed.describe(slowed.number("group", group->id)));
+    const uint64_t id = group->id;
+    auto write = [&](const char* kind, const Durations& durations) {
+      if (!durations.empty()) spool_.write(durations.describe(Record(kind).number("group", id)));
+    };
+    write("durations", sums.plain), write("serial", sums.serial), write("slowed", sums.slowed);
+    if (sums.paths.empty() && sums.stacks.empty()) continue;
+    spool_.write(Record("shares")
+                     .number("group", id)
+                     .numbers("ranges", rows_of(sums.paths))
+                     .numbers("stacks", rows_of(sums.stacks)));
   }
   for (const auto& [kind, sums] : std::exchange(transfers_, {})) {
     const auto [device, operation, pageable] = kind;

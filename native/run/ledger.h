@@ -22,6 +22,7 @@ struct Ticket {
 struct Work {
   Interval time;  // All zero if it had not ended.
   uint32_t device, stream;
+  bool is_serial = false;  // A kernel that was timed by itself, which reads a little longer.
 };
 
 enum class Operation { host_to_device, device_to_host, device_to_device, peer_to_peer, host_to_host, memset };
@@ -67,7 +68,7 @@ class Ledger {
     uint64_t sampled = 0, launches = 0, ns = 0;
   };
   struct GroupSums {
-    Durations plain, slowed;
+    Durations plain, serial, slowed;
     std::map<uint32_t, Share> paths, stacks;
   };
   struct TransferSums {

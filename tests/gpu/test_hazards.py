@@ -64,8 +64,10 @@ def test_an_exit_with_a_kernel_still_running(scenario, counts):
 
 def test_capture_and_graph_replay(scenario, counts):
     recorded = scenario("graphs")
-    in_graph = (20, 1 if counts == "cupti" else 0)
-    assert launches(recorded) == {"first": (41, 1), "second": (21, 1), "graph_only": in_graph, "during_capture": (1, 0)}
+    # A graph names a kernel by another handle than a launch does, so it is counted once in each.
+    stepped = 1 if counts == "cupti" else 0
+    both_ways = {"first": (41, 1 + stepped), "second": (21, 1 + stepped)}
+    assert launches(recorded) == both_ways | {"graph_only": (20, stepped), "during_capture": (1, 0)}
     assert bool(recorded.function("graph_only").stalls) == (counts == "cupti")
 
 

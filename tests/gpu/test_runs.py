@@ -82,7 +82,7 @@ def test_a_kernel_that_fixes_its_block_size_has_that_shape(scenario, counts):
     for name, blocks in ("sized", 4), ("sized_pairs", 8):
         (group,) = recorded.function(name).groups
         assert (group.grid, group.block, group.launches) == ((blocks, 1, 1), (64, 2, 1), 4)
-        assert group.counts["executed"][0] == 4 * blocks
+        assert group.counts["executed"][0] == 4 * blocks * group.counted_launches
 
 
 def test_a_launch_is_measured_in_its_streams_context(scenario):

@@ -103,6 +103,15 @@ def test_launches_run_one_at_a_time_only_while_they_could_not_have_overlapped(sc
     ]
 
 
+def test_a_short_kernels_serial_times_count_only_if_it_has_no_others(scenario):
+    _, kernels, _ = scenario("biased")
+    early, short, long = (kernels[f"biased_{name}"].groups[0] for name in ("early", "short", "long"))
+    assert (early.durations.count, early.durations.min_ns) == (56, 2600)
+    assert (short.launches, short.durations.count, short.durations.max_ns) == (151, 50, 1000)
+    assert [(time.launches, time.total_ns) for time in short.ranges] == [(50, 50_000)]
+    assert long.durations.count == 150
+
+
 def test_sites_are_sampled_and_ranges_and_single_events_are_bounded(scenario, tmp_path):
     recording, kernels, _ = scenario("sites")
     (group,) = kernels["twice"].groups

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Any
 
 from ikp_wb.workbench.model.durations import Durations
@@ -14,6 +15,10 @@ from ikp_wb.workbench.recording.sums import add_ranges, add_sites
 Fields = dict[str, Any]
 Paths = Mapping[int, tuple[str, ...]]  # The names of nested NVTX ranges, by the number that the spool gives them.
 SiteOf = Callable[[int], tuple[Site, Site | None] | None]  # A stack's site and its `via`, by the stack's number.
+
+# A launch that is timed by itself reads about 1.6 us longer. Where that shows, the other launches speak for it.
+_SHORT_NS = 32_000
+_ENOUGH_LAUNCHES = 10
 
 
 @dataclass(slots=True)
@@ -51,6 +56,7 @@ class _Shares:
 @dataclass(slots=True)
 class _GroupTimes:
     plain: _Durations = field(default_factory=_Durations)
+    serial: _Durations = field(default_factory=_Durations)
     slowed: _Durations = field(default_factory=_Durations)
     ranges: _Shares = field(default_factory=_Shares)
     stacks: _Shares = field(default_factory=_Shares)
@@ -78,12 +84,21 @@ class SpooledTimes:
         self._lost = 0
 
     def _on_durations(self, record: Fields) -> None:
+        self._observed_in(record).plain.add(record)
+
+    def _on_serial(self, record: Fields) -> None:
+        self._observed_in(record).serial.add(record)
+
+    def _observed_in(self, record: Fields) -> _GroupTimes:
         group = self._groups[record["group"]]
-        group.plain.add(record)
+        if self._before_windows:
+            group.in_windows_ns += decode(Count, record["total_ns"])
+        return group
+
+    def _on_shares(self, record: Fields) -> None:
+        group = self._groups[record["group"]]
         group.ranges.add(decode(tuple[Count, ...], record["ranges"]))
         group.stacks.add(decode(tuple[Count, ...], record["stacks"]))
-        if self._before_windows:
-            group.in_windows_ns += record["total_ns"]
 
     def _on_slowed(self, record: Fields) -> None:
         self._groups[record["group"]].slowed.add(record)
@@ -128,14 +143,21 @@ class SpooledTimes:
     def timed(self, number: int, group: LaunchGroup, paths: Paths, site_of: SiteOf) -> LaunchGroup:
         """Return the group with its times."""
         times = self._groups[number]
-        ranges, durations = times.ranges, times.plain.total()
+        plain, serial, ranges = times.plain.total(), times.serial.total(), times.ranges
+        both = plain + serial
+        is_short = serial.total_ns < serial.count * _SHORT_NS
+        durations = plain if is_short and plain.count >= _ENOUGH_LAUNCHES else both
+        # The ranges divide all the launches, so they shrink with those that are kept.
+        launches, ns = durations.count / (both.count or 1), durations.total_ns / (both.total_ns or 1)
         return replace(
             group,
             durations=durations,
             slowed=times.slowed.total(),
             unobserved_ns=round(times.in_windows_ns * self._unobserved_per_window()),
             ranges=add_ranges(
-                RangeTime(paths[at], ranges.launches[at], ranges.ns[at]) for at in ranges.ns if at in paths
+                RangeTime(paths[at], ceil(ranges.launches[at] * launches), round(ranges.ns[at] * ns))
+                for at in ranges.ns
+                if at in paths
             ),
             sites=_sites(times.stacks, durations, site_of),
         )

@@ -1,5 +1,6 @@
 // The collector's tracker, scope and ledger on the fake driver: `scenarios FOLDER NAME` writes a spool there.
 // A kernel lasts 100 ns for each of its blocks.
+// One that is named `biased` reads 1.6 us longer when it is timed by itself.
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -85,7 +86,9 @@ void on_kernel(const char* name, const Shape& shape) {
   REQUIRE(counting == 0 || counting == thread_id());
   ran_here += name[0];
   const uint64_t start_ns = now_ns();
-  Ledger::Entries(collector->ledger).kernel(correlation, {{start_ns, start_ns + 100 * shape.grid[0]}, 0, 7}, name, shape);
+  const bool is_serial = serial && std::string_view(name).rfind("biased", 0) == 0;
+  const Work work{{start_ns, start_ns + 100 * shape.grid[0] + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
+  Ledger::Entries(collector->ledger).kernel(correlation, work, name, shape);
 }
 
 void launch(const char* name, unsigned blocks, unsigned threads = 1024, CUstream stream = nullptr) {
@@ -190,6 +193,15 @@ void spells() {
   cuStreamEndCapture(other, nullptr);
 }
 
+// The spell covers the first 256 launches that follow the counts.
+void biased() {
+  launch("biased_early", 10), launch("biased_short", 10), launch("biased_long", 1000);
+  for (int i = 0; i < 56; ++i) launch("biased_early", 10);
+  ranges().push(nullptr, "step");
+  for (int i = 0; i < 150; ++i) launch("biased_short", 10), launch("biased_long", 1000);
+  ranges().pop(nullptr);
+}
+
 [[gnu::noinline]] void one_site() { launch("twice", 10); }
 
 [[gnu::noinline]] void other_site() { launch("twice", 10); }
@@ -213,7 +225,8 @@ int main(int, char** argv) {
   std::thread starter([&] { background.start(1ms, [] { collector->scope.tick(); }); });
   background.start(5ms, [] { collector->scope.write(); });
   const std::map<std::string, void (*)()> scenarios = {
-      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"spells", spells}, {"sites", sites}};
+      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"spells", spells},
+      {"biased", biased}, {"sites", sites}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
