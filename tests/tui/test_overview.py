@@ -32,3 +32,12 @@ def test_one_kernel_opens_at_once_and_the_run_is_a_key_away():
         assert user.session.analysis.entry.name == "chase"
 
     drive(program_at(ZOO), "chase", script)
+
+
+def test_v_groups_the_kernels_by_site_and_by_range():
+    async def script(user):
+        assert "mostly idle" in user.screen
+        assert "pipeline.cu:33 in backward" in await user.press("v")
+        assert "step > backward" in await user.press("v")
+
+    drive(program_at(DATA / "collected/format2.ikp"), None, script, SMALL)

@@ -165,14 +165,12 @@ class Overlay:
                 AboutFunctions(f"{run}: the counts of ", names, f" {cause}, and are left out: {flaw}")
             )
             measured = Measurements(region_hits=measured.region_hits)
-        counts, samples = (
-            known and replace(known, verified=match.verified) for known in (measured.counts, measured.samples)
-        )
+        measured = _marked(measured, match.verified)
         key = function.name or first.name, function.cubin_digest
         if self._placed.setdefault(key, first) is not first:
             self._namesakes.add(key)
         for entry in match.entries:
-            self._runs[entry].setdefault(run, []).append(replace(measured, counts=counts, samples=samples))
+            self._runs[entry].setdefault(run, []).append(measured)
             if function.sass and function.cubin_digest:
                 self._unchecked_text[entry] = run, function.sass
 
@@ -241,3 +239,10 @@ def _listed(names: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(names))
     more = len(distinct) - _NAMES_SHOWN
     return ", ".join(distinct[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _marked(measured: Measurements, verified: bool) -> Measurements:
+    """Say of the counts and samples, each launch shape's too, whether they are known to be of this code."""
+    counts, samples = (known and replace(known, verified=verified) for known in (measured.counts, measured.samples))
+    by_shape = {shape: _marked(own, verified) for shape, own in measured.by_shape.items()}
+    return replace(measured, counts=counts, samples=samples, by_shape=by_shape)

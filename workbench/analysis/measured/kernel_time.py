@@ -12,6 +12,8 @@ from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
 _ENOUGH_ISSUES = 50  # Samples of an issuing warp: fewer leave more than 15% of noise.
+_UNEVEN = 1.5
+_JITTER_NS = 2000
 
 
 class TimeSource(StrEnum):
@@ -35,6 +37,12 @@ class GroupTime:
         """Counted and unobserved launches are taken to last as long as the rest."""
         return None if self.launch_ns is None else self.launch_ns * self.shape.launches
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether its launches differ in their work, as a persistent GEMM's do. The counted one may then be any."""
+        short, long = self.durations.quantile_ns(0.1), self.durations.quantile_ns(0.9)
+        return bool(short and long and long > _UNEVEN * short + _JITTER_NS)
+
 
 @dataclass(frozen=True, slots=True)
 class KernelTime:
@@ -50,15 +58,6 @@ class KernelTime:
     @property
     def total_ns(self) -> float | None:
         return sum(group.total_ns or 0 for group in self.groups) if self.source else None
-
-    @property
-    def counted_launch_ns(self) -> float | None:
-        """What a counted launch would have taken, on average: the time to set beside the counts of one launch."""
-        counted = [group for group in self.groups if group.shape.key in self.described]
-        if not counted or any(group.launch_ns is None for group in counted):
-            return None
-        weights = [max(group.counted, 1) for group in counted]
-        return sum((group.launch_ns or 0) * n for group, n in zip(counted, weights, strict=True)) / sum(weights)
 
 
 def kernel_time(info: FunctionInfo | None, measured: Measurements) -> KernelTime | None:
@@ -91,6 +90,8 @@ def achieved_warps(time: KernelTime, measured: Measurements) -> float | None:
     if not (counts and counts.launches and sampling and sampling.exact and sampling.period_cycles):
         return None
     if issuing < _ENOUGH_ISSUES or not measured.has(EXECUTED) or not counts.shapes or not sampling.shapes:
+        return None
+    if time.main.is_uneven:
         return None
     # Issues grow with the threads, where other shapes were sampled than were counted.
     scale = _threads_in(sampling.shapes) / _threads_in(counts.shapes)
