@@ -1,4 +1,4 @@
-"""Photograph the real app for the README: `python scripts/screenshot.py`. It needs Chromium and DejaVu Sans Mono."""
+"""Photograph the real app for the manual. It needs chromium-headless-shell and DejaVu Sans Mono."""
 
 import asyncio
 import os
@@ -7,15 +7,19 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from ikp_wb.cli.demo import SAMPLE
 from ikp_wb.tui.app import WorkbenchApp
+from ikp_wb.tui.overview.screen import OverviewScreen
 from ikp_wb.tui.screens.function import FunctionScreen
-from ikp_wb.workbench.program import Options, open_program
+from ikp_wb.workbench.program import open_program
 
 ROOT = Path(__file__).resolve().parent.parent
-ZOO = ROOT / "tests/data/recordings/zoo"
-SIZE = 160, 50
-# The picture, the kernel asked for, and the keys pressed first.
-SHOTS = (("screenshot.png", None, ()), ("screenshot-graph.png", "four_way", ("5", "F", "escape", "g")))
+# The picture, the kernel asked for, the keys pressed first, and the terminal's size.
+SHOTS = (
+    ("screenshot-run.png", None, ("shift+tab",), (130, 32)),
+    ("screenshot.png", "spill_hot", (), (160, 50)),
+    ("screenshot-graph.png", "four_way", ("5", "F", "escape", "g"), (160, 50)),
+)
 
 
 def save_png(svg: str, path: Path) -> None:
@@ -23,11 +27,11 @@ def save_png(svg: str, path: Path) -> None:
     svg = re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL).replace("Fira Code", "DejaVu Sans Mono")
     svg = re.sub(r' clip-path="url\(#[\w-]+-line-\d+\)"', "", svg).replace("font-size: 20px", "font-size: 20.6px")
     width, height = (round(float(side)) for side in re.findall(r'viewBox="0 0 ([\d.]+) ([\d.]+)"', svg)[0])
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         page = Path(scratch, "page.html")
         page.write_text(f'<meta charset="utf-8"><body style="margin:0;width:{width}px">{svg}', encoding="utf-8")
         command = [
-            "chromium",
+            "chromium-headless-shell",
             "--headless",
             "--no-sandbox",
             "--hide-scrollbars",
@@ -38,24 +42,24 @@ def save_png(svg: str, path: Path) -> None:
         subprocess.run([*command, page.as_uri()], check=True, capture_output=True)
 
 
-async def photograph(kernel: str | None, keys: tuple[str, ...]) -> str:
-    program = open_program(ZOO / "zoo.cubin", Options(profiles=(ZOO / "zoo.ncu-rep",)))
+async def photograph(kernel: str | None, keys: tuple[str, ...], size: tuple[int, int]) -> str:
+    program = open_program(SAMPLE)
     app = WorkbenchApp(program, program.select(kernel))
-    async with app.run_test(size=SIZE) as pilot:
-        while not isinstance(app.screen, FunctionScreen):
+    async with app.run_test(size=size) as pilot:
+        while not isinstance(app.screen, FunctionScreen | OverviewScreen):
             await pilot.pause()
         await app.workers.wait_for_complete()
         await pilot.press(*keys)
         await pilot.pause()
-        command = "ikp-wb analyze zoo.cubin --profile zoo.ncu-rep"
+        command = "ikp-wb analyze demo.ikp"
         return app.export_screenshot(title=f"{command} -k {kernel}" if kernel else command)
 
 
 def main() -> None:
     os.environ.pop("NO_COLOR", None)
     os.environ.update(COLORTERM="truecolor", IKP_WB_THEME="dark")
-    for name, kernel, keys in SHOTS:
-        save_png(asyncio.run(photograph(kernel, keys)), ROOT / "docs" / name)
+    for name, kernel, keys, size in SHOTS:
+        save_png(asyncio.run(photograph(kernel, keys, size)), ROOT / "docs" / name)
 
 
 if __name__ == "__main__":

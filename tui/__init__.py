@@ -6,8 +6,11 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.program import Program
 
 
-def run(program: Program, entries: Sequence[Entry], ascii_only: bool = False) -> None:
-    """Browse `entries` until the user quits: the only one at once, or else from a picker."""
+def run(program: Program, entries: Sequence[Entry], ascii_only: bool = False, preface: str = "") -> None:
+    """Browse `entries` until the user quits: the only one at once, or else from a picker.
+
+    A run's overview opens with the `preface`.
+    """
     from ikp_wb.tui.app import WorkbenchApp
 
-    WorkbenchApp(program, entries, ascii_only).run_or_raise()
+    WorkbenchApp(program, entries, ascii_only, preface).run_or_raise()

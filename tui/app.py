@@ -22,9 +22,10 @@ from ikp_wb.workbench.queries.overview import opens_on_overview
 class WorkbenchApp(BaseApp):
     TITLE = "ikp-wb"
 
-    def __init__(self, program: Program, entries: Sequence[Entry], ascii_only: bool = False) -> None:
+    def __init__(self, program: Program, entries: Sequence[Entry], ascii_only: bool = False, preface: str = "") -> None:
         super().__init__(ascii_only)
         self._catalog = Catalog(program, entries)
+        self._preface = preface
         self._surveying = False
         self._floor = 1  # The screens that stay under every function: Textual's blank one, and a run's overview.
 
@@ -35,7 +36,7 @@ class WorkbenchApp(BaseApp):
         self._picker = PickerScreen(program, choices)
         self.install_screen(self._picker, "picker")
         if program.run:
-            self.install_screen(OverviewScreen(catalog), "overview")
+            self.install_screen(OverviewScreen(catalog, self._preface), "overview")
         if opens_on_overview(program, catalog.entries):
             self._floor += 1
             self.push_screen("overview")

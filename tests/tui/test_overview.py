@@ -24,6 +24,18 @@ def test_a_kernel_and_a_finding_are_each_one_key_away_and_b_comes_back():
     drive(program_at(ZOO), None, script, SMALL)
 
 
+def test_the_summary_and_the_warnings_can_be_read_whole_in_a_small_window():
+    program = program_at(DATA / "recordings/shapes/shapes.ikp")
+
+    async def script(user):
+        shown = "".join(character for character in await user.press("i") if character.isalnum())
+        assert program.warnings
+        for text in ("GPU time", *program.warnings):
+            assert "".join(filter(str.isalnum, text)) in shown
+
+    drive(program, None, script, SMALL)
+
+
 def test_one_kernel_opens_at_once_and_the_run_is_a_key_away():
     async def script(user):
         assert user.session.analysis.entry.name == "chase"

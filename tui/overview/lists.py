@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
-from ikp_wb.tui.look.ink import Ink, Line, bar, clip_middle, heat_ink
+from ikp_wb.tui.look.ink import Ink, Line, bar, clip_middle, heat_ink, width_of
 from ikp_wb.tui.widgets.columns import Column, Columns
 from ikp_wb.tui.widgets.row_view import RowView
 from ikp_wb.workbench.model.entry import Entry
@@ -15,6 +15,7 @@ from ikp_wb.workbench.queries.overview_cells import Cells, cells
 from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_duration, format_share
 
 Row = TypeVar("Row")
+_SHORTEST_NAME = 20
 
 
 class TimeRow(NamedTuple):
@@ -69,16 +70,21 @@ class FindingList(ChoiceList[Found[Entry]]):
         finding = found.finding
         worth = finding.severity if found.run_saving is None else saving_figure(finding.saving, found.run_saving)
         library = f" [{found.library}]" if found.library else ""
-        return [
+        line: Line = [
             (f"{worth:>6} ", Ink.DIM if library else Ink.GOOD),
             (finding.rule, Ink.TEXT if library else Ink.STRONG),
-            (f" at {finding.source}" if finding.source else "", Ink.TEXT),
-            (f" in {clip_middle(found.function.display_name, 60)}{library}", Ink.DIM),
+            (f" at {finding.source} in " if finding.source else " in ", Ink.TEXT),
         ]
+        room = max(self.columns - 1 - width_of(line) - len(library), _SHORTEST_NAME)
+        return [*line, (clip_middle(found.function.display_name, room), Ink.TEXT), (library, Ink.DIM)]
 
 
 class TimeList(ChoiceList[TimeRow]):
     _layout_for: tuple[int, Columns[TimeRow]] | None = None
+
+    def fill(self, items: Sequence[TimeRow], row: int | None) -> None:
+        self._layout_for = None
+        super().fill(items, row)
 
     def heading(self) -> list[Line]:
         return [self._columns().heading()]
@@ -92,7 +98,8 @@ class TimeList(ChoiceList[TimeRow]):
         return self._layout_for[1]
 
     def _all_columns(self) -> list[Column[TimeRow]]:
-        wide = self.columns >= 150
+        """Long names, as a framework's are, push the other columns out before they lose over half of the width."""
+        longest = max((len(row.cells.name) + len(row.cells.library or "") + 5 for row in self.items), default=0)
         return [
             Column("share", 5, partial(_cell, "share"), right=True),
             Column("", 6, _share_bar, spare=7),
@@ -102,8 +109,13 @@ class TimeList(ChoiceList[TimeRow]):
             Column("spread", 6, partial(_cell, "spread"), right=True, spare=6),
             Column("warps", 5, partial(_cell, "warps"), right=True, spare=4),
             Column("grid x block", 17, partial(_cell, "shape"), spare=5),
-            Column("kernel", 40 if wide else 26, self._describe, stretches=True),
-            Column("top finding", 36 if wide else 25, lambda row: [(row.cells.finding or "", Ink.WARN)], spare=1),
+            Column("kernel", max(min(longest, self.columns // 2), _SHORTEST_NAME), self._describe, stretches=True),
+            Column(
+                "top finding",
+                36 if self.columns >= 100 else 25,
+                lambda row: [(row.cells.finding or "", Ink.WARN)],
+                spare=1,
+            ),
         ]
 
     def _describe(self, row: TimeRow) -> Line:

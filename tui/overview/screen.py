@@ -22,7 +22,8 @@ from ikp_wb.workbench.queries.launchers import TITLES, Grouping, groupings
 from ikp_wb.workbench.queries.overview import Overview, opens_on_overview, overview, worth_analysing
 from ikp_wb.workbench.support.figures import plural
 
-_HINTS = "Enter open  Tab pane  v group  o find  ! warnings  ? help  q quit"
+_BORDERS = _BARS = 2  # Rows: one above, and one below.
+_HINTS = "Enter open  Tab pane  v group  o find  i summary  ? help  q quit"
 _HELP = {
     "The run": {
         "j k ↓ ↑": "Down and up",
@@ -30,7 +31,7 @@ _HELP = {
         "Tab": "Go to the next pane",
         "v": "Group the kernels by launch site, by NVTX range, or not at all",
         "o /": "Find a function by name",
-        "!": "Show the warnings",
+        "i !": "Read the whole summary, and the warnings",
     },
     "Columns": {
         "share": "Of the time of all kernels. In the findings, what a fix would save of that time",
@@ -56,15 +57,16 @@ class OverviewScreen(Screen[None]):
         Binding("b,backspace,escape", "back"),
         Binding("v", "regroup"),
         Binding("o,slash", "app.pick", priority=True),
-        Binding("exclamation_mark", "warnings"),
+        Binding("i,exclamation_mark", "summary"),
         Binding("question_mark", "help"),
         Binding("T", "app.switch_theme"),
         Binding("q", "app.quit"),
     ]
     AUTO_FOCUS = "TimeList"
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, preface: str = "") -> None:
         super().__init__()
+        self._preface = [entry(None, preface, Ink.GOOD)] if preface else []
         self._catalog, self._grouping = catalog, Grouping.KERNEL
         self._found: list[Found[Entry]] = []
         self._only = catalog.entries if opens_on_overview(catalog.program, catalog.entries) else None
@@ -72,7 +74,7 @@ class OverviewScreen(Screen[None]):
         self._overview = self._ask()
 
     def compose(self) -> ComposeResult:
-        self._summary, self._detail = TextView(list(entries(self._overview.facts))), TextView()
+        self._summary, self._detail = TextView([*self._preface, *entries(self._overview.facts)]), TextView()
         self._summary.can_focus = False
         self._findings = FindingList(self._explain_finding, self._open_finding)
         self._times = TimeList(self._explain_row, self._open_row)
@@ -105,9 +107,11 @@ class OverviewScreen(Screen[None]):
         self._times.focus()
         self._fill(row=0)
 
-    def action_warnings(self) -> None:
-        warnings = self._catalog.program.warnings
-        self._detail.explain([entry(None, text, Ink.WARN) for text in warnings] or [entry(None, "No warnings")])
+    def action_summary(self) -> None:
+        sections = {"The run": {fact.label or "": fact.body for fact in self._overview.facts}}
+        if warnings := self._catalog.program.warnings:
+            sections["Warnings"] = {f"{number}.": text for number, text in enumerate(warnings, start=1)}
+        self.app.push_screen(HelpScreen(sections, "Summary"))
 
     def action_help(self) -> None:
         self.app.push_screen(HelpScreen(_HELP))
@@ -138,9 +142,12 @@ class OverviewScreen(Screen[None]):
 
     def _share_out_rows(self) -> None:
         height = self.app.size.height
-        self._summary.styles.height = clamp(self._summary.row_count(), 1, height // 4)
-        self._findings.styles.height = clamp(len(self._findings.items), 1, max(height // 8, 2)) + 2
-        self._detail.styles.height = clamp(height // 4, 4, 14)
+        summary = clamp(self._summary.row_count(), 1, height // 6)
+        findings = clamp(len(self._findings.items), 1, max(height // 8, 2)) + _BORDERS
+        times = 1 + len(self._times.items) + _BORDERS
+        spare = height - _BARS - summary - findings - times
+        self._summary.styles.height, self._findings.styles.height = summary, findings
+        self._detail.styles.height = max(clamp(height // 4, 4, 14), spare)
 
     def _paint_head(self, width: int) -> tuple[Line, Line]:
         program = self._catalog.program

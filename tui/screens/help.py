@@ -59,11 +59,11 @@ class HelpScreen(Dialog[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,question_mark", "dismiss")]
 
-    def __init__(self, sections: Sections) -> None:
+    def __init__(self, sections: Sections, title: str = "Help") -> None:
         super().__init__()
-        self._sections = sections
+        self._sections, self._heading = sections, title
 
     def compose(self) -> ComposeResult:
         view = TextView(list(_entries(self._sections))[:-1], label_ink=Ink.STRONG)
-        view.border_title, view.border_subtitle = "Help", "j k scroll, Esc closes"
+        view.border_title, view.border_subtitle = self._heading, "j k scroll, Esc closes"
         yield view

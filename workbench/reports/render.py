@@ -82,7 +82,7 @@ def _text(program: Program, entries: Sequence[Entry], full: bool) -> Report:
     else:
         lines = text.report_lines(functions, detail)
     if len(shown) < len(entries):
-        note = f"These are the busiest {len(shown)} of {len(entries):,} functions; ikp-wb list names them all."
+        note = f"Only the busiest {len(shown)} of {len(entries):,} functions were analysed; ikp-wb list names them all."
         lines = chain(lines, [note])
     return Report(_as_text(lines), functions.warnings)
 

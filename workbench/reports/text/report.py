@@ -75,10 +75,11 @@ def report_lines(functions: Iterable[FunctionText], detail: Detail, run: Overvie
     for function in shown:
         yield ""
         yield from function.lines
-    if rest := ordered[len(shown) :]:
-        yield ""
-        yield from (function.lines[0] for function in rest)
-    yield from census_by_arch(function.census for function in ordered)
+    if run is None:  # A run's table has named its kernels, and they all ran on one architecture.
+        if rest := ordered[len(shown) :]:
+            yield ""
+            yield from (function.lines[0] for function in rest)
+        yield from census_by_arch(function.census for function in ordered)
     if detail is Detail.BRIEF:
         yield ""
         yield "-k NAME says more about one function, and --full says everything."

@@ -6,6 +6,7 @@ from ikp_wb.workbench.analysis.code.reconvergence import Branch, Verdict
 from ikp_wb.workbench.analysis.code.reconvergence.census import CENSUS, add_up
 from ikp_wb.workbench.analysis.code.reconvergence.wording import describe_lanes
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.queries.branches import branch_summary, ranked_branches, verdict_label
 from ikp_wb.workbench.reports.json import branches as records
 from ikp_wb.workbench.reports.table import Cell, Column, Kind, Table, format_table, row_of, table_of
@@ -13,6 +14,7 @@ from ikp_wb.workbench.reports.topics.topic import Detail, Topic
 from ikp_wb.workbench.support.text import printable
 
 _BRANCHES_SHOWN = 5
+_NOTABLE_LOSS = 0.01  # Of the function's issues.
 _PLACE_COLUMNS = (Column("file", Kind.TEXT), Column("line"))
 _LANE_COLUMNS = (
     Column("lanes_before", Kind.NUMBER),
@@ -63,15 +65,21 @@ def census_by_arch(censuses: Iterable[tuple[str, Mapping[str, int]]]) -> list[st
 def _text(analysis: FunctionAnalysis, detail: Detail) -> list[str]:
     splitting = [branch for branch in ranked_branches(analysis) if branch.splits]
     if detail is Detail.BRIEF:
-        lines = [branch_summary(analysis), *_measured_worst(analysis, splitting)] if splitting else []
+        lines = _brief(analysis, splitting[0]) if splitting else []
     else:
         lines = [branch_summary(analysis), *_report(analysis, splitting, detail is Detail.FULL)]
     return ["Reconvergence", *("  " + printable(line) for line in lines)] if lines else []
 
 
-def _measured_worst(analysis: FunctionAnalysis, splitting: Sequence[Branch]) -> Iterator[str]:
-    if (lanes := analysis.reconvergence.lanes(worst := splitting[0])) and lanes.lost_issues:
-        yield f"{analysis.reconvergence.wording.place(worst.offset)}, {worst.verdict}: {describe_lanes(lanes)}"
+def _brief(analysis: FunctionAnalysis, worst: Branch) -> list[str]:
+    """Say nothing where counts show that even the worst branch costs next to nothing."""
+    lanes = analysis.reconvergence.lanes(worst)
+    if lanes is None or lanes.lost_issues is None:
+        return [branch_summary(analysis)]
+    if lanes.lost_issues < _NOTABLE_LOSS * (analysis.measured.total(EXECUTED) or 0):
+        return []
+    place = analysis.reconvergence.wording.place(worst.offset)
+    return [branch_summary(analysis), f"{place}, {verdict_label(worst)}: {describe_lanes(lanes)}"]
 
 
 def _report(analysis: FunctionAnalysis, splitting: Sequence[Branch], full: bool) -> Iterator[str]:
