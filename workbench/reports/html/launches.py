@@ -29,6 +29,7 @@ class LaunchTimeline(NamedTuple):
     data: dict[str, object]
     earlier_events: int
     lanes_left_out: int
+    has_pauses: bool
 
 
 def launch_timeline(run: Overview, processes: Sequence[ProcessTracks], views: Mapping[Entry, str]) -> LaunchTimeline:
@@ -56,6 +57,7 @@ def launch_timeline(run: Overview, processes: Sequence[ProcessTracks], views: Ma
         data={"kinds": list(kinds), "lanes": lanes[:_MOST_LANES]},
         earlier_events=sum(process.left_out for process in processes),
         lanes_left_out=len(lanes[_MOST_LANES:]),
+        has_pauses="s-instrumented" in styles,
     )
 
 
