@@ -1,4 +1,4 @@
-"""A warm answer of the MCP server must take under 0.2 s. It is timed at the client, beside the same command."""
+"""A warm answer of the MCP server must take under 0.2 s. It is timed at the client."""
 
 import os
 import sys
@@ -9,22 +9,20 @@ from statistics import median
 import anyio
 from mcp import Client, StdioServerParameters
 
-from benchmarks.harness import IKP_WB, ROOT, Bench, Row
+from benchmarks.harness import ROOT, Bench, Row
 
 _TARGET = "tests/data/recordings/zoo/zoo.ncu-rep"
 _MOST_SECONDS = 0.2
 _QUESTIONS = {
-    "overview": ({}, ("analyze",)),
-    "diagnose": ({"kernel": "spill_hot"}, ("analyze", "-k", "spill_hot")),
-    "show": ({"kernel": "spill_hot", "at": "loop:0x540"}, ("show", "-k", "spill_hot", "--at", "loop:0x540")),
+    "overview": {},
+    "diagnose": {"kernel": "spill_hot"},
+    "show": {"kernel": "spill_hot", "at": "loop:0x540"},
 }
 
 
 def run(bench: Bench) -> Iterator[Row]:
     for tool, seconds in anyio.run(_warm_seconds, bench).items():
-        command = (*IKP_WB, *_QUESTIONS[tool][1], _TARGET)
-        theirs = median(bench.seconds(command, cached=True) for _ in range(bench.repeats))
-        yield Row(f"MCP {tool}, warm", seconds, "the command, cached", theirs, max_ratio=_MOST_SECONDS / theirs)
+        yield Row(f"MCP {tool}, warm", seconds, "the limit", _MOST_SECONDS, max_ratio=1)
 
 
 async def _warm_seconds(bench: Bench) -> dict[str, float]:
@@ -34,7 +32,7 @@ async def _warm_seconds(bench: Bench) -> dict[str, float]:
 
         async def seconds(tool: str) -> float:
             started = time.perf_counter()
-            result = await client.call_tool(tool, {"path": _TARGET, **_QUESTIONS[tool][0]})
+            result = await client.call_tool(tool, {"path": _TARGET, **_QUESTIONS[tool]})
             if result.is_error:
                 raise RuntimeError(f"{tool} failed: {result.content}")
             return time.perf_counter() - started

@@ -125,9 +125,11 @@ def replay(
     cache: Cache = "cold",
     compiler_flags: Iterable[str] = (),
     force: bool = False,
+    trace_memory: bool = False,
 ) -> Path:
     """Measure a capture as `ikp-wb replay` does, and return the recording's path, for `open`."""
     from ikp_wb.workbench.experiments import replay as replaying
+    from ikp_wb.workbench.experiments.tracing import TraceRequest
 
     request = replaying.ReplayRequest(
         Path(capture),
@@ -138,6 +140,7 @@ def replay(
         reshape=Reshape(_dimensions(grid), _dimensions(block), shared_bytes),
         tolerance=Tolerance.of(tolerance, dtype),
         compiler_flags=_flags(compiler_flags),
+        trace=TraceRequest() if trace_memory else None,
     )
     replayed = replaying.replay(request, lambda _note: None)
     _warn(replayed.warnings)

@@ -53,19 +53,28 @@ def cupti_recipe(compiler: Command, cupti: Cupti, flags: Sequence[str] = ()) -> 
 
 def nvbit_recipe(nvcc: Path, nvbit: Path, driver: Path, sms: Iterable[int]) -> Recipe:
     """Return the recipe of the NVBit tool, for GPUs of those compute capabilities."""
-    name = "libikp_wb_nvbit.so"
+    return _nvbit_tool("nvbit", "nvbit/probes.cu", nvcc, nvbit, driver, sms)
+
+
+def tracer_recipe(nvcc: Path, nvbit: Path, driver: Path, sms: Iterable[int]) -> Recipe:
+    """Return the recipe of the NVBit tool that traces addresses."""
+    return _nvbit_tool("trace", "trace/probe.cu", nvcc, nvbit, driver, sms)
+
+
+def _nvbit_tool(folder: str, probes: str, nvcc: Path, nvbit: Path, driver: Path, sms: Iterable[int]) -> Recipe:
+    name = f"libikp_wb_{folder}.so"
     base = (str(nvcc), *(f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in sorted(set(sms))))
     compile_one = (*base, *_COMMON, "-Xcompiler=-fPIC")
-    objects = ("common.o", "nvbit.o", "runtime.o", "probes.o")
+    objects = ("common.o", f"{folder}.o", "runtime.o", f"{Path(probes).stem}.o")
     libraries = (f"-L{nvbit}", "-lnvbit", f"-Xlinker={driver}", "-Xlinker=-Bsymbolic")
     return Recipe(
         name,
-        ("common", "nvbit"),
+        ("common", folder),
         compile=(
             (*compile_one, "-c", "common.cpp"),
-            (*compile_one, f"-I{nvbit}", "-c", "nvbit.cpp"),
+            (*compile_one, f"-I{nvbit}", "-c", f"{folder}.cpp"),
             (*compile_one, f"-I{nvbit}", "-Xptxas=-cloning=no", "-dc", str(SOURCES / "nvbit/runtime.cu")),
-            (*compile_one, "-Xptxas=-astoolspatch", "--keep-device-functions", "-c", str(SOURCES / "nvbit/probes.cu")),
+            (*compile_one, "-Xptxas=-astoolspatch", "--keep-device-functions", "-c", str(SOURCES / probes)),
         ),
         link=((*base, "-shared", "-o", name, *objects, *libraries),),
         depends_on=(nvcc, nvbit / "libnvbit.a"),

@@ -71,7 +71,7 @@ def add_running_tools(server: MCPServer, settings: Settings) -> None:
         context: Context,
         command: Command,
         kernel: Annotated[str, Field(description="The kernel's name, or a regular expression.")],
-        launch: Annotated[int | None, Field(ge=0, description="Which of its launches, as --launch counts.")] = None,
+        launch: Annotated[int | None, Field(ge=1, description="Its Nth launch. By default, a costly one.")] = None,
         output: str = "launch.ikpc",
         overwrite: Overwrite = False,
         cwd: Folder = ".",

@@ -8,8 +8,20 @@ import sys
 import anyio
 from mcp import Client, StdioServerParameters
 
+from ikp_wb.workbench.captures.archive import read_capture
 from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, output_of
-from tests.support import RECORDINGS, ROOT, nvcc
+from tests.support import RECORDINGS, ROOT, ikp_wb, nvcc
+
+SCALES = """
+template <int N> __global__ void scale(float* x) { x[threadIdx.x] *= N; }
+int main() {
+  float* x;
+  cudaMalloc(&x, 128);
+  scale<4><<<1, 32>>>(x);
+  scale<8><<<64, 32>>>(x);
+  return cudaDeviceSynchronize();
+}
+"""
 
 
 def test_a_client_goes_from_a_slow_program_to_a_verified_speed_up(tmp_path):
@@ -46,3 +58,11 @@ def test_two_stretches_of_one_process_hold_only_their_own_kernels(monkeypatch):
     assert ("MulFunctor,BFloat16" in product, launches) == (True, 20)
     ((softmax, launches),) = second.items()
     assert ("softmax" in softmax.lower(), launches) == (True, 30)
+
+
+def test_capture_takes_nsight_s_spelling_of_a_kernel(tmp_path):
+    (tmp_path / "app.cu").write_text(SCALES)
+    nvcc("-arch=native", "app.cu", "-o", "app", cwd=tmp_path)
+    done = ikp_wb("capture", "-k", "void scale<(int)4>(float *)", "--", "./app", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert read_capture(tmp_path / "launch.ikpc").manifest.kernel == "_Z5scaleILi4EEvPf"

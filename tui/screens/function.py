@@ -20,6 +20,7 @@ from ikp_wb.tui.navigation.walks import WALKS, walk_inline_chain
 from ikp_wb.tui.panes.branches import BranchesPane
 from ikp_wb.tui.panes.findings import FindingsPane
 from ikp_wb.tui.panes.listing import ListingPane
+from ikp_wb.tui.panes.memory import MemoryPane
 from ikp_wb.tui.panes.pane import RowPane
 from ikp_wb.tui.panes.ptx import PtxPane
 from ikp_wb.tui.panes.regions import RegionsPane
@@ -67,6 +68,8 @@ class FunctionScreen(Screen[None]):
             self.panes[View.TIMELINE] = TimelinePane(session)
         if session.ttgir:
             self.panes[View.TTGIR] = TtgirPane(session, session.ttgir)
+        if session.analysis.memory:
+            self.panes[View.MEMORY] = MemoryPane(session, session.analysis.memory)
         has = {View.SOURCE: session.analysis.by_line, View.PTX: session.analysis.code.ptx}
         self._detail = TextView()
         self._workspace = Workspace(self.panes, self._detail, [view for view, content in has.items() if not content])
@@ -158,6 +161,8 @@ class FunctionScreen(Screen[None]):
         if view not in self.panes:
             if view is View.TTGIR:
                 self.say("No TTGIR: open a Triton kernel in its cache, or record it with --embed-source")
+            elif view is View.MEMORY:
+                self.say("No address trace: capture a launch, and run `ikp-wb replay --trace-memory`")
             elif self.session.analysis.marker_code:
                 self.say("This is a timing build, and no launch of it was timed: run it under `ikp-wb record`")
             else:

@@ -21,7 +21,7 @@ _MOVING = {
     "PgDn PgUp": "A page; ^d and ^u, half a page",
     "g G": "The first row, and the last",
     "Enter": "Go to the evidence; follow a branch or a call; open a fold (or click twice)",
-    "1 to 9, 0": f"{', '.join(View)} (or click a tab)",
+    "1 to 9, 0, A": f"{', '.join(View)} (or click a tab)",
     "^p": "The command palette: every command, by name",
 }
 _MARKS = {

@@ -14,14 +14,14 @@ from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import View
 from ikp_wb.tui.widgets.canvas import Canvas
 
-TABLES = (View.FINDINGS, View.REGIONS, View.SPILLS, View.BRANCHES)
+TABLES = (View.FINDINGS, View.REGIONS, View.SPILLS, View.BRANCHES, View.MEMORY)
 # The views of a slot take turns in one place. Two slots are on the left, and the rest under the detail pane.
 _SLOTS = (TABLES, (View.GRAPH, View.SASS, View.TIMELINE), (View.SOURCE,), (View.TTGIR,), (View.PTX,))
 _SLOTS_WITHOUT_LINES = (TABLES, (View.GRAPH, View.TIMELINE), (View.SASS, View.SOURCE, View.TTGIR, View.PTX))
 _LEAST_FOR_PANES = 130, 32
 # By the number of panes under the detail pane: the share of the height that each has. The last has the rest.
 _RIGHT_SHARES = {0: (0,), 1: (0.33, 0), 2: (0.4, 0.35, 0), 3: (0.3, 0.26, 0.26, 0)}
-_SHORT_NAMES = {View.TIMELINE: "Time", View.TTGIR: "IR"}
+_SHORT_NAMES = {View.TIMELINE: "Time", View.TTGIR: "IR", View.MEMORY: " Mem"}
 
 
 class Workspace(Container):

@@ -19,7 +19,7 @@ from ikp_wb.workbench.queries.triton import ttgir_of
 
 
 class View(StrEnum):
-    """In the order of their keys on the keyboard: 1 to 9, then 0."""
+    """In the order of their keys on the keyboard: 1 to 9, 0, and then A for addresses."""
 
     FINDINGS = "Findings"
     REGIONS = "Regions"
@@ -31,10 +31,11 @@ class View(StrEnum):
     PTX = "PTX"
     TIMELINE = "Timeline"
     TTGIR = "TTGIR"
+    MEMORY = "Memory"
 
     @property
     def key(self) -> str:
-        return str((list(View).index(self) + 1) % 10)
+        return "A" if self is View.MEMORY else str((list(View).index(self) + 1) % 10)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.flow.loops import Loop
@@ -43,6 +43,9 @@ from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.targets.sources import SourceFinder, Sources
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.analysis.measured.memory import TracedMemory
 
 NO_LINE_INFO = (
     "no line info, so no source, PTX or marker regions. Build with nvcc -lineinfo (the code stays the same); "
@@ -232,6 +235,20 @@ class Analyses:
     @property
     def limiter(self) -> Limiter | None:
         return self._limits.limiter if self._limits else None
+
+    @cached_property
+    def memory(self) -> "TracedMemory | None":
+        """None without an address trace."""
+        if self.measured.traced is None:
+            return None
+        from ikp_wb.workbench.analysis.measured.memory import traced_memory
+
+        return traced_memory(self.code, self.measured.traced, self.named_groups)
+
+    @property
+    def named_groups(self) -> list[Collection[Offset]]:
+        """The instructions of each source line, loop and region."""
+        return [*self.by_line.values(), *(region.offsets for region in self.regions)]
 
     @cached_property
     def _whole(self) -> Totals:

@@ -15,12 +15,14 @@ from ikp_wb.workbench.experiments.builds import Reshape, given_plan
 from ikp_wb.workbench.experiments.checks import Cache, Check, Fidelity, Reproduction, Tolerance
 from ikp_wb.workbench.experiments.grafting import alone, replayed_function
 from ikp_wb.workbench.experiments.replaying import Subject, replay_all
+from ikp_wb.workbench.experiments.tracing import TraceRequest, with_trace
 from ikp_wb.workbench.experiments.worker.protocol import Code
 from ikp_wb.workbench.model.counters import Counters, counters_from
 from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.record.gpu import driver_release, find_driver
 from ikp_wb.workbench.record.ranks import output_for
+from ikp_wb.workbench.record.tracing import tracer_variables
 from ikp_wb.workbench.recording.archive import write_archive
 from ikp_wb.workbench.recording.losses import losses
 from ikp_wb.workbench.recording.model import Run
@@ -40,6 +42,7 @@ class ReplayRequest:
     reshape: Reshape = field(default_factory=Reshape)
     tolerance: Tolerance | None = None
     compiler_flags: Sequence[str] = ()
+    trace: TraceRequest | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +77,7 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
         raise UsageError(f"-o {request.output} would overwrite the capture")
     path = output_for(request.output, force=request.force).path
     subject = Subject(capture, _other_code(capture, request), request.tolerance)
+    tracer = tracer_variables(say) if request.trace else {}  # A missing NVBit is better heard of before the work.
     driver = find_driver()
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
         replays = replay_all([subject], driver, Path(folder), request.cache, say)
@@ -86,6 +90,9 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
         run = Run(__version__, capture.manifest.origin.command, "cupti", 1, None, driver_release(), exit_status=0)
         recording = replace(alone(function, replays.recording), run=run)
         warnings = list(losses(recording, [function]))
+        if request.trace:
+            say("tracing its addresses")
+            recording = with_trace(recording, subject, request.trace, tracer, Path(folder))
         if request.embed_source:
             from ikp_wb.workbench.record.embed import read_sources
 

@@ -11,6 +11,7 @@ from ikp_wb.workbench.captures.files import is_capture
 from ikp_wb.workbench.errors import ProfileError
 from ikp_wb.workbench.importers.documents import read_bytes, read_text
 from ikp_wb.workbench.importers.ikp import cupti as ikp_cupti
+from ikp_wb.workbench.importers.ikp.mem_trace import is_mem_trace
 from ikp_wb.workbench.importers.ikp.trace import is_trace
 from ikp_wb.workbench.importers.ncu import source_csv as ncu_csv
 from ikp_wb.workbench.recording import is_recording
@@ -82,7 +83,7 @@ def _json_format(path: Path, head: str) -> Format | None:
     if head.lstrip().startswith("{"):
         if tool := _CUPTI_TOOL.search(head):
             return Format.IKP_CUPTI if tool[1] in ikp_cupti.TOOLS else None
-        if _NVBIT_KEYS.search(head) or _FLAT_MAP.match(head):
+        if _NVBIT_KEYS.search(head) or _FLAT_MAP.match(head) or is_mem_trace(path):
             return Format.IKP_NVBIT
         if _CUPTI_KEYS.search(head) and _CUPTI_TOOL.search(read_text(path)):
             return Format.IKP_CUPTI

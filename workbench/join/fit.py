@@ -8,6 +8,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
 from ikp_wb.workbench.model import metrics
+from ikp_wb.workbench.model.accesses import Site, Trace
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.profile import ProfiledFunction
@@ -36,7 +37,8 @@ def misfit(profiled: ProfiledFunction, code: Function) -> str | None:
 def has_only_launches(profiled: ProfiledFunction) -> bool:
     """Whether it has nothing by instruction, as from Nsight Systems, so that no code needs to be disassembled."""
     measured = profiled.measurements
-    return not (measured.values or measured.region_hits or profiled.sass or profiled.counted_blocks or profiled.callees)
+    has_figures = measured.values or measured.region_hits or measured.traced
+    return not (has_figures or profiled.sass or profiled.counted_blocks or profiled.callees)
 
 
 def launch_misfits(profiled: ProfiledFunction, entries: Sequence[Entry]) -> dict[Entry, str | None]:
@@ -89,6 +91,8 @@ def _misfits(profiled: ProfiledFunction, code: Function) -> Iterator[str]:
         for offset in sorted(column.keys() & code.index_of.keys()):
             if not _can_have(code.at(offset), metric):
                 yield f"it has {metric.key} at {offset:#x}, where the target has `{code.at(offset).text}`"
+    if isinstance(measured.traced, Trace):
+        yield from _misplaced_sites(measured.traced, code)
     if profiled.counted_blocks is not None:
         yield from _misplaced_blocks(profiled.counted_blocks, code)
     elif measured.has(metrics.EXECUTED) and not profiled.may_be_cut_off:
@@ -96,6 +100,18 @@ def _misfits(profiled: ProfiledFunction, code: Function) -> Iterator[str]:
     elif flaw := broken_flow(measured.values.get(metrics.EXECUTED, {}), code, may_fall=True):
         yield flaw
     yield from _stray_stalls(measured, code)
+
+
+def _misplaced_sites(trace: Trace, code: Function) -> Iterator[str]:
+    for site in trace.sites:
+        if site.offset is not None and not (site.offset in code.index_of and _reaches(code.at(site.offset), site)):
+            yield f"it traced a {site.memory} access at {site.offset:#x}, where the target has none"
+
+
+def _reaches(instruction: Instruction, site: Site) -> bool:
+    opcode = describe(instruction.opcode)
+    is_copy = Trait.ASYNC in opcode.traits and opcode.space is not None  # It is both global and shared.
+    return is_copy or opcode.space in (site.memory, Space.GENERIC)
 
 
 def _can_have(instruction: Instruction, metric: metrics.Metric) -> bool:

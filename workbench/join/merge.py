@@ -40,6 +40,7 @@ def merge_runs(runs: Mapping[str, Measurements]) -> Merged:
         groups=next((run.groups for run in (samples, *by_trust) if run.groups), ()),
         gpu=next((run.gpu for run in (samples, *by_trust) if run.gpu), None),
         counters=next((run.counters for run in by_trust if run.counters), None),
+        traced=next((run.traced for run in by_trust if run.traced), None),
         by_shape=next((run.by_shape for run in by_trust if run.by_shape), {}),
     )
     return Merged(measurements, frozenset(counted[:1] + sampled[:1]), frozenset(counted) - frozenset(agreeing))

@@ -202,7 +202,7 @@ class Overlay:
 
 def _has_figures(function: ProfiledFunction) -> bool:
     measured = function.measurements
-    return bool(measured.values or measured.region_hits or measured.shapes or measured.counters)
+    return bool(measured.values or measured.region_hits or measured.shapes or measured.counters or measured.traced)
 
 
 def _difference_in(matches: Sequence[Match]) -> str | None:

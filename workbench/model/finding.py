@@ -51,6 +51,8 @@ class RemedyKind(StrEnum):
     FEWER_BARRIERS = "fewer-barriers"
     COALESCE = "coalesce"
     PAD = "pad"
+    SWIZZLE = "swizzle"  # `value` is the bytes of a column.
+    STAGE_IN_SHARED = "stage-in-shared"  # `value` is the bytes that a block reads.
     VECTORIZE = "vectorize"  # `value` is the bytes of one access.
     REUSE_IN_REGISTERS = "reuse-in-registers"
     RESTRICT = "restrict"

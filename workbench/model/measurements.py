@@ -12,7 +12,9 @@ from ikp_wb.workbench.model.metrics import Kind, Metric
 from ikp_wb.workbench.model.timeline.model import Timeline
 
 if TYPE_CHECKING:
+    from ikp_wb.workbench.model.accesses import Trace
     from ikp_wb.workbench.model.counters import Counters
+    from ikp_wb.workbench.model.locality import Locality
 
 __all__ = ["NOT_MEASURED", "LaunchShape", "Measurements", "Provenance"]
 
@@ -49,6 +51,7 @@ class Measurements:
     counters: "Counters | None" = None  # The hardware's own, of one launch of the shape that the counts describe.
     # Where launches of several shapes were measured apart: each shape's own figures, by its `key`.
     by_shape: Mapping[LaunchShape, "Measurements"] = field(default_factory=dict)
+    traced: "Locality | Trace | None" = None  # An address trace's figures, or another tool's trace itself.
     run_share: float | None = None  # The function's part of the whole run's GPU time, where that is known.
 
     @property

@@ -93,6 +93,7 @@ def _add(launches: Sequence[Measurements]) -> Measurements:
         timelines=tuple(timeline for launch in launches for timeline in launch.timelines),
         durations_ns=tuple(duration for launch in launches for duration in launch.durations_ns),
         gpu=launches[0].gpu,
+        traced=next((launch.traced for launch in launches if launch.traced), None),
         counters=next((launch.counters for launch in reversed(launches) if launch.counters), None),  # The warmest.
     )
 

@@ -15,6 +15,7 @@ from ikp_wb.workbench.queries.fact import Fact
 from ikp_wb.workbench.queries.group import group_facts
 from ikp_wb.workbench.queries.hot import heaviest
 from ikp_wb.workbench.queries.instruction import instruction_facts, operand_facts
+from ikp_wb.workbench.queries.memory import most_wasteful, stream_facts, use_facts
 from ikp_wb.workbench.queries.places import Place, loop_place, region_place
 from ikp_wb.workbench.queries.trip import Trip, trip_of
 from ikp_wb.workbench.queries.triton import telling_line, ttgir_of
@@ -172,11 +173,15 @@ def _inside(analysis: FunctionAnalysis, place: Place) -> list[Place]:
     return [loop_place(analysis, outermost[region]) for region in dict.fromkeys([*first, *outermost])]
 
 
-def _facts(analysis: FunctionAnalysis, offsets: Sequence[Offset]) -> Iterable[Fact]:
+def _facts(analysis: FunctionAnalysis, offsets: Sequence[Offset]) -> Iterator[Fact]:
     if len(offsets) == 1:
-        return [*instruction_facts(analysis, offsets[0]), *operand_facts(analysis, offsets[0])]
-    # The trip has the mix, in counts.
-    return [fact for fact in group_facts(analysis, offsets) if fact.label != "mix"]
+        yield from (*instruction_facts(analysis, offsets[0]), *operand_facts(analysis, offsets[0]))
+    else:
+        # The trip has the mix, in counts.
+        yield from (fact for fact in group_facts(analysis, offsets) if fact.label != "mix")
+    if analysis.memory and (use := analysis.memory.at(offsets)):
+        yield from stream_facts(analysis.memory, most_wasteful(use))
+        yield from (fact for fact in use_facts(use) if fact.label in ("footprint", "a block", "sharing"))
 
 
 def _waits(analysis: FunctionAnalysis, offsets: Iterable[Offset]) -> Iterator[Awaited]:

@@ -71,10 +71,14 @@ def _cupti(driver: Driver) -> tuple[Recipe, dict[str, str]]:
 
 
 def _nvbit(driver: Driver) -> tuple[Recipe, dict[str, str]]:
-    recipe = nvbit_recipe(find_toolkit_program("nvcc"), find_nvbit(), driver.library, driver.sms)
+    return nvbit_recipe(find_toolkit_program("nvcc"), find_nvbit(), driver.library, driver.sms), nvbit_variables()
+
+
+def nvbit_variables() -> dict[str, str]:
+    """Return what a process needs to run any NVBit tool."""
     # NVBit runs these two by name. They go last on PATH, where they hide nothing of the user's.
     programs = (find_toolkit_program("cuobjdump"), Path(shutil.which("nvdisasm") or Nvdisasm().paths[0]))
     missing = dict.fromkeys(str(program.parent) for program in programs if not shutil.which(program.name))
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), *missing])
     # Without the last two, it writes to the program's stdout.
-    return recipe, {"PATH": path, "NOBANNER": "1", "ACK_CTX_INIT_LIMITATION": "1"}
+    return {"PATH": path, "NOBANNER": "1", "ACK_CTX_INIT_LIMITATION": "1"}

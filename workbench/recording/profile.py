@@ -7,6 +7,7 @@ from pathlib import Path
 from ikp_wb.workbench.errors import ProfileError, UsageError
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
 from ikp_wb.workbench.recording.files import open_recording
+from ikp_wb.workbench.recording.locality import localities_from
 from ikp_wb.workbench.recording.losses import losses
 from ikp_wb.workbench.recording.measured import MeasurementsOf
 from ikp_wb.workbench.recording.model import Process
@@ -14,7 +15,7 @@ from ikp_wb.workbench.recording.run import numbered, run_of
 from ikp_wb.workbench.recording.sums import add_functions
 from ikp_wb.workbench.recording.timelines import timelines_from
 
-_PAYLOADS_READ = frozenset({"timing", "pm"})  # The bytes of any other kind of attachment stay in the file.
+_PAYLOADS_READ = frozenset({"timing", "pm", "locality"})  # The bytes of any other kind of attachment stay in the file.
 
 
 def read_recording(path: Path, rank: int | None = None) -> Profile:
@@ -30,9 +31,14 @@ def read_recording(path: Path, rank: int | None = None) -> Profile:
     if (count := sum(bool(process.functions) for process in recording.processes)) > 1:
         warnings.append(f"the figures are sums over {count} processes" + "; --rank shows one" * (rank is None))
     timelines = timelines_from([each for p in recording.processes for each in p.attachments], recording.cubins)
+    traced = localities_from(each for process in recording.processes for each in process.attachments)
     measured = MeasurementsOf(recording)
     profiled = tuple(
-        ProfiledFunction(f.name, replace(measured(f), timelines=timelines.get((f.cubin, f.name), ())), f.cubin)
+        ProfiledFunction(
+            f.name,
+            replace(measured(f), timelines=timelines.get((f.cubin, f.name), ()), traced=traced.get((f.cubin, f.name))),
+            f.cubin,
+        )
         for f in known
     )
     used = {function.cubin for function in known}

@@ -48,3 +48,13 @@ def _scaled(value: float | None, units: Sequence[str]) -> str:
         value, step = value / 1000, step + 1
     decimals = 0 if step == 0 or value >= 99.95 else 1 if value >= 9.995 else 2
     return f"{value:.{decimals}f} {units[step]}"
+
+
+def format_size(size: float | None) -> str:
+    """Return bytes of memory in powers of two: 512 B, 48 KiB, 1.5 MiB."""
+    if size is None:
+        return NOT_MEASURED
+    step = min(max(int(size), 1).bit_length() - 1, 40) // 10
+    amount = size / 1024**step
+    digits = f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
+    return f"{digits} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[step]}"

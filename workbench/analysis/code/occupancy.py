@@ -16,6 +16,7 @@ REGISTER_STEP = 8  # A warp's registers are allocated 256 at a time.
 _WARP = 32
 _REGISTER_FILE = 64 * 1024
 _PARTITIONS = 4  # Each has its own quarter of the register file, and a warp lives in one.
+_CARVE_OUTS_KIB = (0, 8, 16, 32, 64, 100, 132, 164, 196, 228)
 _MOST_WARPS_IN_A_BLOCK = 32
 _RESERVED_SHARED_BYTES = 1024  # By the driver, for each block, from sm_80 on.
 
@@ -168,3 +169,14 @@ def _launch(info: FunctionInfo, metadata: Metadata, shapes: Sequence[LaunchShape
 
 def _round_up(value: int, unit: int) -> int:
     return -(-value // unit) * unit
+
+
+def l1_bytes(sm: int, occupancy: Occupancy | None, shared_bytes: int) -> int | None:
+    """Estimate what is left of an SM's L1, once the blocks that fit have their shared memory out of it."""
+    if sm < 70 or sm not in MULTIPROCESSORS:
+        return None
+    whole_kib = MULTIPROCESSORS[sm].shared_kib + (28 if sm >= 80 else 32)
+    blocks = (occupancy and occupancy.blocks) or 1
+    needed_kib = blocks * (shared_bytes + _RESERVED_SHARED_BYTES * (sm >= 80)) / 1024
+    carved_kib = min((size for size in _CARVE_OUTS_KIB if size >= needed_kib), default=_CARVE_OUTS_KIB[-1])
+    return (whole_kib - min(carved_kib, MULTIPROCESSORS[sm].shared_kib)) << 10

@@ -9,6 +9,7 @@ BARRIER_UNDER_DIVERGENCE = "barrier-under-divergence"
 BARRIER_WAIT = "barrier-wait"
 UNCOALESCED = "uncoalesced-access"
 BANK_CONFLICT = "bank-conflict"
+REPEATED_READ = "repeated-global-read"
 NARROW_ACCESS = "narrow-access"
 MEMORY_ACCUMULATOR = "memory-accumulator"
 SHARED_MEMORY_BOUND = "shared-memory-bound"
@@ -61,6 +62,7 @@ _RULE_SETS = {
         PRECISE_MATH: "Precise library functions are most of the work.",
         MEMORY_ACCUMULATOR: "A running result is stored to one address over and over.",
         SHARED_MEMORY_BOUND: "There is too little arithmetic for each shared load.",
+        REPEATED_READ: "A block reads the same global memory again and again.",
         NARROW_ACCESS: "Global accesses could be wider.",
         CONTENDED_ATOMIC: "Many lanes do atomics on few addresses.",
         CAS_LOOP: "A compare-and-swap loop does what one atomic would.",
@@ -80,7 +82,9 @@ MATTER_AT_ANY_SPEED = frozenset({BARRIER_UNDER_DIVERGENCE, DEBUG_BUILD})
 _DEARER_ARITHMETIC = (FP64_IN_LOOP, STRAY_FP64, PRECISE_MATH)
 # The causes that each finding gives way to, where one of them explains its instructions.
 GIVES_WAY_TO = {
+    REPEATED_READ: (UNCOALESCED,),
     EXPOSED_LATENCY: (
+        REPEATED_READ,
         UNCOALESCED,
         MEMORY_ACCUMULATOR,
         SERIAL_LOADS,

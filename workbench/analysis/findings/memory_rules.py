@@ -1,6 +1,6 @@
 """Accesses that take more passes than they need."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -22,10 +22,13 @@ from ikp_wb.workbench.analysis.findings.draft import (
     share_of,
     where,
 )
+from ikp_wb.workbench.analysis.findings.traced_remedies import coalescing_remedy, layout_remedies, traced_stream
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.limits.rates import SECTOR_BYTES
+from ikp_wb.workbench.analysis.measured.memory_wording import describe_pattern
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.model.locality import Memory, Stream
 
 _WASTEFUL_RATIO = 1.9  # A misaligned but contiguous access takes 1.25 times its sectors, and is not worth a finding.
 _PART_OF_TRAFFIC = 0.05
@@ -52,8 +55,9 @@ class Passes:
     issues: int
     taken: int
     ideal: int
-    lane_stride: int | None  # In bytes, where the code shows it.
+    lane_stride: int | None  # In bytes, where a trace or the code shows it.
     has_line: bool = True  # Without line info, like accesses of one loop stand for a line.
+    traced: str | None = None  # How a trace saw the lanes lie.
 
     @property
     def factor(self) -> str:
@@ -63,6 +67,7 @@ class Passes:
         alike = "on the line" if self.has_line else "like it"
         others = f" and {self.accesses - 1} more {alike}" if self.accesses > 1 else ""
         apart = f"; lanes are {self.lane_stride:,} bytes apart" if self.lane_stride else ""
+        apart = f"; in the trace: {self.traced}" if self.traced else apart
         return (
             f"{self.mnemonic}{others}: {self.taken / self.issues:.3g} {unit} an issue "
             f"where {self.ideal / self.issues:.3g} would do, over {self.issues:,} issues{apart}"
@@ -113,20 +118,24 @@ class _Waste:
     per_issue: float  # Its excess, over all the function's issues.
     stride: int | None
     is_gather: bool
+    stream: Stream | None  # The worst one's, if it was traced.
+    queued: list[Offset]  # Every access that the metric counts.
 
 
 def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
     wastes = list(_wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL))
     for waste in wastes:
         remedy = Remedy(RemedyKind.COALESCE, text=_SORT_THE_INDICES if waste.is_gather else _SWAP_THE_INDICES)
-        yield _finding(analysis, UNCOALESCED, waste, wastes, _facts(ExcessSectors, analysis, waste), remedy)
+        exact = coalescing_remedy(analysis, waste.stream) if waste.stream else None
+        yield _finding(analysis, UNCOALESCED, waste, wastes, _facts(ExcessSectors, analysis, waste), [exact or remedy])
 
 
 def bank_conflicts(analysis: Analyses) -> Iterator[Draft]:
     wastes = list(_wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL))
     for waste in wastes:
         facts = _facts(ExcessWavefronts, analysis, waste)
-        yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, _padding(analysis, waste, facts))
+        remedies = layout_remedies(analysis, waste.stream) if waste.stream else [_padding(analysis, waste, facts)]
+        yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, remedies)
 
 
 def far_lanes(analysis: Analyses) -> Iterator[Draft]:
@@ -167,25 +176,34 @@ def _padding(analysis: Analyses, waste: _Waste, facts: Passes) -> Remedy:
 
 
 def _wastes(analysis: Analyses, taken: metrics.Metric, ideal: metrics.Metric) -> Iterator[_Waste]:
-    measured = analysis.measured
-    if not all(map(measured.has, (taken, ideal, metrics.EXECUTED))):
+    measured, traced = analysis.measured, analysis.memory
+    memory: Memory = "global" if taken is metrics.GLOBAL_SECTORS else "shared"
+    passes: Mapping[Offset, int]
+    least: Mapping[Offset, int]
+    if all(map(measured.has, (taken, ideal, metrics.EXECUTED))):
+        passes, least = measured.values[taken], measured.values[ideal]
+    elif traced and not traced.locality.caveat and measured.counts and measured.counts.launches == 1:
+        passes, least = traced.transfers(memory)
+    else:
         return
-    passes, least = measured.values[taken], measured.values[ideal]
     excess = {
         offset: count - least[offset]
         for offset, count in passes.items()
         if least.get(offset) and count >= _WASTEFUL_RATIO * least[offset]
     }
-    whole = analysis.totals().values
+    all_passes, all_issues = sum(passes.values()), measured.total(metrics.EXECUTED) or 1
     for offsets in by_place(analysis, excess):
-        here = analysis.totals(offsets).values
-        wasted = here[taken] - here[ideal]
-        part, per_issue = wasted / whole[taken], wasted / max(1, whole[metrics.EXECUTED])
-        if part >= _PART_OF_TRAFFIC and per_issue >= _NOTICEABLE_PASSES_PER_ISSUE and here[metrics.EXECUTED]:
+        issues = measured.total(metrics.EXECUTED, offsets)
+        here, needed = (sum(column[offset] for offset in offsets) for column in (passes, least))
+        part, per_issue = (here - needed) / all_passes, (here - needed) / all_issues
+        if part >= _PART_OF_TRAFFIC and per_issue >= _NOTICEABLE_PASSES_PER_ISSUE and issues:
             worst = max(offsets, key=excess.__getitem__)
             stride, is_gather = analysis.addresses.layout(worst).stride, is_indexed_by_data(analysis, worst)
-            counts = here[metrics.EXECUTED], here[taken], here[ideal]
-            yield _Waste(offsets, worst, taken, *counts, part, per_issue, stride, is_gather)
+            stream = traced_stream(analysis, worst, memory)
+            if stream and stream.pattern.stride:
+                stride, is_gather = stream.pattern.stride, False
+            counts = issues, here, needed, part, per_issue
+            yield _Waste(offsets, worst, taken, *counts, stride, is_gather, stream, list(passes))
 
 
 _Facts = TypeVar("_Facts", bound=Passes)
@@ -197,9 +215,9 @@ def _facts(kind: type[_Facts], analysis: Analyses, waste: _Waste) -> _Facts:
     # Contiguous lanes can waste passes too, where a warp spans several rows of its block.
     apart = stride if stride > (work.bytes or 0) and worst.opcode != "LDGSTS" else None
     has_line = analysis.user_line(worst.offset) is not None
-    return kind(
-        _verb(worst), worst.mnemonic, len(waste.offsets), waste.issues, waste.taken, waste.ideal, apart, has_line
-    )
+    traced = describe_pattern(waste.stream) if waste.stream else None
+    counts = len(waste.offsets), waste.issues, waste.taken, waste.ideal
+    return kind(_verb(worst), worst.mnemonic, *counts, apart, has_line, traced)
 
 
 def _verb(access: Instruction) -> str:
@@ -227,7 +245,7 @@ def _layout(waste: _Waste) -> object:
 
 
 def _finding(
-    analysis: Analyses, rule: str, waste: _Waste, wastes: Sequence[_Waste], facts: Evidence, remedy: Remedy
+    analysis: Analyses, rule: str, waste: _Waste, wastes: Sequence[_Waste], facts: Evidence, remedies: list[Remedy]
 ) -> Draft:
     share, unit = share_of(analysis, waste.offsets) or 0.0, waste.metric.unit
     costs = [Cost(waste.taken - waste.ideal, f"excess {unit}", "measured"), Cost(waste.part, unit, "measured", "all")]
@@ -237,12 +255,14 @@ def _finding(
     # Lines that step alike index one layout, and one change mends them all.
     alike = [other for other in wastes if _layout(other) == _layout(waste)]
     mended = alike if waste is max(alike, key=lambda other: other.part) and not waste.is_gather else [waste]
-    remedies = [remedy]
     if others := [where(analysis, other.worst) for other in mended if other is not waste]:
-        remedies = [replace(remedy, text=f"{remedy.text} Do the same at {', '.join(others)}.")]
+        remedies = [
+            *remedies[:-1],
+            replace(remedies[-1], text=f"{remedies[-1].text} Do the same at {', '.join(others)}."),
+        ]
     removed, part = _REGROUPED if waste.is_gather else 1, sum(other.part for other in mended)
     # Every access of the kind queues behind the wasted passes.
-    queued = list(analysis.measured.values[waste.metric])
+    queued = waste.queued
     offsets = [offset for other in mended for offset in other.offsets]
     fix = Fix(waste=parts(offsets, removed), waits=parts(queued, removed * part), is_rough=waste.is_gather)
     explains = [] if chases_pointers(analysis, waste.worst) else queued if part >= 0.5 else waste.offsets

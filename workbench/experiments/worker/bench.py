@@ -8,7 +8,7 @@ from ikp_wb.workbench.captures.model import Capture, CaptureError
 from ikp_wb.workbench.experiments.checks import Cache, Check, Fidelity, Reproduction, Tolerance
 from ikp_wb.workbench.experiments.layout import Buffer, Layout
 from ikp_wb.workbench.experiments.outputs import Learner, Leeway, judge
-from ikp_wb.workbench.experiments.worker.addresses import Move, with_pointers_moved
+from ikp_wb.workbench.experiments.worker.addresses import Move, moved_address, with_pointers_moved
 from ikp_wb.workbench.experiments.worker.counters import read_counters
 from ikp_wb.workbench.experiments.worker.driver import Device, Kernel, Module, call, configure, copy, synchronize
 from ikp_wb.workbench.experiments.worker.memory import Memory
@@ -66,6 +66,16 @@ class Bench:
         parameters = with_pointers_moved(code.launch.parameters, 0, [*moves, *self._moves]).tobytes()
         kernel = Kernel(function, replace(code.launch, parameters=parameters))
         self._builds[number] = _Build(module, kernel, variables, moves)
+
+    def buffer_addresses(self, number: int) -> list[int | None]:
+        """Return where a build finds each of the layout's buffers; None for a variable that it does not have."""
+        variables = {each.offset: each.own for each in self._builds[number].variables}
+        addresses = []
+        for buffer in self._layout.buffers:
+            area = self._layout.areas[buffer.area]
+            in_place = moved_address(area.address, self._moves) + buffer.start
+            addresses.append(variables.get(buffer.start) if area.kind == "variables" else in_place)
+        return addresses
 
     def remove(self, number: int) -> None:
         self._builds.pop(number).module.unload()

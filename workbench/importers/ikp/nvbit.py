@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ikp_wb.disasm.names.spelling import symbols_named
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.importers.documents import (
     Address,
@@ -20,7 +21,9 @@ from ikp_wb.workbench.importers.documents import (
     read_bytes,
     read_text,
 )
+from ikp_wb.workbench.importers.ikp.mem_trace import is_mem_trace, read_mem_trace
 from ikp_wb.workbench.join.block_counts import RAISE_THE_CAP
+from ikp_wb.workbench.model.accesses import Trace
 from ikp_wb.workbench.model.measurements import Measurements, Provenance
 from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED, NOT_TAKEN, TAKEN
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
@@ -28,12 +31,13 @@ from ikp_wb.workbench.model.tally import Tally, with_caveat
 
 _DEFAULT_EVENT_CAP = 1 << 20
 _DEFAULT_WARP_CAP = 1 << 18
-_EVERY = 0xFFFFFFFF
+_EVERY = str(0xFFFFFFFF)
 _FILTERS = {"sample_cta": "one block", "sample_warp": "one warp of each block", "target_region": "one region"}
 
 # The rest of the name is the launch's tag: the kernel, then the launch's number.
 LAUNCH_FILE = re.compile(
-    r"(?:(?:pc2region|hotspots|region_stats)_(?P<json>.+)\.json|sass_all_(?P<sass>.+)\.sass|summary_(?P<txt>.+)\.txt)"
+    r"(?:(?:pc2region|hotspots|region_stats)_(?P<json>.+)\.json|sass_all_(?P<sass>.+)\.sass|summary_(?P<txt>.+)\.txt"
+    r"|mem_trace_(?P<jsonl>.+)\.jsonl)"
 )
 _SASS_LINE = re.compile(r"\s*(?:/\*0x(?P<offset>[0-9a-f]+)\*/(?P<text>[^;]*)|// function_name(_mangled)?=(?P<name>.*))")
 _PROVENANCE = Provenance("IKP NVBit", launches=1)
@@ -116,9 +120,13 @@ def read_ikp_nvbit(paths: Iterable[Path]) -> Profile:
             data = read_bytes(cubin)
             digest = hashlib.sha256(data).hexdigest()
             cubins[digest] = data
-        launch = _read_launch(path, tag)
+        trace = next(filter(is_mem_trace, (path, folder / f"mem_trace_{tag}.jsonl")), None)
+        launch = _Launch() if trace == path and not _tag_of(path) else _read_launch(path, tag, has_trace=bool(trace))
         listings = _read_listings(folder / f"sass_all_{tag}.sass")
-        counted = _count(launch, path, _filter_of(folder / f"summary_{tag}.txt"))
+        summary = _read_summary(folder / f"summary_{tag}.txt")
+        counted = _count(launch, path, _filter_of(summary))
+        if trace:
+            counted = _with_trace(counted, read_mem_trace(trace, _trace_filter_of(summary)), summary.get("kernel", ""))
         names = {function.name for function in counted}
         # Functions that were not counted are still evidence of the build.
         counted += [ProfiledFunction(name, Measurements()) for name in listings if name not in names]
@@ -142,10 +150,10 @@ def _cut_off_warning(files: Sequence[Path], cap: int, has_blocks: bool) -> str:
 
 def _tag_of(path: Path) -> str | None:
     match = LAUNCH_FILE.fullmatch(path.name)
-    return match and (match["json"] or match["sass"] or match["txt"])
+    return match and (match["json"] or match["sass"] or match["txt"] or match["jsonl"])
 
 
-def _read_launch(path: Path, tag: str) -> _Launch:
+def _read_launch(path: Path, tag: str, *, has_trace: bool) -> _Launch:
     launch = _Launch()
     siblings = [path.with_name(f"{kind}_{tag}.json") for kind in ("pc2region", "hotspots", "region_stats")]
     for source in filter(Path.is_file, siblings if _tag_of(path) else [path]):
@@ -162,7 +170,7 @@ def _read_launch(path: Path, tag: str) -> _Launch:
                 launch.events = {re.sub(r"_\d+$", "", tag) if _tag_of(path) else "": Measurements(region_hits=hits)}
             if mismatches := document.marker_mismatch_count:
                 launch.warnings.append(f"{source}: IKP saw {mismatches:,} region ends that did not match their begin")
-    if not launch.events and not launch.hotspots:
+    if not (launch.events or launch.hotspots or has_trace):
         launch.warnings.append(f"{path} holds no counts by instruction: run IKP with IKP_NVBIT_MODE=pcmap")
     launch.cut_at = _cut_off_at(launch)
     return launch
@@ -244,12 +252,31 @@ def _warp_cap(measured: Measurements) -> str | None:
     return f"IKP follows only the first {_DEFAULT_WARP_CAP:,} warps of a launch (IKP_NVBIT_MAX_WARPS)"
 
 
-def _filter_of(summary: Path) -> str | None:
+def _with_trace(functions: list[ProfiledFunction], trace: Trace, kernel: str) -> list[ProfiledFunction]:
+    """The trace does not name its kernel. The summary does, but demangled."""
+    if kernel:
+        symbols = symbols_named(kernel, (each.name for each in functions), any_parameters=True)
+        own = next((each for each in functions if each.name in (kernel, *symbols)), None)
+    else:
+        own = functions[0] if len(functions) == 1 else None
+    if own is None:
+        return [*functions, ProfiledFunction(kernel, Measurements(traced=trace))]
+    traced = replace(own, measurements=replace(own.measurements, traced=trace))
+    return [traced if each is own else each for each in functions]
+
+
+def _read_summary(path: Path) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+)=(.*?)\s*$", read_text(path), re.MULTILINE)) if path.is_file() else {}
+
+
+def _trace_filter_of(settings: Mapping[str, str]) -> str | None:
+    every = settings.get("sample_mem_every_n", "1")
+    return _filter_of(settings) or (None if every in ("0", "1") else f"IKP was set to trace 1 request in {every}")
+
+
+def _filter_of(settings: Mapping[str, str]) -> str | None:
     """Return what the run was told to leave uncounted, if anything."""
-    if not summary.is_file():
-        return None
-    settings = dict(re.findall(r"^(\w+)=(\d+)\s*$", read_text(summary), re.MULTILINE))
-    chosen = [what for key, what in _FILTERS.items() if int(settings.get(key, _EVERY)) != _EVERY]
+    chosen = [what for key, what in _FILTERS.items() if settings.get(key, _EVERY) != _EVERY]
     return f"IKP was set to count only {' and '.join(chosen)}" if chosen else None
 
 

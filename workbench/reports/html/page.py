@@ -26,6 +26,7 @@ from ikp_wb.workbench.reports.html.graph import graph
 from ikp_wb.workbench.reports.html.heats import heats
 from ikp_wb.workbench.reports.html.launches import launch_timeline
 from ikp_wb.workbench.reports.html.limits import limits
+from ikp_wb.workbench.reports.html.memory import memory
 from ikp_wb.workbench.reports.html.overview import front
 from ikp_wb.workbench.reports.html.places import Places, address
 from ikp_wb.workbench.reports.html.reconvergence import reconvergence
@@ -33,7 +34,7 @@ from ikp_wb.workbench.reports.html.regions import mainloop_link, regions
 from ikp_wb.workbench.reports.html.registers import registers
 from ikp_wb.workbench.reports.html.timeline import timed_launches
 from ikp_wb.workbench.reports.layout.flow import Way
-from ikp_wb.workbench.support.figures import format_count, format_duration, format_share, plural
+from ikp_wb.workbench.support.figures import format_count, format_duration, format_share, format_size, plural
 from ikp_wb.workbench.support.text import printable
 from ikp_wb.workbench.version import __version__
 
@@ -56,6 +57,7 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {
     "figure": format_count,
     "share": format_share,
+    "size": format_size,
     "plural": plural,
     "hex": hex,
     "duration": format_duration,
@@ -114,6 +116,7 @@ def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
         "graph": graph(analysis, places),
         "regions": regions(analysis, places),
         "registers": registers(analysis, places),
+        "memory": memory(analysis, places),
         "reconvergence": reconvergence(analysis, places),
         "launches": timed_launches(analysis),
         "data": {"heats": list(heats(analysis)), "frames": frames(analysis, places), **places.data()},

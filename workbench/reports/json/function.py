@@ -13,7 +13,7 @@ from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import Provenance
 from ikp_wb.workbench.queries.triton import fused_operations
-from ikp_wb.workbench.reports.json import branches, code, figures, findings, regions, run, spills, timing
+from ikp_wb.workbench.reports.json import branches, code, figures, findings, locality, regions, run, spills, timing
 from ikp_wb.workbench.reports.json.choice import Choice, narrowed, parse_choice
 
 
@@ -44,6 +44,7 @@ KEYS = {
     "limiter": Key(Limiter | None, lambda each: each.limiter),
     "counters": Key(Counters | None, lambda each: each.measured.counters),
     "groups": Key(list[run.Group], lambda each: run.groups_json(each.time.groups if each.time else ())),
+    "locality": Key(locality.Locality | None, locality.locality),
     "findings": Key(list[findings.Finding], findings.findings),
     "metrics": Key(figures.Metrics, figures.metrics),
     "loops": Key(list[regions.Loop], regions.loops),

@@ -101,6 +101,9 @@ def _interest(function: FunctionText) -> tuple[float, ...]:
 
 
 def _worth_fixing(run: Overview) -> Iterator[str]:
+    if not any(kernel.entry for kernel in run.kernels):
+        yield "Findings need the kernels' code."
+        return
     top = run.top_findings(_TOP_FINDINGS)
     yield "Findings" if top else "No finding would save 1% of the run." if run.findings else "No findings."
     for number, each in enumerate(top, start=1):
