@@ -69,13 +69,14 @@ def _instances(base: str, bare: str, arguments: Mapping[str, str]) -> dict[str, 
     distinct = len(set(arguments.values()))
     spare = HASH_WIDTH if distinct < len(arguments) else 0
     longest = max(map(len, arguments.values()))
-    if longest + spare <= _room(base):
+    rooms = {base: WIDTH - len(base) - len("<>"), bare: _room(bare)}  # Scopes never take a name past the width.
+    if longest + spare <= rooms[base]:
         return {name: f"{base}<{text}>" for name, text in arguments.items()}
     if longest <= _WORTH_UNSCOPING * _room(bare) and not any("'lambda" in text for text in arguments.values()):
         unscoped = {name: without_scopes(text) for name, text in arguments.items()}
         longest = max(map(len, unscoped.values()))
         for start in base, bare:
-            if longest + spare <= _room(start) and len(set(unscoped.values())) == distinct:
+            if longest + spare <= rooms[start] and len(set(unscoped.values())) == distinct:
                 return {name: f"{start}<{text}>" for name, text in unscoped.items()}
     return {name: f"{bare}<{words}>" for name, words in summarise(arguments, _room(bare)).items()}
 

@@ -52,7 +52,7 @@ DETAIL = re.compile(
     r"""
       at::native::(?:gpu_kernel_impl\w*|gpu_index_kernel|(?:AUnary|BUnary|Binary)Functor|memory::\w+|ReduceOp
         |func_wrapper_t|TensorList\w*Metadata|distribution_nullary_kernel)
-    | at::(?:cuda::detail::enable_\w+|\w*Tensor\w*|CUDAGeneratorImpl) | curandState\w+
+    | at::(?:cuda::detail::enable_\w+|\w*Tensor\w*|CUDAGeneratorImpl) | curandState\w+ | \w+_kernel_traits
     | (?:cutlass\w*|cute)::(?!\w+::kernel::|epilogue::thread::(?!Identity|LinearCombination$|ScaleType))[\w:]+
     | [Pp]olicy_?\d+(?:_t)?
     | [\w:]*cub::[\w:]*(?:[Pp]olicy\w*|NullType|OpaqueType|\w*TileState|\w*decomposer_t|op_wrapper_t)

@@ -89,3 +89,9 @@ def test_changed_arguments_are_named_in_the_library_s_terms(kernels):
 def test_the_number_of_parameters_chooses_among_a_template_s_overloads():
     overloads = ["_Z1fIfEvPT_", "_Z1fIfEvPT_i"]
     assert symbols_named("void f<float>(T1 *, int)", overloads) == overloads[1:]
+
+
+def test_long_scopes_go_before_a_name_passes_the_width():
+    scope = "CUB_300102_SM_750_800_860_890_900_1000_1200"
+    symbol = f"_ZN3cub{len(scope)}{scope}25DeviceHistogramInitKernelILi1EiEEvv"
+    assert short_names([symbol]) == {symbol: "DeviceHistogramInitKernel<1, int>"}

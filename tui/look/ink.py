@@ -5,7 +5,7 @@ from enum import IntEnum, auto
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.support.text import ends_in_whole_words, printable
 
 
 class Ink(IntEnum):  # An Enum hashes in Python, and each span painted is a look-up.
@@ -69,7 +69,7 @@ def clip_middle(text: str, width: int) -> str:
     text = printable(text)
     if cell_len(text) <= width or width < 3:
         return clip(text, width)
-    return set_cell_size(text, width // 2) + "…" + set_cell_size(text[::-1], (width - 1) // 2)[::-1]
+    return clip("…".join(ends_in_whole_words(text, width // 2, (width - 1) // 2)), width)
 
 
 def fit(line: Iterable[Span], width: int, fill: Span = (" ", Ink.TEXT)) -> Line:

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from ikp_wb.workbench.support.text import printable
+from ikp_wb.workbench.support.text import ends_in_whole_words, printable
 
 MAX_WIDTH = 200  # No line is longer.
 _WIDTH = 118  # Of prose.
@@ -31,4 +31,4 @@ def shortened(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     end = (width - 3) // 3
-    return f"{text[: width - 3 - end]}...{text[-end:]}"
+    return "...".join(ends_in_whole_words(text, width - 3 - end, end))
