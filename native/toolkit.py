@@ -66,7 +66,7 @@ def find_nvbit() -> Path:
     """Return the folder that holds nvbit.h and libnvbit.a."""
     chosen = os.environ.get("NVBIT_PATH")
     if not chosen:
-        raise NativeError("--counts nvbit needs NVBit, and NVBIT_PATH is not set", _GET_NVBIT)
+        raise NativeError("--counts nvbit and --trace-memory need NVBit, and NVBIT_PATH is not set", _GET_NVBIT)
     root = Path(chosen).expanduser().absolute()
     for folder in (root / "core", root):
         if all(os.access(folder / name, os.R_OK) for name in ("nvbit.h", "libnvbit.a")):
