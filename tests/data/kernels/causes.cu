@@ -262,6 +262,7 @@ KERNEL sines_behind_the_loads(float4* out, const float4* in) {
   out[INDEX] = {sinf(v.x), sinf(v.y), sinf(v.z), sinf(v.w)};
 }
 KERNEL one_thread_in_doubles(float* scale, double factor) { *scale = *scale * factor; }
+KERNEL one_thread_in_halves(__half* out, const __half* in) { *out = in[0] + in[64]; }
 KERNEL adds_at_a_flat_index(float* out, const float* in, const int* at, int dims, int n) {
   for (int i = INDEX; i < n; i += gridDim.x * blockDim.x) {
     int index = 0;

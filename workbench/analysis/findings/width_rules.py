@@ -12,7 +12,7 @@ from ikp_wb.workbench.analysis.code.addresses import is_global, is_global_load, 
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import NARROW_ACCESS
 from ikp_wb.workbench.analysis.findings.draft import Draft, draft, is_triton, weigh, where
-from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, issues_of
+from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, issues_of, reads_index
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -189,7 +189,7 @@ def _few_bytes(analysis: Analyses, narrow: Sequence[Instruction], accesses: Sequ
     ):
         return None
     moving = [access for access in narrow if code.loop_at(access.offset) is loop]
-    if not all(_is_contiguous(analysis, access) for access in moving):
+    if not (all(_is_contiguous(analysis, access) for access in moving) and reads_index(analysis, "TID")):
         return None
     factor, offsets = _WIDEST // max(map(_width, moving)), [access.offset for access in moving]
     estimate = Cost(factor, "times the accesses that 16-byte vectors would take", "estimated")

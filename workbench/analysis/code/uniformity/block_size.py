@@ -1,6 +1,7 @@
 """`blockDim.x` in the code, and what is worked out by dividing by it."""
 
 import re
+from collections.abc import Iterator
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -31,11 +32,19 @@ def after_dividing_by_block_size(code: Function, dataflow: Dataflow) -> set[Offs
     pending = [start.offset for start in starts if _reads_block_size(code, dataflow, start, _MOST_COPIES)]
     found = set(pending)
     while pending:
-        for use in dataflow.near_uses(pending.pop())[0]:
-            if use not in found and Trait.LOAD not in describe(code.at(use).opcode).traits:
-                found.add(use)
-                pending.append(use)
+        fresh = set(_users(code, dataflow, code.at(pending.pop()))) - found
+        found |= fresh
+        pending += fresh
     return found
+
+
+def _users(code: Function, dataflow: Dataflow, instruction: Instruction) -> Iterator[Offset]:
+    """Yield what computes with its result, or reloads what it spilled."""
+    if instruction.opcode == "STL":
+        slot = instruction.operands[0]
+        return (each.offset for each in code.instructions if each.opcode == "LDL" and each.operands[-1] == slot)
+    uses = dataflow.near_uses(instruction.offset)[0]
+    return (use for use in uses if Trait.LOAD not in describe(code.at(use).opcode).traits)
 
 
 def _reads_block_size(code: Function, dataflow: Dataflow, instruction: Instruction, copies: int) -> bool:
