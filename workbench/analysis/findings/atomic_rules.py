@@ -158,7 +158,9 @@ def _in_global(analysis: Analyses, atomics: Sequence[Offset], repeats: float | N
     behind = [each.offset for each in code.instructions if is_global(each) or each.opcode == "EXIT"]
     costing = weigh(analysis, behind, Cost(None, "one atomic at a time for each address", "estimated"), Severity.MEDIUM)
     text = "Count in shared memory first, and let each block add its totals once."
-    if is_one:
+    if any(each.opcode == "ATOMS" for each in code.instructions):
+        text = "Launch fewer blocks, each with more of the work, so that fewer add their totals."
+    elif is_one:
         text = (
             "Combine the values first, by __shfl_down_sync and shared memory, and let one thread of each block do the"
             " atomic."
@@ -183,8 +185,8 @@ def _measured_in_shared(analysis: Analyses, atomics: Sequence[Offset]) -> Iterat
         else:
             turns = (analysis.totals(place).get(metrics.SHARED_WAVEFRONTS) or 0) / issues_of(analysis, place)
         is_one = _is_one_address(analysis, first)
-        # Random addresses collide in a bank three or four times by chance.
-        if turns < (_COLLISIONS if loops or is_one else 2 * _COLLISIONS) or (_lanes(analysis, place) or 1) < _SEVERAL:
+        # Random addresses collide three or four times by chance.
+        if turns < (_COLLISIONS if is_one else 2 * _COLLISIONS) or (_lanes(analysis, place) or 1) < _SEVERAL:
             continue
         offsets = {*place, *(offset for loop in loops for offset in code.offsets_in(loop))}
         costing = weigh(analysis, offsets, Cost(turns, "turns for each atomic", "measured"), Severity.NOTE)

@@ -132,8 +132,15 @@ def low_lane_use(analysis: Analyses) -> Iterator[Draft]:
     if counts is None or not issues:
         return
     for idling in find_idling(analysis.reconvergence, counts):
-        if idling.lost >= _LEAST_IDLE_SHARE * issues and idling.inside <= _FEW_LANES * idling.before:
+        is_wasteful = idling.lost >= _LEAST_IDLE_SHARE * issues and idling.inside <= _FEW_LANES * idling.before
+        if is_wasteful and not _retries_an_atomic(analysis, idling):
             yield _idle_finding(analysis, idling, idling.lost / issues)
+
+
+def _retries_an_atomic(analysis: Analyses, idling: Idling) -> bool:
+    """Whether the branch ends the loop that the compiler makes of an atomic which shared memory lacks."""
+    block = analysis.code.cfg.block_at(idling.branch.offset).instructions if idling.branch else ()
+    return any("CAST" in each.modifiers for each in block)
 
 
 def _idle_finding(analysis: Analyses, idling: Idling, share: float) -> Draft:

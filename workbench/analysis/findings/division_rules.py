@@ -38,6 +38,7 @@ from ikp_wb.workbench.support.figures import plural
 
 _PART_OF_LOOP = 0.3  # Where nothing was measured, division must be this much of an innermost loop,
 _PART_OF_KERNEL = 0.5  # or of a kernel.
+_MINOR_LOOP = 0.02  # Of the estimated issues: a prologue, beside a deeper nest.
 _LEAST_SIZE = 40  # Instructions of division in no loop. A kernel hides fewer behind its loads.
 _LARGE_SIZE = 100
 _LINES_AHEAD = 5
@@ -254,7 +255,8 @@ def _estimated(analysis: Analyses, divisions: Sequence[Division]) -> Draft | Non
     # Beside an unrolled loop lies a short one for the last few trips.
     loop, inside = max(by_loop.items(), key=lambda item: analysis.weight(item[0].header) * item[0].size)
     size = sum(division.size for division in inside)
-    if size < _PART_OF_LOOP * loop.size:
+    is_minor = issues_of(analysis, code.offsets_in(loop)) < _MINOR_LOOP * issues_of(analysis, code.index_of)
+    if size < _PART_OF_LOOP * loop.size or is_minor:
         return None
     first, call = inside[0], inside[0].slow_path
     costs = [Cost(min(1, size / loop.size), f"{loop.size} instructions", "estimated", "the loop's")]

@@ -1,16 +1,19 @@
 """Launches whose shape leaves much of the device idle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 
+from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.addresses import is_global_load
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
+from ikp_wb.workbench.analysis.code.uniformity.block_size import is_block_dim_x
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import SMALL_BLOCK, SMALL_GRID, TAIL_WAVE
 from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, severity_of
-from ikp_wb.workbench.analysis.findings.usual_path import reads_index
+from ikp_wb.workbench.analysis.findings.usual_path import issues_of, reads_index
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
@@ -29,6 +32,8 @@ _LONG_NS = 10_000
 _LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
 _MANY_PIECES = 40
 _BUSY_LAUNCHING = 0.6
+_MOST_ISSUES = 0.8
+_INDEX_INSTRUCTIONS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,10 +126,33 @@ def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy
     return draft(analysis, rule, first, [first], facts, costing, [remedy], fix, explains=analysis.code.index_of)
 
 
-def _cooperates(analysis: Analyses) -> bool:
-    """Whether a block's threads work together, so that its size is part of the algorithm."""
-    opcodes = (describe(each.opcode) for each in analysis.code.instructions)
+def _cooperate(instructions: Iterable[Instruction]) -> bool:
+    """Whether a block's threads work together in them, so that its size is part of the algorithm."""
+    opcodes = (describe(each.opcode) for each in instructions)
     return any(opcode.space is Space.SHARED or Trait.BARRIER in opcode.traits for opcode in opcodes)
+
+
+def _has_a_free_loop(analysis: Analyses) -> bool:
+    """Whether most issues are in loops that stream through global memory with no barrier, so that a split is easy."""
+    code, free = analysis.code, set[Offset]()
+    for loop in filter(code.loops.is_innermost, code.loops):
+        body = [code.at(offset) for offset in code.offsets_in(loop)]
+        if any(map(is_global_load, body)) and not _cooperate(body):
+            free.update(code.offsets_in(loop))
+    return issues_of(analysis, free) >= _MOST_ISSUES * issues_of(analysis, code.index_of)
+
+
+def _numbers_its_threads(analysis: Analyses) -> bool:
+    """Whether it works out `blockIdx.x * blockDim.x + threadIdx.x`."""
+    code = analysis.code
+    sums = (analysis.addresses.origins_of((each.offset,)) for each in code.instructions if each.mnemonic == "IMAD")
+    return any(
+        is_block_dim_x(operand, code.cubin.sm)
+        for origins in sums
+        if 0 in origins.block_axes & origins.thread_axes and len(origins.instructions) <= _INDEX_INSTRUCTIONS
+        for offset in origins.instructions
+        for operand in code.at(offset).operands
+    )
 
 
 def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
@@ -133,10 +161,13 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
     smaller = _block_size_for(fill.blocks * threads // fill.sm_count)
     issues, warps = analysis.totals().get(EXECUTED) or 0, analysis.weight(analysis.code.instructions[0].offset)
     trips = max((analysis.weight(loop.header) for loop in analysis.code.loops), default=0) / max(1, warps)
+    streams = _has_a_free_loop(analysis)
+    # A block that streams through a row has that work whatever its size.
+    can_shrink = smaller < threads and (not streams or _numbers_its_threads(analysis))
     if analysis.addresses.strides_by_grid and trips >= 2:
         text = f"The kernel strides by its grid, so launch more blocks: {fill.wave:,} fill the device."
         remedy, fix = Remedy(RemedyKind.GRID_SIZE, fill.wave, text=text), Fix(evens_out=True, overlap=min(room, trips))
-    elif smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
+    elif can_shrink and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
         blocks = ceil(fill.blocks * threads / smaller)
         text = f"Launch {blocks:,} blocks of {smaller} threads, so that more SMs share the work."
         # Warps that shared a scheduler also held each other up.
@@ -149,7 +180,7 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         # Only a long thread's work can be cut up, and the parts must then be put together.
         pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
         overlap = pieces**0.75
-        if _cooperates(analysis) or fill.blocks >= _FEW_SMS * fill.sm_count:
+        if not streams and (_cooperate(analysis.code.instructions) or fill.blocks >= _FEW_SMS * fill.sm_count):
             overlap = min(overlap, 1 + min(0.5, pieces / _MANY_PIECES))
         remedy, fix = Remedy(RemedyKind.SPLIT_WORK, text=text), Fix(evens_out=True, overlap=overlap, is_rough=True)
     return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, remedy, fix)
@@ -183,18 +214,18 @@ def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Dra
 
 def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterator[Draft]:
     shape, limits = group.shape, analysis.limits
-    if shape.threads >= _GOOD_BLOCK or fill.waves < 1:
+    limit = analysis.limiter.unit if analysis.limiter else Unit.LATENCY
+    if shape.threads >= (2 * _GOOD_BLOCK if limit is Unit.BLOCK_LAUNCH else _GOOD_BLOCK) or fill.waves < 1:
         return
     factor = ceil(_GOOD_BLOCK / shape.threads)
     shared = (analysis.code.info.shared_bytes + shape.dynamic_shared_bytes) * factor - analysis.code.info.shared_bytes
     larger = grid_fill(
         analysis.code.info,
-        replace(shape, block=(_GOOD_BLOCK, 1, 1), dynamic_shared_bytes=shared),
+        replace(shape, block=(max(_GOOD_BLOCK, shape.threads), 1, 1), dynamic_shared_bytes=shared),
         analysis.measured.gpu,
     )
     warps = fill.blocks_per_sm * fill.block_warps
     better_warps = larger.blocks_per_sm * larger.block_warps if larger else warps
-    limit = analysis.limiter.unit if analysis.limiter else Unit.LATENCY
     is_launch_bound = limits.usage[Unit.BLOCK_LAUNCH] >= _BUSY_LAUNCHING if limits else limit is Unit.BLOCK_LAUNCH
     lanes = min(1, shape.threads / WARP_LANES)
     if lanes == 1 and not is_launch_bound and (better_warps <= warps or not (limits or limit is Unit.LATENCY)):
@@ -204,10 +235,17 @@ def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterat
     remedy = Remedy(RemedyKind.BLOCK_SIZE, size, text=f"Launch fewer blocks, of {size} threads.")
     gain = max(1, better_warps / warps)
     # Blocks that start slowly never fill an SM, so their warps' waits are no measure.
-    overlap = max(gain, _GOOD_BLOCK / shape.threads * lanes) if is_launch_bound else gain
+    overlap = max(gain, size / shape.threads * lanes) if is_launch_bound else gain
     fewer_warps = parts(analysis.code.index_of, 1 - lanes)
-    fix = Fix(issues=fewer_warps, blocks=shape.threads / size, overlap=overlap, is_rough=_cooperates(analysis))
-    yield _finding(analysis, SMALL_BLOCK, facts, 1 - lanes / gain, remedy, fix)
+    fix = Fix(
+        issues=fewer_warps,
+        blocks=shape.threads / size,
+        overlap=overlap,
+        is_rough=_cooperate(analysis.code.instructions),
+    )
+    found = _finding(analysis, SMALL_BLOCK, facts, 1 - lanes / gain, remedy, fix)
+    # A block of a usual size may as well be too short for its threads' narrow accesses.
+    yield found if shape.threads < _GOOD_BLOCK else replace(found, explains=frozenset())
 
 
 def _declared_small_block(analysis: Analyses) -> Iterator[Draft]:

@@ -164,6 +164,9 @@ def _wasteful_stride(analysis: Analyses, access: Offset) -> int | None:
 
 
 def _padding(analysis: Analyses, waste: _Waste, facts: Passes) -> Remedy:
+    if waste.is_gather:
+        text = "The addresses come from loaded data: keep several copies of the table, each for some of the lanes."
+        return Remedy(RemedyKind.PAD, text=text)
     width = max(_BANK_BYTES, work_of(analysis.code.at(waste.worst)).bytes or 0)
     if facts.lane_stride and facts.lane_stride >= 8 * width:
         padded = facts.lane_stride + width

@@ -16,6 +16,7 @@ from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, issues_
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model import metrics
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
+from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.support.figures import plural
 
 _WIDEST = 16
@@ -24,6 +25,7 @@ _MOST_ACCESSES = 0.5  # Of a function's global accesses, by their issues.
 _FEW_BYTES = 8  # That a thread loads in all.
 _SHORT_KERNEL = 50  # Instructions: with so few, a kernel of narrow accesses is surely bound by them.
 _SCALAR_TILE_LOADS = 8
+_RELIEVED_BY_VECTORS = (Unit.DRAM, Unit.L2, Unit.BLOCK_LAUNCH)  # Where arithmetic is busier, that comes first.
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +181,8 @@ def _few_bytes(analysis: Analyses, narrow: Sequence[Instruction], accesses: Sequ
     together = [load for load in loads if code.loop_at(load.offset) is loop]
     is_short = sum(each.opcode != "NOP" for each in code.instructions) <= _SHORT_KERNEL
     if width > (2 if loop or not limits else 4) or not (limits or (is_short and not loop)):
+        return None
+    if limits and width == 4 and max(limits.usage, key=limits.usage.__getitem__) not in _RELIEVED_BY_VECTORS:
         return None
     if loop is None and (sum(map(_width, together)) > _FEW_BYTES or has_own_loops(analysis)):
         return None

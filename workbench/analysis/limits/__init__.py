@@ -9,12 +9,17 @@ from ikp_wb.workbench.analysis.limits.launch import Limits, unevenness
 from ikp_wb.workbench.analysis.limits.sm_work import work_in_sms
 from ikp_wb.workbench.analysis.limits.traffic import traffic_behind_l1
 from ikp_wb.workbench.analysis.measured.blame import Blame
+from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.analysis.measured.kernel_time import TimeSource, kernel_time
+from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED
 
 __all__ = ["Limits", "find_limits", "unevenness"]
+
+_UNLIKE_TIMES = 1.5
+_ENOUGH_ISSUES = 50  # Samples of an issuing warp.
 
 
 def find_limits(code: Function, measured: Measurements, blame: Blame | None, addresses: Addresses) -> Limits | None:
@@ -35,6 +40,8 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
         running_ns = max(launch_ns, min(issue_cycles / cycles_per_ns, launch_ns) * unevenness(fill))
         launch_ns = running_ns + rates.LAUNCH_NS
     else:
+        if launches and blame:
+            launch_ns = _counted_launch_ns(counted, time.main.durations, blame, fill, cycles_per_ns) or launch_ns
         running_ns = max(launch_ns - rates.LAUNCH_NS, launch_ns / 2)
     cycles = running_ns * cycles_per_ns
     # A counted launch with more issues than fit in the mean time was longer than the rest.
@@ -44,6 +51,22 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
     shares = [each._replace(cycles=each.cycles / counted_cycles) for each in demands if each.cycles]
     shares.append(Demand(Unit.BLOCK_LAUNCH, None, fill.blocks * rates.BLOCK_CYCLES / cycles))
     return Limits(counted, blame, fill, fitted(shares, counters.loads if counters else ()), launch_ns, counted_cycles)
+
+
+def _counted_launch_ns(
+    counted: Counted, durations: Durations, blame: Blame, fill: GridFill, cycles_per_ns: float
+) -> int | None:
+    """Where launches of one shape differ much, as a persistent GEMM's do, their mean is not the counted one's time.
+
+    Samples give the rate at which a warp issues, and so the least time that the counted issues can have taken.
+    """
+    deciles = [durations.quantile_ns(tenth / 10) or 0 for tenth in range(1, 10)]
+    issuing = sum(reasons.get("selected", 0) for reasons in blame.stalls.values())
+    if deciles[-1] < _UNLIKE_TIMES * deciles[0] + rates.LAUNCH_NS or issuing < _ENOUGH_ISSUES:
+        return None
+    issues_per_ns = issuing / blame.total * fill.warps_per_sm * fill.sm_count * cycles_per_ns
+    least_ns = (counted.measured.total(EXECUTED) or 0) / counted.launches / issues_per_ns
+    return next((time_ns for time_ns in deciles if time_ns >= least_ns), deciles[-1])
 
 
 def _counted_launches(measured: Measurements, grid_threads: int) -> float | None:

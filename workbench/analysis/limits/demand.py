@@ -60,8 +60,10 @@ class Counted:
         """Whether its lanes are 128 bytes or more apart."""
         taken, ideal = self.sectors(access)
         stride = self.addresses.layout(access.offset).stride if taken >= 2 * ideal else 0
-        # With an unknown stride, lanes that share no sector are taken to share no line.
-        return taken >= 0.9 * self.lanes(access) if stride is None else abs(stride) >= rates.LINE_BYTES
+        if stride is not None:
+            return abs(stride) >= rates.LINE_BYTES
+        # Lanes of one row of the block that share no sector are taken to share no line.
+        return taken >= 0.9 * min(self.lanes(access), self.issues(access.offset) * self.shape.block[0])
 
     def lanes_for_each_address(self, access: Instruction) -> float:
         """Return a lower bound: the ideal number of sectors holds each address of an issue once."""

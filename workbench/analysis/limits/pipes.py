@@ -2,6 +2,7 @@
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
+from ikp_wb.workbench.analysis.code.pending import is_warpgroup_mma
 from ikp_wb.workbench.analysis.code.work import WARP_LANES, work_of
 from ikp_wb.workbench.analysis.limits.rates import Rates
 from ikp_wb.workbench.model.limiter import Unit
@@ -28,6 +29,8 @@ def pipe_cycles(instruction: Instruction, rates: Rates) -> tuple[Unit, float] | 
             return Unit.SPECIAL, WARP_LANES / rates.special
         case Pipe.TENSOR if rates.tensor and (operations := work_of(instruction).operations):
             speed = 0.5 if "TF32" in instruction.modifiers else _TENSOR_SPEEDS.get(instruction.opcode[0], 1)
+            if not is_warpgroup_mma(instruction) and instruction.opcode != "DMMA":
+                speed *= rates.warp_mma
             sparsity = 2 if "SP" in instruction.modifiers else 1
             return Unit.TENSOR, operations * WARP_LANES / (rates.tensor * speed * sparsity)
     return None

@@ -15,6 +15,7 @@ class Rates(NamedTuple):
     integer: int = 64
     special: int = 16
     issues: int = 4
+    warp_mma: float = 1  # The part of `tensor` that mma.sync reaches, where a later instruction has it all.
 
 
 RATES = {
@@ -30,7 +31,7 @@ RATES = {
     87: Rates(128, 2, 2048),
     88: Rates(128, 2, 1024),
     89: Rates(128, 2, 1024),
-    90: Rates(128, 64, 4096),
+    90: Rates(128, 64, 4096, warp_mma=2 / 3),
     100: Rates(128, 64, 8192),
     101: Rates(128, 2, 8192),
     103: Rates(128, 2, 8192),

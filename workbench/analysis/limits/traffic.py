@@ -4,13 +4,13 @@ No count tells a hit from a miss, so the caches are taken to catch all the reuse
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
-from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global
+from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global, is_global_load
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.limits import rates
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand
@@ -92,7 +92,7 @@ def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterato
     for access in accesses:
         base, displacement = addresses.of(access.offset)
         neighbours[access.opcode, base, round(displacement / (2 * rates.LINE_BYTES))].append(access)
-    for group in neighbours.values():
+    for group in _without_other_rows(counted, neighbours.values()):
         first, sectors = group[0].offset, [counted.sectors(access) for access in group]
         span, wanted = max(each.taken for each in sectors), sum(each.ideal for each in sectors)
         computed = max(map(counted.issues, addresses.of(first).base[1]), default=0)
@@ -107,6 +107,25 @@ def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterato
         for access, (_, ideal) in zip(group, sectors, strict=True):
             own = part * ideal / wanted
             yield _Fresh(access, own * min(span, wanted), own * gaps, sharers)
+
+
+def _without_other_rows(counted: Counted, groups: Iterable[list[Instruction]]) -> Iterable[list[Instruction]]:
+    """In a grid of two or more dimensions, loads in no loop from one array are a stencil's rows, which overlap."""
+    kept: dict[object, list[Instruction]] = {}
+    for group in sorted(groups, key=len):
+        first, origins = group[0].offset, counted.addresses.origins(group[0].offset)
+        array = frozenset(filter(None, (_pointer_in(counted.code.at(at)) for at in origins.instructions)))
+        is_tiled = sum(counted.shape.grid[axis] > 1 for axis in origins.block_axes) > 1 and not origins.loads
+        is_row = is_tiled and array and is_global_load(group[0]) and not counted.code.loop_at(first)
+        kept.setdefault((array, origins.block_axes) if is_row else first, group)
+    return kept.values()
+
+
+def _pointer_in(instruction: Instruction) -> str | None:
+    """Return the 64-bit parameter that it reads, or the upper half of one."""
+    is_wide = not {"64", "X"}.isdisjoint(instruction.modifiers)
+    operands = instruction.operands if is_wide else instruction.operands[-1:] if "WIDE" in instruction.modifiers else ()
+    return next((operand for operand in operands if operand.startswith("c[0x0]")), None)
 
 
 def _leaves_gaps(counted: Counted, access: Offset) -> bool:
