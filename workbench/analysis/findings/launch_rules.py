@@ -162,21 +162,18 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
     issues, warps = analysis.totals().get(EXECUTED) or 0, analysis.weight(analysis.code.instructions[0].offset)
     trips = max((analysis.weight(loop.header) for loop in analysis.code.loops), default=0) / max(1, warps)
     streams = _has_a_free_loop(analysis)
-    # A block that streams through a row has that work whatever its size.
-    can_shrink = smaller < threads and (not streams or _numbers_its_threads(analysis))
+    # A block that streams through a row, or shares tiles, has that work whatever its size.
+    is_flat = _numbers_its_threads(analysis) or not (streams or _cooperate(analysis.code.instructions))
     if analysis.addresses.strides_by_grid and trips >= 2:
         text = f"The kernel strides by its grid, so launch more blocks: {fill.wave:,} fill the device."
         remedy, fix = Remedy(RemedyKind.GRID_SIZE, fill.wave, text=text), Fix(evens_out=True, overlap=min(room, trips))
-    elif can_shrink and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
+    elif is_flat and smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
         blocks = ceil(fill.blocks * threads / smaller)
         text = f"Launch {blocks:,} blocks of {smaller} threads, so that more SMs share the work."
         # Warps that shared a scheduler also held each other up.
         remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=1.2)
     else:
-        text = (
-            "Cut the work into more blocks: smaller tiles, a split of the longest loop, or several problems in one"
-            " launch."
-        )
+        text = "Give the launch more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
         # Only a long thread's work can be cut up, and the parts must then be put together.
         pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
         overlap = pieces**0.75

@@ -1,5 +1,7 @@
 """What limits a launch, and what a fix would save."""
 
+from collections.abc import Mapping
+
 from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.analysis.code.addresses import Addresses
 from ikp_wb.workbench.analysis.limits import rates
@@ -11,14 +13,13 @@ from ikp_wb.workbench.analysis.limits.traffic import traffic_behind_l1
 from ikp_wb.workbench.analysis.measured.blame import Blame
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.analysis.measured.kernel_time import TimeSource, kernel_time
-from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED
 
 __all__ = ["Limits", "find_limits", "unevenness"]
 
-_UNLIKE_TIMES = 1.5
+_SCHEDULERS = 4
 _ENOUGH_ISSUES = 50  # Samples of an issuing warp.
 
 
@@ -40,8 +41,11 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
         running_ns = max(launch_ns, min(issue_cycles / cycles_per_ns, launch_ns) * unevenness(fill))
         launch_ns = running_ns + rates.LAUNCH_NS
     else:
-        if launches and blame:
-            launch_ns = _counted_launch_ns(counted, time.main.durations, blame, fill, cycles_per_ns) or launch_ns
+        least_ns = _least_cycles(totals_of(demands), fill, blame if time.main.is_uneven else None) / cycles_per_ns
+        if time.main.is_uneven or least_ns > launch_ns:
+            # Launches of one shape can differ in their work, and the mean is then not the counted one's time.
+            times = sorted(time.main.durations.histogram)
+            launch_ns = next((time_ns for time_ns in times if time_ns >= least_ns), max(times, default=launch_ns))
         running_ns = max(launch_ns - rates.LAUNCH_NS, launch_ns / 2)
     cycles = running_ns * cycles_per_ns
     # A counted launch with more issues than fit in the mean time was longer than the rest.
@@ -53,20 +57,14 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
     return Limits(counted, blame, fill, fitted(shares, counters.loads if counters else ()), launch_ns, counted_cycles)
 
 
-def _counted_launch_ns(
-    counted: Counted, durations: Durations, blame: Blame, fill: GridFill, cycles_per_ns: float
-) -> int | None:
-    """Where launches of one shape differ much, as a persistent GEMM's do, their mean is not the counted one's time.
-
-    Samples give the rate at which a warp issues, and so the least time that the counted issues can have taken.
-    """
-    deciles = [durations.quantile_ns(tenth / 10) or 0 for tenth in range(1, 10)]
-    issuing = sum(reasons.get("selected", 0) for reasons in blame.stalls.values())
-    if deciles[-1] < _UNLIKE_TIMES * deciles[0] + rates.LAUNCH_NS or issuing < _ENOUGH_ISSUES:
-        return None
-    issues_per_ns = issuing / blame.total * fill.warps_per_sm * fill.sm_count * cycles_per_ns
-    least_ns = (counted.measured.total(EXECUTED) or 0) / counted.launches / issues_per_ns
-    return next((time_ns for time_ns in deciles if time_ns >= least_ns), deciles[-1])
+def _least_cycles(work: Mapping[Unit, float], fill: GridFill, blame: Blame | None) -> float:
+    """Return how long the counted work must take: by its busiest unit, or by how often a sampled warp was issuing."""
+    busiest = max((cycles / rates.ATTAINABLE.get(unit, 1) for unit, cycles in work.items()), default=0)
+    issuing = sum(reasons.get("selected", 0) for reasons in blame.stalls.values()) if blame else 0
+    if not blame or issuing < _ENOUGH_ISSUES:
+        return busiest
+    issues_a_cycle = issuing / blame.total * fill.warps_per_sm
+    return max(busiest, work.get(Unit.ISSUE, 0) * _SCHEDULERS / issues_a_cycle)
 
 
 def _counted_launches(measured: Measurements, grid_threads: int) -> float | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global, is_global_load
-from ikp_wb.workbench.analysis.code.work import WARP_LANES
+from ikp_wb.workbench.analysis.code.work import WARP_LANES, work_of
 from ikp_wb.workbench.analysis.limits import rates
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand
 from ikp_wb.workbench.model.gpu import Gpu
@@ -50,7 +50,13 @@ def traffic_behind_l1(counted: Counted, gpu: Gpu, sm_count: int, cycles: float, 
     if sum(each.cycles for each in in_dram) > _CACHED * cycles:
         in_dram = []  # Even the stores stay in L2.
     contention = [_contention(counted, each) for each in accesses if is_atomic(each)]
-    return [*_plausible(in_l2, stores, cycles), *in_dram, *contention]
+    return [*_plausible(in_l2, stores, cycles), *_local_stores(counted, sm_count), *in_dram, *contention]
+
+
+def _local_stores(counted: Counted, sm_count: int) -> Iterator[Demand]:
+    for store in (each for each in counted.ran() if each.opcode == "STL"):
+        sectors = counted.lanes(store) * (work_of(store).bytes or 0) / rates.SECTOR_BYTES
+        yield Demand(Unit.L2, store.offset, sectors * rates.STORE / (rates.L2_SECTORS * sm_count))
 
 
 def _plausible(demands: list[Demand], stores: Collection[Offset], cycles: float) -> list[Demand]:
