@@ -38,6 +38,7 @@ from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, mea
 from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
 from ikp_wb.workbench.analysis.measured.totals import Totals, sum_up
+from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements
@@ -130,7 +131,9 @@ class Analyses:
         if problem := debug_info(self.code.cubin).problem:
             found.append(f"line info is left out: {problem}")
         elif not self.sources.files or (not files and self.code.info.kind == "kernel"):
-            found.append(NO_LINE_INFO)
+            # Whoever recorded a library's kernel cannot rebuild it.
+            is_theirs = self.measured.launch_groups and library_of(self.entry.name, None)
+            found += [] if is_theirs else [NO_LINE_INFO]
         return tuple(found)
 
     def _opcode_warnings(self) -> Iterator[str]:

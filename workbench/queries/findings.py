@@ -42,7 +42,7 @@ def found_in(analysis: FunctionAnalysis, function: Owner) -> list[Found[Owner]]:
     entry, run_share, time = analysis.entry, analysis.measured.run_share, analysis.time
     whole = (time and time.total_ns) or analysis.measured.total(SAMPLES) or 0
     whole = whole if run_share is None else run_share
-    library = library_of(entry.name, entry) if run_share is not None and analysis.findings else None
+    library = library_of(entry.name, entry) if (time or run_share is not None) and analysis.findings else None
     found = []
     at_stake, urgency = 0.0, len(Severity)
     for place, finding in reversed(list(enumerate(analysis.findings))):
@@ -53,7 +53,8 @@ def found_in(analysis: FunctionAnalysis, function: Owner) -> list[Found[Owner]]:
         urgency = min(urgency, list(Severity).index(finding.severity))
         rank = Rank(-at_stake, urgency, place)
         saving = run_share * finding.saving.share if run_share is not None and finding.saving else None
-        minor = run_share is not None and not is_fault and run_share * (part or 0) < WORTH_FIXING
+        is_small = run_share is not None and not is_fault and run_share * (part or 0) < WORTH_FIXING
+        minor = is_small or (run_share is None and library is not None)  # The latter's one launch has no time.
         found.append(Found(function, finding, rank, entry.name, entry.origin, library, saving, minor))
     return found[::-1]
 

@@ -140,6 +140,8 @@ def test_a_binary_has_no_run():
     [
         ("_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_", "PyTorch"),
         ("void at::native::reduce_kernel<512, 1>(int)", "PyTorch"),
+        ("_ZN12_GLOBAL__N_129elementwise_kernel_with_indexIiZZN2at6native15arange_cuda_outEvEEvT_", "PyTorch"),
+        ("void my_extension<c10::Half>(c10::Half*)", None),
         ("nvjet_sm90_tst_128x64_64x8_2x1_v_bz_TNT", "cuBLAS"),
         ("ampere_sgemm_128x32_tn", "cuBLAS"),
         ("cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16", "cuDNN"),

@@ -14,7 +14,8 @@ _BY_NAME = {
     "cuDNN": r"cudnn|_xmma_(fprop|dgrad|wgrad)|implicit_convolve_|nchwToNhwcKernel|nhwcToNchwKernel",
     "cuBLAS": r"cublas|^nvjet_|^sm\d+_xmma_|^(volta|turing|ampere)_\w*(gemm|gemv)|cutlass_(\d\d|sm\d+)_\w*(gemm|op)_"
     r"|^(_Z\d+|void )(gemv2[NT]_kernel|gemvN[SV]|gemmk1_kernel|gemmSN_|splitKreduce_kernel|dot_kernel)",
-    "PyTorch": r"^_ZN?(2at|3c10)|\b(at|c10)::|pytorch_flash|PyTorchMemEffAttention|_GLOBAL__N__\w+_cu_\w+softmax_warp_",
+    "PyTorch": r"^_ZN?(2at|3c10)|^(void )?(at|c10)::|N2at6native|\bat::native::|pytorch_flash|PyTorchMemEffAttention"
+    r"|_GLOBAL__N__\w+_cu_\w+softmax_warp_",
     "CUB": r"^_ZN(\d+at_cuda_detail)?3cub|^(void )?(at_cuda_detail::)?cub::",
     "Thrust": r"^_ZN6thrust|^(void )?thrust::",
     "cuSPARSE": r"cusparse",
