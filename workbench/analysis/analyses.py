@@ -14,6 +14,7 @@ from ikp_wb.workbench.analysis.code.addresses import Addresses
 from ikp_wb.workbench.analysis.code.attribution import MOST_TELLING, Attribution, FrameChoice
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
 from ikp_wb.workbench.analysis.code.dataflow.constants import Constants
+from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.analysis.code.mainloop import find_mainloop
 from ikp_wb.workbench.analysis.code.notable import Notable, find_notable
 from ikp_wb.workbench.analysis.code.occupancy import Occupancy, analyze_occupancy
@@ -38,7 +39,6 @@ from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics, mea
 from ikp_wb.workbench.analysis.measured.spill_cost import cost_of
 from ikp_wb.workbench.analysis.measured.timing import Timing, analyze_timing
 from ikp_wb.workbench.analysis.measured.totals import Totals, sum_up
-from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.limiter import Limiter
 from ikp_wb.workbench.model.measurements import NOT_MEASURED, Measurements

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
+from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
-from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.model.finding import Finding, Remedy, Saving, Severity
 from ikp_wb.workbench.model.metrics import SAMPLES
 from ikp_wb.workbench.queries.fact import Fact, Tone

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ikp_wb.disasm.names.display import short_names
+from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime, TimeSource, achieved_warps
-from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.analysis.run.times import RunTimes, TimedKernel
 from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.entry import Entry

@@ -7,8 +7,8 @@ import json
 import pytest
 
 import ikp_wb
+from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
-from ikp_wb.workbench.analysis.run.libraries import library_of
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.queries.overview import overview
