@@ -149,7 +149,7 @@ def test_dram_is_a_counter_under_the_launch_and_launches_follow_one_another():
 
 
 def test_perfetto_without_times_says_how_to_get_them():
-    with pytest.raises(UsageError, match="needs timed regions"):
+    with pytest.raises(UsageError, match="needs the times of single launches or of regions"):
         write_perfetto(analyses_of(PLAIN_PIPELINE).values(), io.StringIO())
 
 
