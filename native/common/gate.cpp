@@ -6,6 +6,17 @@
 
 namespace ikp {
 
+Gate::Passing Gate::pass(const std::atomic<bool>& following) {
+  Passing lock(mutex_, std::try_to_lock);
+  while (!lock && following && now_ns() < yields_at_ns_)
+    (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
+  if (lock || !following) return lock;
+  std::call_once(told_of_yielding_, [] {
+    std::fputs("ikp-wb: the GPU is still busy, and launches go unobserved until it is idle; see --whole-run\n", stderr);
+  });
+  return lock;
+}
+
 bool Gate::wait_until_idle(const Kernel& kernel, CUstream stream) {
   auto wait_for_context = IKP_DRIVER(cuCtxSynchronize);
   auto wait_for_stream = IKP_DRIVER(cuStreamSynchronize);

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "common/kernel.h"
+#include "common/settings.h"
 #include "common/ticker.h"
 
 namespace ikp {
@@ -26,6 +27,11 @@ class Gate {
     return lock;
   }
 
+  // As `acquire`, but it goes on without the lock if the holder has been `yielding` for too long.
+  Passing pass(const std::atomic<bool>& following);
+  // For a holder that waits for kernels which nobody chose to have waited for. They may need a later launch to end.
+  void set_yielding(bool yielding) { yields_at_ns_ = yielding ? now_ns() + patience_ns_ : UINT64_MAX; }
+
   // Waits until the current context and the stream are idle. Returns false if a kernel has faulted.
   bool wait_until_idle(const Kernel& kernel, CUstream stream);
   // Tells the user, once, of a wait so long that the kernels may be waiting on each other.
@@ -33,6 +39,9 @@ class Gate {
 
  private:
   std::shared_timed_mutex mutex_;
+  const uint64_t patience_ns_ = number_setting("PATIENCE_MS", 5000) * 1'000'000;
+  std::atomic<uint64_t> yields_at_ns_{UINT64_MAX};
+  std::once_flag told_of_yielding_;
   std::mutex wait_mutex_;
   const Kernel* waiting_ = nullptr;
   Clock::time_point since_;

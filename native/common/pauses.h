@@ -8,24 +8,15 @@ namespace ikp {
 
 class Pauses {
  public:
-  // One lasts as long as this object.
+  // One lasts as long as this object. They may nest, and those on several devices may overlap.
   class Pause {
    public:
-    explicit Pause(Pauses& all) : all_(all), is_inner_(depth_++ > 0) { all_.observer_.pause_began(); }
+    explicit Pause(Pauses& all) : all_(all) { all_.begin(); }
     Pause(const Pause&) = delete;
-    ~Pause() {
-      all_.observer_.pause_ended();
-      --depth_;
-      if (is_inner_) return;
-      ++all_.count_;
-      all_.total_ns_ += now_ns() - start_ns_;
-    }
+    ~Pause() { all_.end(); }
 
    private:
-    static inline thread_local int depth_ = 0;
     Pauses& all_;
-    const bool is_inner_;
-    const uint64_t start_ns_ = now_ns();
   };
 
   explicit Pauses(Observer& observer) : observer_(observer) {}
@@ -35,7 +26,23 @@ class Pauses {
   void restart() { count_ = total_ns_ = 0; }
 
  private:
+  void begin() {
+    observer_.pause_began();
+    std::lock_guard lock(mutex_);
+    if (open_++ == 0) start_ns_ = now_ns();
+  }
+
+  void end() {
+    observer_.pause_ended();
+    std::lock_guard lock(mutex_);
+    if (--open_ > 0) return;
+    ++count_;
+    total_ns_ += now_ns() - start_ns_;
+  }
+
   Observer& observer_;
+  std::mutex mutex_;
+  uint64_t open_ = 0, start_ns_ = 0;
   std::atomic<uint64_t> count_{0}, total_ns_{0};
 };
 

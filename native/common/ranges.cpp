@@ -1,5 +1,7 @@
 #include "common/ranges.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -27,7 +29,17 @@ std::string without_numbers(std::string_view name) {
 
 }  // namespace
 
-thread_local std::vector<Ranges::Open> Ranges::stack_;
+// Not a thread_local vector, which `exit` destroys before the program's exit handlers push their own ranges.
+std::vector<Ranges::Open>& Ranges::stack() {
+  using Stack = std::vector<Open>;
+  static const pthread_key_t key = [] {
+    pthread_key_t made;
+    pthread_key_create(&made, [](void* stack) { delete static_cast<Stack*>(stack); });
+    return made;
+  }();
+  if (!pthread_getspecific(key)) pthread_setspecific(key, new Stack);
+  return *static_cast<Stack*>(pthread_getspecific(key));
+}
 
 Ranges& ranges() {
   static auto* all = new Ranges;  // Never destroyed: exit handlers use it.
@@ -70,31 +82,31 @@ void Ranges::close(const Open& range) {
 }
 
 uint32_t Ranges::current() const {
-  if (!stack_.empty()) return stack_.back().path;
+  if (!stack().empty()) return stack().back().path;
   // These run the backward pass for a thread that waits for them.
   const uint32_t inherited = is_autograd_thread() ? outer_path_.load() : 0;
   return inherited ? inherited : latest_started_.load();
 }
 
 void Ranges::note_outer_path() {
-  if (!is_autograd_thread()) outer_path_ = stack_.empty() ? 0 : stack_.back().path;
+  if (!is_autograd_thread()) outer_path_ = stack().empty() ? 0 : stack().back().path;
 }
 
 int Ranges::push(const void* domain, std::string_view name) {
-  if (stack_.size() == kMostOpen) stack_.erase(stack_.begin());
-  stack_.push_back(open(domain, current(), name));
+  if (stack().size() == kMostOpen) stack().erase(stack().begin());
+  stack().push_back(open(domain, current(), name));
   note_outer_path();
-  return stack_.size() - 1;
+  return stack().size() - 1;
 }
 
 int Ranges::pop(const void* domain) {
-  auto top = std::find_if(stack_.rbegin(), stack_.rend(), [&](const Open& each) { return each.domain == domain; });
-  if (top == stack_.rend()) return -1;
+  auto top = std::find_if(stack().rbegin(), stack().rend(), [&](const Open& each) { return each.domain == domain; });
+  if (top == stack().rend()) return -1;
   const Open range = *top;
-  stack_.erase(std::next(top).base());
+  stack().erase(std::next(top).base());
   note_outer_path();
   close(range);
-  return stack_.size();
+  return stack().size();
 }
 
 uint64_t Ranges::start(std::string_view name) {

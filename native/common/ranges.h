@@ -58,7 +58,7 @@ class Ranges {
   void count_chosen(int change);
   void note_outer_path();
 
-  static thread_local std::vector<Open> stack_;
+  static std::vector<Open>& stack();  // This thread's.
 
   const std::string chosen_ = text_setting("RANGE");
   std::atomic<int> open_chosen_{0};

@@ -69,13 +69,24 @@ bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
 }
 
 // No gate is held. All that can be running was launched in the serial spell, so none of it waits for what comes next.
-void Tracker::allow_overlap(CUcontext context) {
-  if (!observer_.is_serial()) return;
+bool Tracker::allow_overlap(CUcontext context) {
   const Gate::Alone alone = gate_of(context).acquire<Gate::Alone>(following_);
-  if (!may_pause() || !observer_.is_serial() || IKP_DRIVER(cuCtxSynchronize)() != CUDA_SUCCESS) return;
+  if (!may_pause() || !observer_.is_serial()) return true;
+  if (IKP_DRIVER(cuCtxSynchronize)() != CUDA_SUCCESS) return false;
   const Pauses::Pause pause(pauses_);
   observer_.use_pause(context);
   observer_.prepare(context);
+  return true;
+}
+
+// A serial spell may begin while this thread waits at the gate, so it is looked for only once the gate is passed.
+Gate::Passing Tracker::pass(CUcontext context, CUstream stream, bool may_be_serial) {
+  Gate& gate = gate_of(context);
+  do {
+    Gate::Passing passing = gate.pass(following_);
+    if (!may_pause() || !observer_.is_serial() || (may_be_serial && spell_.admits(context, stream))) return passing;
+  } while (allow_overlap(context));
+  return gate.pass(following_);
 }
 
 void Tracker::prepare(CUcontext context) {
@@ -129,8 +140,6 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
   if (observing_) note_launch();
 
   Turns::Slot* slot = may_pause() ? turns_.choose(launch) : nullptr;
-  if (observer_.is_serial() && !counts(slot) && !(kernel.selected && spell_.admits(context, stream)))
-    allow_overlap(context);
   const bool is_awaited =
       may_pause() && kernel.selected && !counts(slot) && observer_.wants_pause(context, longest_launch_ns(*group));
   if (slot || is_awaited) {
@@ -139,18 +148,18 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
     launch.ordinal = kernel.launches + 1;
     slot = turns_.choose(launch);
     if ((slot || is_awaited) && pause(pending, kernel, stream)) {
-      if (is_awaited) observer_.use_pause(context);
+      if (is_awaited || (observer_.is_serial() && !counts(slot))) observer_.use_pause(context);
       if (!counts(slot)) prepare(context);
       if (slot && turns_.begin(*slot, launch)) pending.measuring = slot;
       if (!pending.measuring) pending.pause.reset();
     }
   } else {
-    pending.passing = gate.acquire<Gate::Passing>(following_);
+    pending.passing = pass(context, stream, kernel.selected);
   }
   if (!pending.measuring) prepare(context);
   // This call's exit may not be reported any more, so nothing may be held.
   if (resting_) return pending_.reset();
-  if (!observing_ && !pending.measuring) return;
+  if (!tallying_ && !pending.measuring) return;
   pending.launch.emplace(launch);
   const Route route = pending.measuring ? pending.measuring->instrument->route() : Route::direct;
   observer_.launching({group, nullptr, route, launch.ordinal, group->launches});
@@ -183,10 +192,9 @@ void Tracker::enter(Call call, CUcontext context, const void* params) {
       enter_graph(pending, call, context, params);
     } else if (call == Call::begin_capture) {
       pending.beside_change = changing_.acquire<Gate::Passing>(following_);
-      if (CUcontext own = enter_context(pending, context, as<CUstream>(params))) {
-        allow_overlap(own);  // Nothing can be paused until the capture ends.
-        pending.passing = gate_of(own).acquire<Gate::Passing>(following_);
-      }
+      // Nothing can be paused until the capture ends, so a serial spell ends now.
+      if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
+        pending.passing = pass(own, nullptr, false);
       pending.context.reset();
     } else if (ends_capture(call)) {
       pending.ends_capture = is_captured(stream_of(call, params));
@@ -229,8 +237,10 @@ template <typename Step>
 void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
   const Gate::Alone alone = gate.acquire<Gate::Alone>(following_);
   const CurrentContext current(context);
+  gate.set_yielding(true);
   IKP_DRIVER(cuCtxSynchronize)();
-  step();
+  attempt(spool_, "collector", step);
+  gate.set_yielding(false);
 }
 
 bool Tracker::attend(Attention attention) {
@@ -240,10 +250,10 @@ bool Tracker::attend(Attention attention) {
     observer_.follow_kernel_launches(true);
     std::this_thread::sleep_for(kWakingTime);
   }
-  observing_ = false;
+  tallying_ = observing_.exchange(false) && attention == Attention::observing;
   auto change_over = [&] {
     observer_.attend(attention);
-    observing_ = attention == Attention::observing;
+    tallying_ = observing_ = attention == Attention::observing;
     resting_ = attention == Attention::resting;
   };
   const auto all = contexts();

@@ -60,7 +60,8 @@ class Tracker {
   bool is_captured(CUstream stream) const;
   bool may_pause() const { return observing_ && following_ && captures_ == 0; }
   bool pause(Pending& pending, const Kernel& kernel, CUstream stream);
-  void allow_overlap(CUcontext context);
+  bool allow_overlap(CUcontext context);
+  Gate::Passing pass(CUcontext context, CUstream stream, bool may_be_serial);
   void prepare(CUcontext context);
   void note_launch();
   Group& group_of(Kernel& kernel, const Shape& given);
@@ -92,6 +93,7 @@ class Tracker {
   Pauses pauses_;
   SerialSpell spell_;
   std::atomic<bool> following_{true}, observing_{false}, resting_{false};
+  std::atomic<bool> tallying_{false};  // As `observing_`, but it stays set through a change to observing again.
   std::atomic<int> captures_{0};
   std::atomic<uint64_t> first_launch_ns_{0};
   Gate changing_;  // Held alone by `attend`, whose waits would spoil a capture or outlive a context.

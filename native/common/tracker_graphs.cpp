@@ -114,7 +114,6 @@ void Tracker::enter_graph(Pending& pending, Call call, CUcontext current, const 
     for (auto [group, nodes] : kernels->groups) at_most_ns += nodes * longest_launch_ns(*group);
     is_awaited = !is_wanted && observer_.wants_pause(context, at_most_ns);
   }
-  if (!is_wanted) allow_overlap(context);
   if (is_wanted || is_awaited) {
     pending.alone = gate.acquire<Gate::Alone>(following_);
     if (pause(pending, kernels->nodes.front()->kernel, stream)) {
@@ -124,10 +123,10 @@ void Tracker::enter_graph(Pending& pending, Call call, CUcontext current, const 
       pending.pause.reset();
     }
   } else {
-    pending.passing = gate.acquire<Gate::Passing>(following_);
+    pending.passing = pass(context, stream, false);
   }
   prepare(context);
-  if (!graph || !observing_) return;
+  if (!graph || !tallying_) return;
   pending.graph = kernels;
   observer_.launching({nullptr, kernels, Route::graph, 0, graph->launches++});
 }

@@ -144,8 +144,9 @@ void Ledger::Entries::kernel(uint32_t ticket, const Work& work, const char* name
 }
 
 void Ledger::Entries::transfer(const Work& work, Operation operation, bool pageable, uint64_t bytes) {
-  if (!has_ended(work) || ledger_.blind_.holds(middle_ns(work))) return;
   const auto [start_ns, end_ns] = work.time;
+  // One that began before a pause is the program's, since not every pause waits for the GPU.
+  if (!has_ended(work) || (ledger_.blind_.holds(start_ns) && ledger_.blind_.holds(middle_ns(work)))) return;
   TransferSums& sums = ledger_.transfers_[{work.device, operation, pageable}];
   sums.durations.add(end_ns - start_ns);
   sums.bytes += bytes;

@@ -112,6 +112,20 @@ def test_a_short_kernels_serial_times_count_only_if_it_has_no_others(scenario):
     assert long.durations.count == 150
 
 
+def test_a_launch_that_a_running_kernel_waits_for_gets_past_a_change_of_attention(scenario):
+    _, kernels, _ = scenario("resident", PATIENCE_MS="50")
+    assert list(kernels) == ["ncclWaits"]
+
+
+def test_a_collective_that_waited_for_a_count_does_not_run_serially(scenario):
+    _, kernels, _ = scenario("latecomer")
+    assert (kernels["counted"].launch_count("counted"), kernels["ncclLate"].launch_count()) == (1, 1)
+
+
+def test_an_exit_handler_can_use_ranges(scenario):
+    assert scenario("range_at_exit")[2] == "0"
+
+
 def test_sites_are_sampled_and_ranges_and_single_events_are_bounded(scenario, tmp_path):
     recording, kernels, _ = scenario("sites")
     (group,) = kernels["twice"].groups

@@ -27,6 +27,7 @@ namespace fake {
 
 void (*callback)(Call, const void*, const CUresult*);
 void (*on_kernel)(const char*, const ikp::Shape&);
+std::atomic<void (*)()> on_wait;
 std::atomic<int> spoiled_captures{0};
 
 CUcontext context() { return reinterpret_cast<CUcontext>(0x10); }
@@ -125,6 +126,7 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode, CUkernelNodeAttrID, CUkernel
 
 CUresult cuCtxSynchronize() {
   std::this_thread::yield();
+  if (auto* hook = fake::on_wait.load()) hook();
   fake::spoiled_captures += capturing != nullptr;
   return CUDA_SUCCESS;
 }

@@ -12,6 +12,8 @@ namespace fake {
 extern void (*callback)(ikp::Call call, const void* params, const CUresult* result);
 // Called for each kernel that runs, on the thread that launched it.
 extern void (*on_kernel)(const char* name, const ikp::Shape& shape);
+// Called in each wait for the GPU, if it is set.
+extern std::atomic<void (*)()> on_wait;
 // Waits for the GPU that were made while a stream was capturing. Each would have spoiled that capture.
 extern std::atomic<int> spoiled_captures;
 

@@ -202,6 +202,44 @@ void biased() {
   ranges().pop(nullptr);
 }
 
+std::atomic<bool> is_awaited{false}, is_released{false};
+
+// From now on, a wait for the GPU lasts until `is_released`.
+void keep_gpu_busy() {
+  fake::on_wait = [] {
+    for (is_awaited = true; !is_released;) std::this_thread::sleep_for(1ms);
+  };
+}
+
+void until_awaited() {
+  while (!is_awaited) std::this_thread::sleep_for(1ms);
+}
+
+// A kernel runs until a later launch ends it, and the collector stops observing in between.
+void resident() {
+  launch("ncclWaits", 1), keep_gpu_busy();
+  std::thread stopper([] { collector->scope.stop(); });
+  until_awaited(), launch("ncclReleases", 1);
+  is_released = true;
+  stopper.join();
+}
+
+// A collective reaches the gate while another thread waits there to count.
+void latecomer() {
+  launch("ncclFirst", 1), keep_gpu_busy();
+  std::thread counter([] { launch("counted", 1); });
+  until_awaited();
+  std::thread releaser([] { std::this_thread::sleep_for(50ms), is_released = true; });
+  launch("ncclLate", 1);
+  REQUIRE(!serial);
+  counter.join(), releaser.join();
+}
+
+void range_at_exit() {
+  ranges().push(nullptr, "main"), launch("a", 1), ranges().pop(nullptr);
+  std::atexit([] { ranges().push(nullptr, "clean-up"), std::printf("%d", ranges().pop(nullptr)); });
+}
+
 [[gnu::noinline]] void one_site() { launch("twice", 10); }
 
 [[gnu::noinline]] void other_site() { launch("twice", 10); }
@@ -225,8 +263,9 @@ int main(int, char** argv) {
   std::thread starter([&] { background.start(1ms, [] { collector->scope.tick(); }); });
   background.start(5ms, [] { collector->scope.write(); });
   const std::map<std::string, void (*)()> scenarios = {
-      {"threads", threads}, {"graph", graph}, {"shapes", shapes}, {"spells", spells},
-      {"biased", biased}, {"sites", sites}};
+      {"threads", threads},   {"graph", graph},         {"shapes", shapes},
+      {"spells", spells},     {"biased", biased},       {"sites", sites},
+      {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
