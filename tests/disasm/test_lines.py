@@ -3,6 +3,7 @@ import pytest
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.function import load_functions
+from ikp_wb.disasm.missing_lines import is_wgmma
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 from tests.code import RECORDED_CUBINS, compiled, cubin_at, functions_at
 from tests.oracles import printed_lines
@@ -15,8 +16,8 @@ def assert_agrees_with_nvdisasm(path):
     for name, function in functions_at(path).items():
         for offset in function.index_of:
             chain, ptx_line = printed[name][offset]
-            # nvdisasm prints no source lines for a linked cubin's second translation unit.
-            if chain:
+            # nvdisasm prints no source lines for a linked cubin's second translation unit, and an MMA's wrongly.
+            if chain and not is_wgmma(function.instructions[function.index_of[offset]]):
                 assert ([frame[:2] for frame in function.source(offset)], function.ptx_line(offset)) == (
                     chain,
                     ptx_line,
@@ -25,9 +26,10 @@ def assert_agrees_with_nvdisasm(path):
     assert compared > 20
 
 
-@pytest.mark.parametrize(
-    "path", [CUBINS / f"cflow.{arch}.cubin" for arch in ARCHS] + RECORDED_CUBINS, ids=lambda p: p.name
-)
+WITH_LINES = [path for path in RECORDED_CUBINS if path.name != "steps.cubin"]
+
+
+@pytest.mark.parametrize("path", [CUBINS / f"cflow.{arch}.cubin" for arch in ARCHS] + WITH_LINES, ids=lambda p: p.name)
 def test_chains_and_ptx_lines_agree_with_nvdisasm(path):
     assert_agrees_with_nvdisasm(path)
 

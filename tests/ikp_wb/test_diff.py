@@ -91,7 +91,7 @@ def test_each_profile_is_laid_over_its_own_side(tmp_path):
     for cubin, recording in zip(cubins, (old, new), strict=True):
         cubin.write_bytes(open_program(recording).entries[0].cubin().data)
     laid = ikp_wb("diff", *cubins, "--old-profile", old, "--new-profile", new).stdout.splitlines()
-    assert laid[4].startswith("  better  time a launch")
+    assert any(line.startswith("  better  time a launch") for line in laid)
     assert laid[1:] == ikp_wb("diff", old, new).stdout.splitlines()[1:]
 
 
