@@ -42,6 +42,7 @@ _SWAP_THE_INDICES = (
     "Make neighbouring lanes touch neighbouring addresses: swap the indices, split an array of structs into arrays, "
     "or stage the tile through shared memory."
 )
+_COUNT_IN_SHARED = "The addresses come from loaded data: if the bins fit, count in shared memory first; or sort."
 _SORT_THE_INDICES = "The addresses come from loaded data: sort or bucket the indices, or let a warp share one item."
 
 
@@ -125,7 +126,8 @@ class _Waste:
 def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
     wastes = list(_wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL))
     for waste in wastes:
-        remedy = Remedy(RemedyKind.COALESCE, text=_SORT_THE_INDICES if waste.is_gather else _SWAP_THE_INDICES)
+        for_data = _COUNT_IN_SHARED if is_atomic(analysis.code.at(waste.worst)) else _SORT_THE_INDICES
+        remedy = Remedy(RemedyKind.COALESCE, text=for_data if waste.is_gather else _SWAP_THE_INDICES)
         exact = coalescing_remedy(analysis, waste.stream) if waste.stream else None
         yield _finding(analysis, UNCOALESCED, waste, wastes, _facts(ExcessSectors, analysis, waste), [exact or remedy])
 

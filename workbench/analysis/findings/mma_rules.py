@@ -82,8 +82,9 @@ def _small_shapes(analysis: Analyses, mmas: Sequence[Instruction]) -> Draft | No
         return None
     if is_warpgroup_mma(first) and (size := _SHAPE.fullmatch(shape)):
         columns = int(size[1]) * len({each.operands[0] for each in alike})
-        # Two accumulators may be two halves of the rows, which no wider shape can join.
-        if int(size[1]) > _NARROW or columns < max(_WIDE, 3 * int(size[1])):
+        # No wider shape can join two halves of the rows, or the several products of an attention kernel.
+        has_wide = any((other := _SHAPE.fullmatch(each.modifiers[0])) and int(other[1]) > _NARROW for each in mmas)
+        if has_wide or columns < max(_WIDE, 3 * int(size[1])):
             return None
         text = (
             f"Choose a tile whose N one wgmma covers: a multiple of {_WIDE}, or ask the library for its extended"

@@ -142,12 +142,9 @@ def generic_shared(analysis: Analyses) -> Iterator[Draft]:
     )
     if (line := code.ptx_line(first)) and "wmma." in "".join(code.ptx[line - 1 : line]):
         text = "For some types nvcc gives wmma a generic address, whatever the pointer. Use ldmatrix and mma.sync."
-    indexing = [
-        at
-        for offset in shared
-        for at in code.cfg.block_at(offset).offsets
-        if at in analysis.addresses.origins(offset).instructions
-    ]
+    blocks = {code.cfg.block_at(offset).start for offset in shared}
+    origins = {at for offset in shared for at in analysis.addresses.origins(offset).instructions}
+    indexing = [at for at in origins if code.cfg.block_at(at).start in blocks]
     fix = Fix(issues=parts(indexing, 0.5), waits=parts(shared, 0.35), is_rough=True)
     remedy, facts = Remedy(RemedyKind.KEEP_ADDRESS_SPACE, text=text), GenericAccesses(loads, len(shared) - loads)
     yield draft(analysis, GENERIC_SHARED, first, shared, facts, costing, [remedy], fix)

@@ -19,12 +19,16 @@ _RAISE_THE_CAP = {
 _RAISE_THE_CAP_IN_TRITON = dict.fromkeys((CapCause.MAXNREG, CapCause.MAXNREG_OR_OPTION), "Raise maxnreg")
 _FEWER = "keep fewer values alive in each thread: a smaller tile or more threads to it, less unrolling."
 _FEWER_IN_TRITON = "keep fewer values alive in each thread: a higher num_warps, or smaller block sizes."
+_SMALLER_IN_TRITON = "keep fewer values alive in each program: smaller block sizes, in a loop if need be."
 
 
 def spill_remedies(analysis: Analyses, peak: Offset) -> list[Remedy]:
     in_triton = is_triton(analysis, peak)
-    fewer = _FEWER_IN_TRITON if in_triton else _FEWER
-    if analysis.pressure.cap_at(peak).cause is CapCause.SETMAXNREG:
+    cause, fewer = analysis.pressure.cap_at(peak).cause, _FEWER
+    if in_triton:
+        # Where one block already takes all of an SM's registers, more warps only lower the cap.
+        fewer = _SMALLER_IN_TRITON if cause is CapCause.LAUNCH_BOUNDS else _FEWER_IN_TRITON
+    if cause is CapCause.SETMAXNREG:
         more = _more_for_the_role(analysis, peak)
         if more is None:
             text = f"The roles share one pool of registers, with none seen to spare, so {fewer}"

@@ -30,6 +30,7 @@ from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.spill_wording import describe_live_lines, describe_spill_cause, place
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
 from ikp_wb.workbench.support.figures import plural
+from ikp_wb.workbench.targets.sources import is_library
 
 _LEAST_SHARE = 0.01
 _MINOR_LOOP = 0.005  # Of the estimated issues: a prologue, beside a much deeper nest.
@@ -152,7 +153,7 @@ def local_array_in_loop(analysis: Analyses) -> Iterator[Draft]:
     computed = [site for site in arrays if site.slot is None][:1]
     nests = sorted(_repeated(analysis, arrays), key=lambda nest: analysis.cost_of(nest.sites).rank, reverse=True)
     for number, nest in enumerate(nests):
-        if number and _is_slight(analysis, nest):
+        if (number or _is_a_librarys(analysis, nest)) and _is_slight(analysis, nest):
             continue
         indexed = next((site.offset for site in (*nest.worst, *nest.sites, *computed) if site.slot is None), None)
         facts = LocalArray(_traffic(analysis, nest), None if indexed is None else place(analysis, indexed))
@@ -162,6 +163,12 @@ def local_array_in_loop(analysis: Analyses) -> Iterator[Draft]:
 def _is_slight(analysis: Analyses, nest: _Repeated) -> bool:
     """Whether it is only a note from the code alone, which adds nothing to a costlier finding with its cause."""
     return nest.share is None and _estimated_cost(analysis, nest)[0] is Severity.NOTE
+
+
+def _is_a_librarys(analysis: Analyses, nest: _Repeated) -> bool:
+    """Whether the indexing is in a header that the user cannot change, as curand_init's is."""
+    chains = (analysis.code.source(site.offset) for site in nest.worst)
+    return all(chain and is_library(chain[0].file) for chain in chains)
 
 
 def _repeated(analysis: Analyses, sites: Iterable[Site]) -> Iterator[_Repeated]:
