@@ -127,3 +127,14 @@ def test_a_device_function_of_a_debug_build_has_no_finding(tmp_path):
     (tmp_path / "k.cu").write_text(source + "__global__ void k(long* x) { *x = split(x[1], x[2], x[3]); }")
     functions = analyses(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-G"))
     assert [finding.rule for each in functions.values() for finding in each.findings] == ["debug-build"]
+
+
+@pytest.mark.parametrize(
+    ("others", "rules"),
+    [([], ["narrow-mma"]), (["HGMMA.64x128x16.F32 R96, gdesc[UR4], R96"], [])],
+    ids=["gemm", "attention"],
+)
+def test_narrow_wgmmas_beside_a_wide_one_are_other_products(others, rules):
+    narrow = [f"HGMMA.64x32x16.F32 R{24 + 16 * (n % 4)}, gdesc[UR4], R{24 + 16 * (n % 4)}" for n in range(8)]
+    findings = analysis_of(".L_top:", *others, *narrow, "@P0 BRA `(.L_top)", "EXIT").findings
+    assert [finding.rule for finding in findings] == rules

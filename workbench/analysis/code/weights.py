@@ -24,6 +24,11 @@ class Weights:
         counted = self.measured.at(EXECUTED, offset)
         return ASSUMED_TRIPS ** min(self.nesting(offset), 8) if counted is None else counted
 
+    @cached_property
+    def total(self) -> int:
+        """The weights of all the instructions."""
+        return sum(map(self.weight, self.code.index_of))
+
     def never_ran(self, offsets: Collection[Offset]) -> bool:
         """Whether the profile proves it. Counts may be cut off, and samples come from other launches than they do.
 

@@ -255,7 +255,7 @@ def _estimated(analysis: Analyses, divisions: Sequence[Division]) -> Draft | Non
     # Beside an unrolled loop lies a short one for the last few trips.
     loop, inside = max(by_loop.items(), key=lambda item: analysis.weight(item[0].header) * item[0].size)
     size = sum(division.size for division in inside)
-    is_minor = issues_of(analysis, code.offsets_in(loop)) < _MINOR_LOOP * issues_of(analysis, code.index_of)
+    is_minor = issues_of(analysis, code.offsets_in(loop)) < _MINOR_LOOP * analysis.weights.total
     if size < _PART_OF_LOOP * loop.size or is_minor:
         return None
     first, call = inside[0], inside[0].slow_path

@@ -139,7 +139,7 @@ def _has_a_free_loop(analysis: Analyses) -> bool:
         body = [code.at(offset) for offset in code.offsets_in(loop)]
         if any(map(is_global_load, body)) and not _cooperate(body):
             free.update(code.offsets_in(loop))
-    return issues_of(analysis, free) >= _MOST_ISSUES * issues_of(analysis, code.index_of)
+    return issues_of(analysis, free) >= _MOST_ISSUES * analysis.weights.total
 
 
 def _numbers_its_threads(analysis: Analyses) -> bool:

@@ -249,7 +249,7 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     has_inner = loop is not None and not code.loops.is_innermost(loop)
     severity = Severity.MEDIUM if has_inner and part >= HIGH_SHARE else severity_of(part)
     # Each warp role runs its own loops, however deep the other roles' are.
-    if issues_of(analysis, nest.body) < _MINOR_LOOP * issues_of(analysis, code.index_of) and not analysis.roles:
+    if issues_of(analysis, nest.body) < _MINOR_LOOP * analysis.weights.total and not analysis.roles:
         severity = Severity.NOTE
     return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
 
