@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo, Routine
 from ikp_wb.disasm.elf.debug_info import debug_info
@@ -20,8 +21,7 @@ from ikp_wb.disasm.sass.listing import parse_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     offset: Offset
     caller: Routine
     callee: str | None  # None for an indirect call.

@@ -1,8 +1,9 @@
 """What comes of analysing many functions: a result for each, and the warnings and failures on the way."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.analyses import NO_LINE_INFO
 from ikp_wb.workbench.errors import WorkbenchError
@@ -15,8 +16,7 @@ Result = TypeVar("Result")
 _FAILURES_NAMED = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """Why one function could not be analysed."""
 
     reason: str

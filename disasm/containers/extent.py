@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from msgspec import Struct
+
 from ikp_wb.disasm.errors import BadInputError
 
 
@@ -46,8 +48,7 @@ class Extent:
         return BadInputError(f"{self.origin} changed while it was open", "Open it again.")
 
 
-@dataclass(frozen=True, slots=True)
-class Reader:
+class Reader(Struct, frozen=True):
     """An open extent, for many small reads."""
 
     extent: Extent

@@ -10,12 +10,12 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 import zstandard
+from msgspec import Struct
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.atomic import writing
@@ -32,8 +32,7 @@ _CHUNK = 1 << 20
 _ZSTD_STEP = 1 << 10  # So much can grow to 32 MiB.
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(Struct, frozen=True):
     name: str
     origin: str  # "build.zip(lib/k.cubin)"
     size: int | None  # As the archive declares it.

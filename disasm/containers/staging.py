@@ -5,9 +5,10 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.containers.kinds import HEAD_SIZE, PACKED_KINDS, FileKind, kind_of
@@ -20,8 +21,7 @@ _LEFT_PACKED = re.compile(r"[^/]+\.dist-info/WHEEL|ikp-wb-[\w-]+\.json")
 _FINDER_LITTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|\.DS_Store$)")
 
 
-@dataclass(frozen=True, slots=True)
-class Staged:
+class Staged(Struct, frozen=True):
     """A file or a folder that can be read out of order, and how to name it as the user did."""
 
     path: Path

@@ -4,10 +4,11 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf import attributes as attr
 from ikp_wb.disasm.elf.namesakes import later_namesakes, with_suffixes
@@ -30,8 +31,7 @@ Dimensions = tuple[int, int, int]
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True, slots=True)
-class Routine:
+class Routine(Struct, frozen=True):
     """A function's body, or a subroutine that ptxas put after it in the same section."""
 
     name: str

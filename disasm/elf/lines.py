@@ -8,9 +8,10 @@ import posixpath
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.embedded_ptx import PTX_SECTION
 from ikp_wb.disasm.elf.reader import Elf, Relocation, string_at
@@ -37,8 +38,7 @@ class Frame(NamedTuple):
 Chain = tuple[Frame, ...]  # Innermost first.
 
 
-@dataclass(frozen=True, slots=True)
-class SourceFile:
+class SourceFile(Struct, frozen=True):
     """A file as the compiler saw it. The time and the size are 0 where ptxas could not find it."""
 
     path: str
@@ -61,8 +61,7 @@ class LineMap:
         return bisect_right(self._starts, first - 1) < bisect_right(self._starts, last)
 
 
-@dataclass(frozen=True, slots=True)
-class _Unit:
+class _Unit(Struct, frozen=True):
     start: int  # Of its program, after the header.
     end: int
     instruction_bytes: int

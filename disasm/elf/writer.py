@@ -2,7 +2,8 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.elf import reader
@@ -13,14 +14,12 @@ _RELOCATABLE = 1
 _ACCELERATED = 0x800
 
 
-@dataclass(frozen=True, slots=True)
-class NewSection:
+class NewSection(Struct, frozen=True):
     name: str
     contents: bytes | int  # Or the size of one that takes no room in the file.
 
 
-@dataclass(frozen=True, slots=True)
-class NewFunction:
+class NewFunction(Struct, frozen=True):
     name: str
     section: str
     start: int

@@ -7,6 +7,8 @@ from enum import StrEnum
 from functools import cache, cached_property
 from itertools import pairwise
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 
@@ -16,8 +18,7 @@ class EdgeKind(StrEnum):
     FALL_THROUGH = "fall-through"
 
 
-@dataclass(frozen=True, slots=True)
-class Edge:
+class Edge(Struct, frozen=True):
     source: Offset  # Both are the starts of blocks.
     target: Offset
     kind: EdgeKind
@@ -117,8 +118,7 @@ def falls_through(instruction: Instruction) -> bool:
     return any(operand.lstrip("!U").startswith(("P", "CC.")) for operand in instruction.operands)
 
 
-@dataclass(frozen=True, slots=True)
-class _Flow:
+class _Flow(Struct, frozen=True):
     jumps: bool
     calls: bool
     leaves: bool

@@ -9,8 +9,10 @@ cuobjdump and Nsight Compute print a target as a number, name no subroutine, and
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+
+from msgspec import Struct
 
 from ikp_wb.disasm.listings.model import ListedFunction, Row, is_local_label
 from ikp_wb.disasm.sass.opcodes import Trait, describe
@@ -24,8 +26,7 @@ _PUSHES = {"SSY": "SYNC", "PBK": "BRK", "PCNT": "CONT"}  # Before Volta: what go
 _ENDS_PATH = Trait.JUMP | Trait.EXIT | Trait.RETURN | Trait.TRAP
 
 
-@dataclass(frozen=True, slots=True)
-class Resolved:
+class Resolved(Struct, frozen=True):
     rows: Sequence[Row]  # Every target is `.L_OFFSET`, or a subroutine's symbol.
     subroutines: dict[int, str]  # By their first offset.
     has_guessed_tables: bool
@@ -128,8 +129,7 @@ def _follow_the_stack(rows: list[Row], entries: Sequence[int]) -> None:
             paths.append((index + 1, stack))
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     popped_by: str
     target: int
     below: "_Stack"

@@ -4,8 +4,10 @@ import hashlib
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+
+from msgspec import Struct
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.elf import attributes, padding
@@ -33,8 +35,7 @@ _NO_SCOREBOARDS = 0x3F << 5  # Control bits that wait for nothing, and hold noth
 _NO_DESCRIPTOR = 63  # URZ, in the two fields where Ampere keeps a descriptor's register.
 
 
-@dataclass(frozen=True, slots=True)
-class Packed:
+class Packed(Struct, frozen=True):
     cubins: list[bytes]
     warnings: list[str]
     unread: list[str]  # Why functions are left out, or are only partly there.

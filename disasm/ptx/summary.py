@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from math import prod
+
+from msgspec import Struct
 
 from ikp_wb.disasm.arch import Arch
 
@@ -36,16 +37,14 @@ _MEMORY = frozenset({"ld", "ldu", "st", "atom", "red"})
 _FAMILIES = frozenset({"wgmma", "wmma", "tcgen05", "cp", "mbarrier", "multimem"})  # The second word is the operation.
 
 
-@dataclass(frozen=True, slots=True)
-class RegisterRequest:
+class RegisterRequest(Struct, frozen=True):
     """One `setmaxnreg`."""
 
     direction: str  # "inc" or "dec"
     registers: int
 
 
-@dataclass(frozen=True, slots=True)
-class PtxFunction:
+class PtxFunction(Struct, frozen=True):
     name: str
     kind: str  # "kernel" or "device"
     mix: Mapping[str, int]  # Instructions by operation ("fma", "ld.global", "wgmma.mma_async"), commonest first.
@@ -60,8 +59,7 @@ class PtxFunction:
         return sum(self.mix.values())
 
 
-@dataclass(frozen=True, slots=True)
-class PtxSummary:
+class PtxSummary(Struct, frozen=True):
     version: str | None
     target: Arch | None
     functions: Mapping[str, PtxFunction]

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import NewType
 
+from msgspec import Struct
+
 Offset = NewType("Offset", int)  # Bytes from the start of the function's section.
 
 _NO_SCOREBOARD = 7
 _BOARDS_IN = [tuple(board for board in range(6) if mask >> board & 1) for mask in range(64)]
 
 
-@dataclass(frozen=True, slots=True)
-class Predicate:
+class Predicate(Struct, frozen=True):
     register: str  # P0, UP1, PT
     negated: bool
 
@@ -18,8 +19,7 @@ class Predicate:
         return f"@{'!' if self.negated else ''}{self.register}"
 
 
-@dataclass(frozen=True, slots=True)
-class Control:
+class Control(Struct, frozen=True):
     """The scheduling bits that ptxas sets on every instruction."""
 
     stall: int  # Cycles before the warp's next issue.

@@ -1,7 +1,8 @@
 """Read the table that `nvdisasm -lrm narrow` draws beside a listing: its own account of reads and writes."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.registers import RegisterSet, mask_of
@@ -15,8 +16,7 @@ _MARK = re.compile("[v^x]")
 _TABLE = "// |"
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(Struct, frozen=True):
     reads: RegisterSet
     writes: RegisterSet
 

@@ -1,9 +1,10 @@
 """What each opcode is and does. Every analysis asks this table; none tests opcode strings of its own."""
 
-from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 
 class Pipe(StrEnum):
@@ -65,8 +66,7 @@ class Trait(Flag):
 _traits = cache(Trait)
 
 
-@dataclass(frozen=True, slots=True)
-class Opcode:
+class Opcode(Struct, frozen=True):
     pipe: Pipe
     meaning: str
     traits: Trait = Trait.NONE

@@ -7,8 +7,9 @@ import time
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ikp_wb.disasm.atomic import draft_of
 
@@ -21,8 +22,7 @@ _OUR_FILE = re.compile(r"[0-9a-f]{64}|\.?[0-9a-f]+\.[0-9a-f]+\.tmp")
 _WRITE_GRACE_SECONDS = 600
 
 
-@dataclass(frozen=True, slots=True)
-class Cache:
+class Cache(Struct, frozen=True):
     """Values are found by key and by `version`. With no folder, nothing is kept."""
 
     folder: Path | None = None

@@ -4,8 +4,9 @@ import hashlib
 import re
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
@@ -24,8 +25,7 @@ _TOO_NEW = re.compile(r"Unsupported \.(version|target)|is not defined for option
 _MAX_LOG_LINES = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     data: bytes  # A cubin or a fatbin.
     log: str  # The compiler's warnings, which is where ptxas says that it serialized wgmma or dropped setmaxnreg.
 

@@ -1,15 +1,15 @@
 """One function's figures from several runs. Runs may differ in work and in sampling rate, so none are added up."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, Kind, Metric
 
 
-@dataclass(frozen=True, slots=True)
-class Merged:
+class Merged(Struct, frozen=True):
     measurements: Measurements
     used: frozenset[str]  # The runs that the counts and the samples come from.
     passed_over: frozenset[str]  # Those whose counts describe other work.

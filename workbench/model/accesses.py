@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.model.locality import Memory, Operation
 
@@ -34,8 +36,7 @@ class Site:
     uses_l1: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     """The addresses of a buffer."""
 
     name: str
@@ -43,8 +44,7 @@ class Span:
     end: int
 
 
-@dataclass(frozen=True, slots=True)
-class CacheSizes:
+class CacheSizes(Struct, frozen=True):
     l1_bytes: int  # Of one SM.
     l2_bytes: int
     l2_parts: int = 1  # In a GPU with two, each SM asks its own, which asks the other for the lines that live there.

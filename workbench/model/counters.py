@@ -5,7 +5,8 @@ CUPTI and Nsight Compute give a metric the same name, so `counters_from` reads b
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.workbench.model.limiter import Load, Unit
 from ikp_wb.workbench.model.totals import KernelTotals, totals_from
@@ -34,8 +35,7 @@ _UNITS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _Arithmetic:
+class _Arithmetic(Struct, frozen=True):
     """The metrics that give one kind of arithmetic, each with the operations that it stands for."""
 
     name: str
@@ -76,8 +76,7 @@ METRIC_NAMES = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class RooflinePoint:
+class RooflinePoint(Struct, frozen=True):
     """One kind of arithmetic. Its roof is the lesser of its peak, and `intensity` times DRAM's."""
 
     arithmetic: str  # "fp32", "tensor bf16", ...
@@ -86,8 +85,7 @@ class RooflinePoint:
     intensity: float | None  # Operations for each byte of DRAM traffic. None if there was none.
 
 
-@dataclass(frozen=True, slots=True)
-class Counters:
+class Counters(Struct, frozen=True):
     """Shares and rates run from 0 to 1. None was not measured."""
 
     tool: str  # "CUPTI" or "Nsight Compute".

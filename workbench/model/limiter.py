@@ -1,8 +1,9 @@
 """What limits a kernel: the busiest unit of the GPU, or none of them."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
+
+from msgspec import Struct
 
 
 class Unit(StrEnum):
@@ -22,14 +23,12 @@ class Unit(StrEnum):
     LATENCY = "latency"  # No unit is busy: the warps wait.
 
 
-@dataclass(frozen=True, slots=True)
-class Load:
+class Load(Struct, frozen=True):
     unit: Unit
     share_of_peak: float
 
 
-@dataclass(frozen=True, slots=True)
-class Limiter:
+class Limiter(Struct, frozen=True):
     unit: Unit
     share_of_peak: float  # Under LATENCY, that of the busiest unit.
     basis: Literal["counters", "derived"]  # Read from the hardware, or worked out from counts, time and rates.

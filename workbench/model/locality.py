@@ -8,6 +8,8 @@ from dataclasses import astuple, dataclass, field
 from enum import StrEnum
 from typing import Literal
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 
 LINE_BYTES = 128
@@ -27,8 +29,7 @@ class Scope(StrEnum):
     GRID = "grid"
 
 
-@dataclass(frozen=True, slots=True)
-class Reuse:
+class Reuse(Struct, frozen=True):
     """Uses of a line, by how many other lines the scope has touched since its last use of this one."""
 
     first: int = 0  # The scope had not used the line before.
@@ -55,8 +56,7 @@ class Pattern:
     jump: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Atomics:
+class Atomics(Struct, frozen=True):
     addresses: int  # Distinct ones. In shared memory, all blocks count as one.
     is_exact: bool  # If not, there were too many to keep: there are at least so many, and counts may be too low.
     busiest: tuple[tuple[int, int], ...]  # Addresses, as in `Stream.low`, each with its operations.
@@ -92,8 +92,7 @@ class Stream:
             raise ValueError("a stream has no request, or an impossible one")
 
 
-@dataclass(frozen=True, slots=True)
-class WorkingSet:
+class WorkingSet(Struct, frozen=True):
     """The distinct lines in every `window` consecutive requests."""
 
     window: int
@@ -121,8 +120,7 @@ class Footprint:
     working_sets: tuple[WorkingSet, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Buffer:
+class Buffer(Struct, frozen=True):
     name: str  # "parameter 2"
     size: int | None  # To the next pointer or the allocation's end, which the array may not reach.
 
@@ -137,8 +135,7 @@ class BankFix:
     wavefronts: int  # Of the array's streams, had they been laid out so.
 
 
-@dataclass(frozen=True, slots=True)
-class SharedArray:
+class SharedArray(Struct, frozen=True):
     """A stretch of shared memory that has bank conflicts, with every stream that touches it."""
 
     low: int
@@ -148,8 +145,7 @@ class SharedArray:
     fixes: tuple[BankFix, ...]  # The best of each kind that removes most of the conflicts.
 
 
-@dataclass(frozen=True, slots=True)
-class Caches:
+class Caches(Struct, frozen=True):
     """A prediction, by sectors, from LRU caches of these sizes that are empty at the launch."""
 
     l1_bytes: int

@@ -1,7 +1,8 @@
 """Every per-instruction quantity that a profile can hold. Units and kinds are data, not parts of a name."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Kind(StrEnum):
@@ -11,8 +12,7 @@ class Kind(StrEnum):
     SAMPLED = "sampled"
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
+class Metric(Struct, frozen=True):
     key: str  # Its name in JSON, CSV and frames.
     unit: str
     kind: Kind

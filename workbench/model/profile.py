@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.run import Run
@@ -28,8 +30,7 @@ class ProfiledFunction:
     shared_bytes: int | None = None  # Static.
 
 
-@dataclass(frozen=True, slots=True)
-class Callee:
+class Callee(Struct, frozen=True):
     """A separately compiled function that a profile holds under its kernel, with no name."""
 
     function: ProfiledFunction

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.times import DeviceTime, HostRange, Observation, RangeTime, SiteTime, Stretch, Transfers
 
 
-@dataclass(frozen=True, slots=True)
-class RunKernel:
+class RunKernel(Struct, frozen=True):
     name: str
     measured: Measurements  # Its `launch_groups` hold the times.
     cubin: str | None = None  # The SHA-256 of the code that ran, where that is known.
@@ -29,8 +30,7 @@ class ProcessRun:
     read_stretch: Callable[[], Stretch] | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     tool: str  # "ikp-wb", "Nsight Systems", ...
     processes: tuple[ProcessRun, ...]  # Those that ran kernels.
     is_whole: bool = True  # False for chosen launches, as in a report of Nsight Compute.

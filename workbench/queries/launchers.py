@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import PurePath
 
+from msgspec import Struct
+
 from ikp_wb.disasm.names.display import demangle, qualified_name
 from ikp_wb.workbench.model.times import Site, SiteTime
 from ikp_wb.workbench.queries.overview import Kernel, Overview
@@ -28,8 +30,7 @@ class Part:
     launches: int
 
 
-@dataclass(frozen=True, slots=True)
-class Launcher:
+class Launcher(Struct, frozen=True):
     label: str | None  # None for the launches whose site is unknown, or that were in no range.
     time_ns: float
     share: float  # Of all kernels' time.

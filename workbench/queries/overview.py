@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime, TimeSource, achieved_warps
@@ -20,8 +22,7 @@ _TOP_KERNELS = 10
 _MORE_OF_THE_USERS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Warps:
+class Warps(Struct, frozen=True):
     """On an SM while the kernel runs, as a mean over all SMs."""
 
     count: float
@@ -59,8 +60,7 @@ class Kernel:
         return None if low is None or high is None or self.durations.count < 2 else (low, high)
 
 
-@dataclass(frozen=True, slots=True)
-class Overview:
+class Overview(Struct, frozen=True):
     times: RunTimes
     facts: tuple[Fact, ...]  # What to say first: the GPU's time, how busy it was, and how that is known.
     kernels: tuple[Kernel, ...]  # By time.

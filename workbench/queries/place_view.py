@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import Finding
@@ -28,8 +30,7 @@ _MOST_LISTED = 5  # Of waits, findings and inner loops.
 _LEAST_WAIT = 0.01
 
 
-@dataclass(frozen=True, slots=True)
-class SassRow:
+class SassRow(Struct, frozen=True):
     offset: Offset
     text: str
     source: str | None  # gemm.cu:41
@@ -39,8 +40,7 @@ class SassRow:
     executed: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class SourceRow:
+class SourceRow(Struct, frozen=True):
     file: str
     line: int
     text: str | None  # None if the file was not found.
@@ -48,14 +48,12 @@ class SourceRow:
     blamed: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class PtxRow:
+class PtxRow(Struct, frozen=True):
     line: int
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Awaited:
+class Awaited(Struct, frozen=True):
     """What the place's instructions waited for. It may lie outside the place."""
 
     share: float  # Of the function's samples.

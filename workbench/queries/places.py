@@ -4,7 +4,8 @@ import posixpath
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.names.display import short_names
@@ -28,8 +29,7 @@ class NoSuchPlaceError(UsageError):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(Struct, frozen=True):
     id: str  # What `--at` takes for it.
     title: str
     offsets: frozenset[Offset]

@@ -1,7 +1,8 @@
 """What to say first of a run: how much time its kernels took, and whether they are what holds the program up."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.measured.kernel_time import TimeSource
 from ikp_wb.workbench.analysis.run.times import RunTimes
@@ -17,8 +18,7 @@ _NAMED = 3
 _PARTS = {"range": "--range", "cudaProfilerStart": "cudaProfilerStart and Stop", "api": "ikp_wb.record()"}
 
 
-@dataclass(frozen=True, slots=True)
-class Activity:
+class Activity(Struct, frozen=True):
     """A process's GPUs from their first work to their last, summed."""
 
     busy_ns: int

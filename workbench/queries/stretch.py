@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.workbench.model.entry import Entry
@@ -21,14 +22,12 @@ class Happening(NamedTuple):
     bytes: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Track:
+class Track(Struct, frozen=True):
     name: str  # "GPU 0 stream 7", or "NVTX, thread 4242".
     happenings: tuple[Happening, ...]  # By start; of two that start together, the longer first.
 
 
-@dataclass(frozen=True, slots=True)
-class ProcessTracks:
+class ProcessTracks(Struct, frozen=True):
     rank: int | None
     origin_ns: int  # On the host's clock: where the happenings' 0 lies.
     tracks: tuple[Track, ...]

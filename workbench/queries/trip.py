@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.workbench.analysis.code.work import pipe_of, work_of
@@ -25,8 +27,7 @@ class Accesses:
     count: float = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Trip:
+class Trip(Struct, frozen=True):
     """Counts of a warp's instructions: averages over the counted trips, or else each instruction of the code once."""
 
     basis: Literal["counted", "code"]

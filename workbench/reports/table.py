@@ -1,8 +1,9 @@
 """One table for every view: aligned in the text report, and raw in CSV and pandas frames."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from ikp_wb.workbench.reports.wrapping import MAX_WIDTH, shortened
 from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_share
@@ -23,8 +24,7 @@ class Kind(Enum):
     NUMBER = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Column:
+class Column(Struct, frozen=True):
     key: str  # Its name in CSV and frames.
     kind: Kind = Kind.COUNT
     heading: str | None = None  # In text, where the key with spaces will not do.
@@ -39,8 +39,7 @@ class Column:
         return printable(cell) if isinstance(cell, str) else _FORMATS[self.kind](cell)
 
 
-@dataclass(frozen=True, slots=True)
-class Table:
+class Table(Struct, frozen=True):
     """Its columns are the same whatever was measured, so that the tables of several functions stack."""
 
     columns: Sequence[Column]

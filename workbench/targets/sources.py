@@ -9,6 +9,8 @@ from enum import IntEnum, StrEnum
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
+
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.debug_info import debug_info
 from ikp_wb.disasm.elf.lines import SourceFile
@@ -75,8 +77,7 @@ class Source:
     may_hold_kernels: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Misfit:
+class Misfit(Struct, frozen=True):
     """A file of the right name that is not what was compiled. Its text goes nowhere."""
 
     location: str

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.extent import Extent
@@ -28,8 +30,7 @@ if TYPE_CHECKING:
 _FAULTS_NAMED = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     path: Path
     entries: tuple[Entry, ...]
     warnings: tuple[str, ...]

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.elf.lines import Chain, Frame
@@ -23,8 +24,7 @@ _NARROWER = 0.9  # A line with more of its caller's code than this only hands th
 _DEEPEST_OFFERED = 5
 
 
-@dataclass(frozen=True, slots=True)
-class FrameChoice:
+class FrameChoice(Struct, frozen=True):
     """A way to pick one frame from every chain."""
 
     name: str

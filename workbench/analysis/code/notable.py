@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -43,8 +44,7 @@ _COPIES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Notable:
+class Notable(Struct, frozen=True):
     feature: Feature
     opcode: str
     offsets: tuple[Offset, ...]

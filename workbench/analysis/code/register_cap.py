@@ -1,9 +1,10 @@
 """How many registers ptxas allowed itself, and why."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from math import prod
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -28,8 +29,7 @@ class CapCause(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class RegisterCap:
+class RegisterCap(Struct, frozen=True):
     registers: int
     cause: CapCause
     reason: str  # Completes "a cap of 32, ...".

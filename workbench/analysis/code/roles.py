@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -17,8 +18,7 @@ _PRODUCER, _CONSUMER = "producer", "consumer"
 _SMALLEST_ROLE = 8  # Instructions. Triton's idle warps pass through shorter stretches between two budgets.
 
 
-@dataclass(frozen=True, slots=True)
-class Role:
+class Role(Struct, frozen=True):
     name: str
     offsets: frozenset[Offset]
     budget: int | None  # The registers a lane has after its `setmaxnreg`; None without one.

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction
@@ -23,8 +24,7 @@ _INPUTS: dict[str, dict[int | None, tuple[str, int]]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class MmaForm:
+class MmaForm(Struct, frozen=True):
     shape: tuple[int, int, int] | None  # M, N and K; None where the descriptor is computed at run time.
     inputs: str | None = None  # A's type, where only the descriptor tells it.
     blocks: int = 1  # Two blocks of a cluster can do one MMA together. M is then that of both.
@@ -34,8 +34,7 @@ class MmaForm:
         return " ".join(filter(None, (shape, self.inputs, "over two blocks" if self.blocks == 2 else None)))
 
 
-@dataclass(frozen=True, slots=True)
-class TensorMemory:
+class TensorMemory(Struct, frozen=True):
     columns: int | None  # That a block allocates; None where that is computed at run time, or in several places.
     two_blocks: bool  # A pair of blocks allocates together.
     loads: int  # Instructions: into registers,

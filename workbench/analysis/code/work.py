@@ -1,10 +1,11 @@
 """The bytes and the arithmetic that one lane's run of an instruction stands for."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from math import prod
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
@@ -22,8 +23,7 @@ class Arithmetic(StrEnum):
     TENSOR_INTEGER = "tensor_integer"  # Operations, but not FLOPs.
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(Struct, frozen=True):
     """An amount is None where the code does not tell it: a TMA copy's size and a tcgen05 MMA's shape are data."""
 
     reads: Space | None = None

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.cfg import is_call
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -19,8 +20,7 @@ _REPEATS = 4  # Stores to one address in a row, where the loop was unrolled whol
 _LONGEST_UPDATE = 12  # Instructions from one stored value to the next.
 
 
-@dataclass(frozen=True, slots=True)
-class RepeatedStores:
+class RepeatedStores(Struct, frozen=True):
     space: str
     stores: int
     in_loop: bool

@@ -1,7 +1,8 @@
 """Atomics that queue on a few addresses, and loops that do by hand what one atomic does."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -27,8 +28,7 @@ _SEVERAL = 1.5  # Lanes.
 _LOGIC = {"0xc0": "atomicAnd", "0xfc": "atomicOr", "0x3c": "atomicXor"}
 
 
-@dataclass(frozen=True, slots=True)
-class Collisions:
+class Collisions(Struct, frozen=True):
     space: str
     mnemonic: str
     is_one_address: bool
@@ -52,8 +52,7 @@ class Collisions:
         return f"all blocks send their {self.mnemonic} to the same array, and no other unit is busy"
 
 
-@dataclass(frozen=True, slots=True)
-class HandMadeAtomic:
+class HandMadeAtomic(Struct, frozen=True):
     atomic: str
     operation: str
     tries: float | None  # For each update.

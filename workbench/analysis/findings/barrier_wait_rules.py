@@ -1,7 +1,8 @@
 """Block barriers that cost more than the work between them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -24,8 +25,7 @@ _TREE_STEPS = 5  # For a finding from the code alone.
 _LOPSIDED_SHARE = 0.3
 
 
-@dataclass(frozen=True, slots=True)
-class ThinPhases:
+class ThinPhases(Struct, frozen=True):
     barriers: int  # That a warp passes.
     issues: float  # Between two of them.
     lanes: float | None  # At work in those.
@@ -38,8 +38,7 @@ class ThinPhases:
         return f"a warp runs about {self.issues:.0f} instructions from one to the next{lanes}"
 
 
-@dataclass(frozen=True, slots=True)
-class UnevenWarps:
+class UnevenWarps(Struct, frozen=True):
     share: float
 
     def headline(self) -> str:
@@ -49,8 +48,7 @@ class UnevenWarps:
         return f"{self.share:.0%} of the samples wait here, and far fewer wait for memory"
 
 
-@dataclass(frozen=True, slots=True)
-class _Phase:
+class _Phase(Struct, frozen=True):
     """The code from one barrier to the next."""
 
     opened_by: Offset

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.function import Function
@@ -26,8 +27,7 @@ _PARAMETER = re.compile(r"c\[0x0\] ?\[(U?R\w+\+)?(0x[0-9a-f]+)\]")
 _LEAST_COPY, _LARGE_COPY = 64, 256  # Bytes.
 
 
-@dataclass(frozen=True, slots=True)
-class Unoptimised:
+class Unoptimised(Struct, frozen=True):
     shown_by: str
 
     def headline(self) -> str:
@@ -40,8 +40,7 @@ class Unoptimised:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class LargeLoop:
+class LargeLoop(Struct, frozen=True):
     bytes: int
     cache_bytes: int
 
@@ -55,8 +54,7 @@ class LargeLoop:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class CopiedParameter:
+class CopiedParameter(Struct, frozen=True):
     bytes: int
 
     def headline(self) -> str:

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -26,8 +27,7 @@ _ROOMY = 0.25  # Of the warps that the device can hold.
 _FEW_LANES = 0.75  # Of those that came in.
 
 
-@dataclass(frozen=True, slots=True)
-class LateJoin:
+class LateJoin(Struct, frozen=True):
     gap: str
     cause: str
     meets_at: Offset
@@ -44,8 +44,7 @@ class LateJoin:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class IdleLanes:
+class IdleLanes(Struct, frozen=True):
     lanes: float
     instructions: int
     lanes_before: float

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -24,8 +25,7 @@ _MOVE_IT = Remedy(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class DividedBarrier:
+class DividedBarrier(Struct, frozen=True):
     branch: str | None  # None where the barrier's own guard decides.
     cause: str
     other_barriers: tuple[Offset, ...]

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
@@ -47,8 +49,7 @@ _OFTEN = 0.1  # Of a loop's trips.
 _REPLACED = 0.9  # Of a division's instructions: a multiply and a shift are left.
 
 
-@dataclass(frozen=True, slots=True)
-class SlowPathTaken:
+class SlowPathTaken(Struct, frozen=True):
     operation: str
     routine: str
     when: str
@@ -63,8 +64,7 @@ class SlowPathTaken:
         return f"{self.routine}, which is called when {self.when}, {ran}"
 
 
-@dataclass(frozen=True, slots=True)
-class InlineDivisions:
+class InlineDivisions(Struct, frozen=True):
     operation: str
     divisions: int
     instructions: int
@@ -80,8 +80,7 @@ class InlineDivisions:
         return f"there is no divide instruction: {became}{others}"
 
 
-@dataclass(frozen=True, slots=True)
-class DivisionsInATrip:
+class DivisionsInATrip(Struct, frozen=True):
     operation: str
     divisions: int
     routine: str | None

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from msgspec import Struct
+
 from ikp_wb.disasm.function import Call, Function
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -22,8 +24,7 @@ class Operation:
     advice_for_data: str = ""  # Where each quotient has a divisor of its own, so that no reciprocal serves twice.
 
 
-@dataclass(frozen=True, slots=True)
-class Division:
+class Division(Struct, frozen=True):
     operation: Operation
     offset: Offset
     size: int  # About how many instructions it takes each time.

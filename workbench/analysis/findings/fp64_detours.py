@@ -1,7 +1,8 @@
 """Floats that are widened, worked on in FP64 and narrowed again, with no loop's back edge between."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -16,8 +17,7 @@ _WRAPPED_LINES = 8  # That one statement is taken to span, where its source is n
 _WIDENS, _NARROWS = ["F64", "F32"], ["F32", "F64"]
 
 
-@dataclass(frozen=True, slots=True)
-class Detour:
+class Detour(Struct, frozen=True):
     offsets: frozenset[Offset]  # The conversions and the FP64 instructions.
     is_wrapped: bool  # Much of it is on other lines of the narrowing's statement.
 

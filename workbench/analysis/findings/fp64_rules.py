@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.sass.instruction import Offset
@@ -42,8 +43,7 @@ _FAIR_PART = 0.1
 _SLOWER_THAN_FP32 = 0.75  # The part of an FP64 instruction's time that its FP32 twin saves.
 
 
-@dataclass(frozen=True, slots=True)
-class RoundTrip:
+class RoundTrip(Struct, frozen=True):
     operations: tuple[str, ...]
     narrowed_at: Offset
     in_loop: bool
@@ -59,8 +59,7 @@ class RoundTrip:
         return f"{widened}, and F2F at {self.narrowed_at:#x} narrows the result again{others}"
 
 
-@dataclass(frozen=True, slots=True)
-class OnlyInside:
+class OnlyInside(Struct, frozen=True):
     arch: str
     slowdown: int
 

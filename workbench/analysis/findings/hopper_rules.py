@@ -1,8 +1,9 @@
 """What ptxas gives up on with only a line in its log: pipelined wgmma, and `setmaxnreg`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.cfg import falls_through
 from ikp_wb.disasm.function import Function
@@ -33,8 +34,7 @@ from ikp_wb.workbench.support.figures import plural
 _OVERLAPPED = 0.4  # Of the wait for wgmmas: the tensor cores still have their work to do.
 
 
-@dataclass(frozen=True, slots=True)
-class SerializedMmas:
+class SerializedMmas(Struct, frozen=True):
     opcode: str
     mmas: int
     waits: int
@@ -51,8 +51,7 @@ class SerializedMmas:
         return f"{counted}; {self.held} guard only the next wgmma"
 
 
-@dataclass(frozen=True, slots=True)
-class DroppedRequests:
+class DroppedRequests(Struct, frozen=True):
     registers: tuple[int, ...]
 
     def headline(self) -> str:

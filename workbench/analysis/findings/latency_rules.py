@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
@@ -38,8 +39,7 @@ _MOST_AT_ONCE = 8  # Rounds of loads that the registers can hold.
 _EVIDENT_ROUNDS = 3  # With barriers between them, for a finding from the code alone.
 
 
-@dataclass(frozen=True, slots=True)
-class LoneLoad:
+class LoneLoad(Struct, frozen=True):
     load: str
     load_at: Offset
     waiter: str
@@ -66,8 +66,7 @@ class LoneLoad:
         return text
 
 
-@dataclass(frozen=True, slots=True)
-class LoadsInTurn:
+class LoadsInTurn(Struct, frozen=True):
     rounds: int
     obstacle: str
     obstacle_at: str

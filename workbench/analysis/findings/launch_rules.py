@@ -1,8 +1,10 @@
 """Launches whose shape leaves much of the device idle."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
@@ -36,8 +38,7 @@ _MOST_ISSUES = 0.8
 _INDEX_INSTRUCTIONS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class FewBlocks:
+class FewBlocks(Struct, frozen=True):
     blocks: int
     threads: int
     sm_count: int
@@ -56,8 +57,7 @@ class FewBlocks:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class LastWave:
+class LastWave(Struct, frozen=True):
     blocks: int
     last_blocks: int
     wave: int  # The blocks that make one round.
@@ -73,8 +73,7 @@ class LastWave:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class TinyBlocks:
+class TinyBlocks(Struct, frozen=True):
     threads: int
     blocks: int | None
     warps: int  # That an SM holds,

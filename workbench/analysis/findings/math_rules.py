@@ -5,8 +5,9 @@ They are inlined with no line info of their own, so each is known by a coefficie
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -49,8 +50,7 @@ _LEAST_SIZE = 40  # Instructions in no loop. A kernel hides fewer behind its loa
 _HIDDEN_BY_A_BYTE = 6  # Instructions. A GPU runs more than so many in the time that DRAM takes for a byte.
 
 
-@dataclass(frozen=True, slots=True)
-class PreciseCalls:
+class PreciseCalls(Struct, frozen=True):
     functions: tuple[str, ...]  # The costliest first.
     calls: int
     instructions: int

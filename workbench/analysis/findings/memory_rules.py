@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global
@@ -91,8 +93,7 @@ class ExcessWavefronts(Passes):
         return self._describe("wavefronts")
 
 
-@dataclass(frozen=True, slots=True)
-class FarLanes:
+class FarLanes(Struct, frozen=True):
     verb: str
     mnemonic: str
     lane_stride: int
@@ -107,8 +108,7 @@ class FarLanes:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class _Waste:
+class _Waste(Struct, frozen=True):
     offsets: list[Offset]
     worst: Offset
     metric: metrics.Metric

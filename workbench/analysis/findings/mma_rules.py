@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Instruction
@@ -28,8 +29,7 @@ _MOSTLY = 0.5  # Of a loop's instructions.
 _OVERWHELMING = 3  # Cycles of index arithmetic, for each of the tensor cores'.
 
 
-@dataclass(frozen=True, slots=True)
-class SmallShapes:
+class SmallShapes(Struct, frozen=True):
     mmas: int
     shape: str
     columns: int | None  # Of all the accumulators together, for wgmma.
@@ -45,8 +45,7 @@ class SmallShapes:
         return "this architecture has a shape of twice the depth, which takes one issue for the work of two"
 
 
-@dataclass(frozen=True, slots=True)
-class IndexHeavyLoop:
+class IndexHeavyLoop(Struct, frozen=True):
     index_instructions: int
     instructions: int
     mmas: int

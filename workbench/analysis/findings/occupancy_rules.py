@@ -1,7 +1,8 @@
 """Kernels that lose many resident warps for a register or two."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -20,8 +21,7 @@ _LATENCY_SHARE = 0.3
 _MULTIPROCESSORS = 80  # Of a small server GPU. A grid that does not fill one gains nothing from more room.
 
 
-@dataclass(frozen=True, slots=True)
-class PastAStep:
+class PastAStep(Struct, frozen=True):
     registers: int
     step_registers: int
     needed: int

@@ -1,7 +1,8 @@
 """Data that a block reads again and again from global memory. Only an address trace shows it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings.catalogue import REPEATED_READ
@@ -17,8 +18,7 @@ _FITS_SHARED = 48 << 10
 _LEAST_BYTES = 512  # A few values that every warp needs are no tile.
 
 
-@dataclass(frozen=True, slots=True)
-class RepeatedReads:
+class RepeatedReads(Struct, frozen=True):
     buffer: str
     reads: float  # Of each byte, by one block.
     block_bytes: float

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
@@ -31,8 +32,7 @@ _ARITHMETIC = (Unit.FP32, Unit.FP16, Unit.FP64, Unit.TENSOR)
 _DEEPEST_SEARCH = 40
 
 
-@dataclass(frozen=True, slots=True)
-class LittleReuse:
+class LittleReuse(Struct, frozen=True):
     operations_per_pass: float
 
     def headline(self) -> str:
@@ -45,8 +45,7 @@ class LittleReuse:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class GenericAccesses:
+class GenericAccesses(Struct, frozen=True):
     loads: int
     stores: int
 

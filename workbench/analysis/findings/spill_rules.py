@@ -1,8 +1,9 @@
 """Local memory that a loop reads or writes: spilled registers, and arrays that could not be kept in registers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.elf.lines import Frame
@@ -43,8 +44,7 @@ _CONSTANT_INDEXES = Remedy(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class LocalTraffic:
+class LocalTraffic(Struct, frozen=True):
     """In the costliest loop of a nest."""
 
     loop: str
@@ -72,8 +72,7 @@ class LocalTraffic:
         return text
 
 
-@dataclass(frozen=True, slots=True)
-class SpilledValues:
+class SpilledValues(Struct, frozen=True):
     values: int
     is_inferred: bool
     traffic: LocalTraffic
@@ -91,8 +90,7 @@ class SpilledValues:
         return f"{self.traffic.describe('reload')}{shared}. {self.cause}{live}"
 
 
-@dataclass(frozen=True, slots=True)
-class LocalArray:
+class LocalArray(Struct, frozen=True):
     traffic: LocalTraffic
     indexed_at: str | None  # None where its address is taken.
 
@@ -109,8 +107,7 @@ class LocalArray:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class _Repeated:
+class _Repeated(Struct, frozen=True):
     """The sites of one nest of loops, with those of the subroutines that it calls."""
 
     sites: Sequence[Site]

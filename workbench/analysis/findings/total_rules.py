@@ -1,7 +1,8 @@
 """Wasteful accesses that only a kernel's totals show, in a report with no figures by instruction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
@@ -22,8 +23,7 @@ _COALESCE = "Make neighbouring lanes touch neighbouring addresses: swap the indi
 _VERBS = {Trait.LOAD: "loads", Trait.STORE: "stores"}
 
 
-@dataclass(frozen=True, slots=True)
-class TotalConflicts:
+class TotalConflicts(Struct, frozen=True):
     verbs: str  # "loads", "stores", or "loads and stores".
     conflicts: int
     wavefronts: int
@@ -36,8 +36,7 @@ class TotalConflicts:
         return f"a kernel total: {self.conflicts:,} of {self.wavefronts:,} wavefronts. The place is only the likeliest"
 
 
-@dataclass(frozen=True, slots=True)
-class TotalSectors:
+class TotalSectors(Struct, frozen=True):
     verbs: str
     requests: int
     sectors: int

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -28,8 +29,7 @@ _SCALAR_TILE_LOADS = 8
 _RELIEVED_BY_VECTORS = (Unit.DRAM, Unit.L2, Unit.BLOCK_LAUNCH)  # Where arithmetic is busier, that comes first.
 
 
-@dataclass(frozen=True, slots=True)
-class AdjacentAccesses:
+class AdjacentAccesses(Struct, frozen=True):
     verb: str
     count: int  # In one run.
     width: int
@@ -51,8 +51,7 @@ class AdjacentAccesses:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class FewBytes:
+class FewBytes(Struct, frozen=True):
     width: int
     loaded_bytes: int  # By a thread, or in a trip.
 
@@ -66,8 +65,7 @@ class FewBytes:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class ScalarTiles:
+class ScalarTiles(Struct, frozen=True):
     loads: int
     width: int
 

@@ -1,8 +1,9 @@
 """The terms that the units' work is reckoned in."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -30,8 +31,7 @@ class Passes(NamedTuple):
     ideal: float
 
 
-@dataclass(frozen=True, slots=True)
-class Counted:
+class Counted(Struct, frozen=True):
     """A kernel's counts, as those of one launch."""
 
     code: Function

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -26,8 +27,7 @@ _WARPGROUP_REASONS = frozenset({"barrier", "gmma", "warpgroup_arrive"})
 _CHANNELS = {"barrier": Channel.BARRIER, "membar": Channel.FENCE}
 
 
-@dataclass(frozen=True, slots=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """Samples taken at `waiter` and blamed on `cause`. The two are the same where no other instruction is at fault."""
 
     waiter: Offset

@@ -1,6 +1,6 @@
 """How much of the device a launch fills. Occupancy says what fits on one SM; a small grid leaves that room empty."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import FunctionInfo
 from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS, Footprint, block_limits
@@ -8,8 +8,7 @@ from ikp_wb.workbench.model.gpu import Gpu
 from ikp_wb.workbench.model.launches import LaunchShape
 
 
-@dataclass(frozen=True, slots=True)
-class GridFill:
+class GridFill(Struct, frozen=True):
     blocks: int  # In the grid.
     block_warps: int
     blocks_per_sm: int  # That fit at once.

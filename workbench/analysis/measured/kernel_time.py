@@ -1,8 +1,9 @@
 """How long a kernel ran: as measured, or else as estimated from its samples. None of this needs disassembly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import FunctionInfo
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
@@ -21,8 +22,7 @@ class TimeSource(StrEnum):
     SAMPLES = "samples"
 
 
-@dataclass(frozen=True, slots=True)
-class GroupTime:
+class GroupTime(Struct, frozen=True):
     """The launches of one shape."""
 
     shape: LaunchShape
@@ -44,8 +44,7 @@ class GroupTime:
         return bool(short and long and long > _UNEVEN * short + _JITTER_NS)
 
 
-@dataclass(frozen=True, slots=True)
-class KernelTime:
+class KernelTime(Struct, frozen=True):
     source: TimeSource | None  # None if no launch has a time.
     groups: tuple[GroupTime, ...]  # The most time first. `--group N` counts from 1 in this order.
     main: GroupTime  # The group that the counts describe; with no counts, the first.

@@ -1,7 +1,9 @@
 """Whether a function's counts can explain its samples. They come from different launches, which may be unlike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.measurements import Measurements
@@ -13,8 +15,7 @@ _MOST_STRAY_SHARE = 0.3
 _ENOUGH_STRAYS = 10
 
 
-@dataclass(frozen=True, slots=True)
-class UnlikeLaunches:
+class UnlikeLaunches(Struct, frozen=True):
     counted: LaunchShape | None
     sampled: LaunchShape | None  # The shape with most of the sampled work.
     same_shape: bool  # Then their arguments or data differ: samples lie on code that the counted launch skipped.

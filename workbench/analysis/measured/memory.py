@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -21,8 +23,7 @@ from ikp_wb.workbench.model.locality import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Traffic:
+class Traffic(Struct, frozen=True):
     """The sums of some streams to one memory."""
 
     requests: int
@@ -41,8 +42,7 @@ class Traffic:
         return self.transfers * SECTOR_BYTES
 
 
-@dataclass(frozen=True, slots=True)
-class MemoryUse:
+class MemoryUse(Struct, frozen=True):
     streams: tuple[Stream, ...]
     traffic: Mapping[Memory, Traffic]
     lines_per_request: float | None  # This and the rest are of global memory.

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -17,8 +18,7 @@ _Amounts = Mapping[str, int | None]
 _FLOATING = (Arithmetic.FP16, Arithmetic.FP32, Arithmetic.FP64, Arithmetic.TENSOR)
 
 
-@dataclass(frozen=True, slots=True)
-class RegionMetrics:
+class RegionMetrics(Struct, frozen=True):
     """None is not measured. Bytes and operations cover the counted launches together.
 
     In the three mappings, a key that is absent is 0, and a value of None is work whose amount cannot be known.

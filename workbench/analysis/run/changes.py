@@ -1,7 +1,8 @@
 """What changed in time between two runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.workbench.analysis.diff.names import stable_name
@@ -13,8 +14,7 @@ _LEAST_OF_THE_RUN = 0.005
 _LEAST_OF_ITSELF = 0.03  # Two runs of one kernel differ by about this much.
 
 
-@dataclass(frozen=True, slots=True)
-class Spent:
+class Spent(Struct, frozen=True):
     time_ns: float = 0
     launches: float = 0
 
@@ -26,8 +26,7 @@ class Spent:
         return self.time_ns / self.launches if self.launches else None
 
 
-@dataclass(frozen=True, slots=True)
-class KernelChange:
+class KernelChange(Struct, frozen=True):
     name: str
     display_name: str
     old: Spent  # With no launches if it ran only in the other run.
@@ -38,8 +37,7 @@ class KernelChange:
         return self.new.time_ns - self.old.time_ns
 
 
-@dataclass(frozen=True, slots=True)
-class RunChange:
+class RunChange(Struct, frozen=True):
     old: Spent
     new: Spent
     is_estimated: bool  # One side's times are from samples, or are scaled up from the windows that were observed.

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from ikp_wb.workbench.analysis.measured.kernel_time import KernelTime, TimeSource, kernel_time
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.metrics import SAMPLES
@@ -21,15 +23,13 @@ class TimedKernel:
     share: float | None  # Of all kernels' time. None if it has no time, as when its only launch was counted.
 
 
-@dataclass(frozen=True, slots=True)
-class RankTime:
+class RankTime(Struct, frozen=True):
     rank: int | None
     own_ns: float  # In kernels other than collectives, which spend their time waiting for the slowest rank.
     collective_ns: float
 
 
-@dataclass(frozen=True, slots=True)
-class RunTimes:
+class RunTimes(Struct, frozen=True):
     run: Run
     process: ProcessRun  # The slowest, where there are several. The kernels are its own.
     ranks: tuple[RankTime, ...]  # The slowest first.

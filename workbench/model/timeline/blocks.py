@@ -2,14 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _LAST_BLOCK = 2**32 - 1
 _ITEM = re.compile(r"(\d+)(?:-(\d*)(?::(\d+))?)?", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class BlockChoice:
+class BlockChoice(Struct, frozen=True):
     ranges: tuple[range, ...]
 
     def __contains__(self, block: int) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 Dim3 = tuple[int, int, int]
 
 DRAM_READ, DRAM_WRITE = "DRAM read", "DRAM write"  # The names of the counter tracks.
@@ -37,8 +39,7 @@ class CounterSample(NamedTuple):
     value: float  # What was counted between the two.
 
 
-@dataclass(frozen=True, slots=True)
-class CounterTrack:
+class CounterTrack(Struct, frozen=True):
     """A hardware counter of the whole device, sampled while the launch ran."""
 
     name: str
@@ -46,8 +47,7 @@ class CounterTrack:
     samples: tuple[CounterSample, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class TimedDevice:
+class TimedDevice(Struct, frozen=True):
     name: str
     sm: int  # The compute capability: 90 for Hopper.
     multiprocessors: int

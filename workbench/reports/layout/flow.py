@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
+from msgspec import Struct
+
 from ikp_wb.disasm.flow.cfg import Block, jump_targets
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -18,14 +20,12 @@ class Way(StrEnum):
     BACK = "back"
 
 
-@dataclass(frozen=True, slots=True)
-class Fold:
+class Fold(Struct, frozen=True):
     label: str
     blocks: frozenset[Offset]
 
 
-@dataclass(frozen=True, slots=True)
-class Node:
+class Node(Struct, frozen=True):
     blocks: tuple[Block, ...]  # In order; one, unless it is a fold.
     fold: Fold | None
 
@@ -34,8 +34,7 @@ class Node:
         return self.blocks[0].start
 
 
-@dataclass(frozen=True, slots=True)
-class Arc:
+class Arc(Struct, frozen=True):
     way: Way
     count: int | None
 

@@ -1,7 +1,8 @@
 """What a layout is made of. The unit is one character cell; x grows to the right and y downward."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 Link = tuple[int, int]  # Source and target node.
 
@@ -36,8 +37,7 @@ class Box(NamedTuple):
         return self.x <= x <= self.right and self.y <= y <= self.bottom
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(Struct, frozen=True):
     source: int
     target: int
     points: tuple[Point, ...]  # From a border cell of the source, by right angles, to a border cell of the target.

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.workbench.reports.layout.geometry import Link, Size
 
 
-@dataclass(frozen=True, slots=True)
-class Places:
+class Places(Struct, frozen=True):
     """Where the nodes of the whole graph stand. Every edit of it shares them."""
 
     rows: Mapping[int, int]

@@ -1,13 +1,12 @@
 """Which registers hold a value that will still be read."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places, Transfer, solve
 
 
-@dataclass(frozen=True, slots=True)
-class Liveness:
+class Liveness(Struct, frozen=True):
     before: list[Places]  # By the instruction's index.
     after: list[Places]
 

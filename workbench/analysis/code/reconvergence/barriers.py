@@ -6,7 +6,8 @@ BAR.SYNC 0x0                on one side only, before the post-dominator
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.registers import singles
@@ -21,8 +22,7 @@ from ikp_wb.workbench.model.metrics import DIVERGENT, EXECUTED
 _LONGEST_SHARED_END = 12  # Instructions.
 
 
-@dataclass(frozen=True, slots=True)
-class DividedBarriers:
+class DividedBarriers(Struct, frozen=True):
     """With neither a count nor a witness, lanes only may differ: an argument or the data can still make them agree."""
 
     barriers: tuple[Offset, ...]  # Or the calls that lead to them.

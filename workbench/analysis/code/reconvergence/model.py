@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from msgspec import Struct
+
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
@@ -40,8 +42,7 @@ class Splitting(StrEnum):
     CANNOT = "cannot"  # Proven.
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """The code from a branch's post-dominator to its join: every lane passes through, but fragment by fragment."""
 
     runs: Runs
@@ -80,8 +81,7 @@ class Branch:
         return self.splitting in (Splitting.DID, Splitting.CAN)
 
 
-@dataclass(frozen=True, slots=True)
-class Lanes:
+class Lanes(Struct, frozen=True):
     """Counted figures. One is None where its code did not run, or its metric was not collected."""
 
     before: float | None  # Active lanes in the average issue.

@@ -3,7 +3,8 @@
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import Cubin, per_cubin
 from ikp_wb.disasm.function import Function
@@ -17,8 +18,7 @@ _TRACE_BEGIN, _TRACE_END = 0, 1
 _SEARCH_LIMIT = 20_000  # Instructions to look back through for one register's value.
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     """The instruction itself is still in the old region; the next one starts the new."""
 
     number: int

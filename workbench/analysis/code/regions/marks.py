@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
+
+from msgspec import Struct
 
 from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.elf.embedded_ptx import ptx_sections
@@ -15,8 +16,7 @@ from ikp_wb.workbench.model.marker_format import MARKER, marker_hash
 _HOME = re.compile(rb"\.func\s+(\w+?)11ikp_wb_note4keep")
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     name: str
     origin: Origin
     first: int
@@ -24,8 +24,7 @@ class Span:
     certain: bool = True  # Else its lines are in the region only on some paths.
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(Struct, frozen=True):
     line: int
     name: str
     begins: bool

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from msgspec import Struct
+
 from ikp_wb.workbench.errors import UsageError
 
 _RANGE = re.compile(r"([^=]+)=(.+):(\d{1,9})(?:-(\d{1,9}))?")
 _LABEL = re.compile(r"\s*(\d{1,9})\s*:\s*(\S.*?)\s*")
 
 
-@dataclass(frozen=True, slots=True)
-class LineRange:
+class LineRange(Struct, frozen=True):
     name: str
     file: str  # The path in the line info, or its last parts.
     first: int

@@ -6,8 +6,9 @@ no index: the constants that it adds and subtracts cancel out.
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -28,8 +29,7 @@ _ONE, _INPUT = "1", "input"
 _Sum = Counter[str | Offset]
 
 
-@dataclass(frozen=True, slots=True)
-class FixedAddresses:
+class FixedAddresses(Struct, frozen=True):
     slots: dict[Offset, int]  # Those in the routine's own frame.
     handed_in: set[Offset]  # Those at a constant distance from a pointer that the caller gave.
 

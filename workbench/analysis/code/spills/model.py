@@ -6,6 +6,8 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Literal
 
+from msgspec import Struct
+
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.code.spills.stack import Op, Stack
@@ -35,8 +37,7 @@ class Site:
     on_slow_path: bool  # Runs only for an unusual operand of a division, a root, a sine, a cosine or a tangent.
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(Struct, frozen=True):
     weight: int  # Executions by one warp as estimated from loop depth or, where counted, by all warps.
     executed: int | None  # Warp issues.
     bytes: int | None  # Moved by all lanes.
@@ -53,8 +54,7 @@ class Cost:
         return self.executed or 0, self.samples or 0, self.weight
 
 
-@dataclass(frozen=True, slots=True)
-class Reload:
+class Reload(Struct, frozen=True):
     site: Site
     stores: tuple[Offset, ...]  # Those whose value it can find.
     consumers: tuple[Offset, ...]

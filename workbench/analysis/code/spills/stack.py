@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.disasm.flow.cfg import is_call
 from ikp_wb.disasm.function import Function
@@ -36,8 +37,7 @@ _FIXED_ADDRESS = re.compile(r"\[(\w+)(?:\+(-?0x[0-9a-f]+))?\]")
 _WORD = 4
 
 
-@dataclass(frozen=True, slots=True)
-class StackAccess:
+class StackAccess(Struct, frozen=True):
     instruction: Instruction
     op: Op
     space: Space

@@ -1,11 +1,11 @@
 """A set of a graph's nodes, as the bits of one integer. Sets that hold one another then cost little to build."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class NodeSet:
+class NodeSet(Struct, frozen=True):
     bits: int = 0
 
     @classmethod

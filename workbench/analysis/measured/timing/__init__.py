@@ -5,7 +5,9 @@ join is by the region's name, and never by offset.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Offset
@@ -23,8 +25,7 @@ _Measure = Callable[[Collection[Offset]], RegionMetrics]
 _FLOATING = (Arithmetic.FP32, Arithmetic.FP16, Arithmetic.FP64, Arithmetic.TENSOR)
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(Struct, frozen=True):
     launches: tuple[LaunchTiming, ...]
     code: Mapping[str, Region]  # By the timed region's name; one that this function does not have is absent.
     entries: Mapping[str, Offset]  # Where the code of each of those begins.

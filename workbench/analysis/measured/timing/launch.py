@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from msgspec import Struct
+
 from ikp_wb.workbench.analysis.measured.timing.overlap import BlockActivity, Overlap, block_activities, find_overlaps
 from ikp_wb.workbench.analysis.measured.timing.rates import (
     DramTraffic,
@@ -25,8 +27,7 @@ _WIDEST_GAP = 1 / 16
 _COARSE_STEPS = 4
 
 
-@dataclass(frozen=True, slots=True)
-class RegionTime:
+class RegionTime(Struct, frozen=True):
     name: str
     durations: Distribution  # Of the warps' visits.
     over_warps: Spread[tuple[int, int]]  # By block and warp.

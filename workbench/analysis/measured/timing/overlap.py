@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations, groupby
+
+from msgspec import Struct
 
 from ikp_wb.workbench.model.timeline.model import Timeline, WarpTrack
 
 Interval = tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
-class BlockActivity:
+class BlockActivity(Struct, frozen=True):
     """A block is in a region while any of its warps is."""
 
     block: int
@@ -28,8 +28,7 @@ class BlockActivity:
         return sum(end - start for start, end in self.intervals.get(region, ()))
 
 
-@dataclass(frozen=True, slots=True)
-class Overlap:
+class Overlap(Struct, frozen=True):
     """How much of `region` overlaps `other`, within a block, summed over the blocks."""
 
     region: str

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.code.work import Arithmetic
 from ikp_wb.workbench.model.timeline.model import DRAM_READ, DRAM_WRITE, CounterTrack, TimedDevice, Timeline
@@ -30,8 +31,7 @@ _FP32_LANES = {
 _TENSOR_FLOPS = {70: 1024, 80: 2048, 90: 4096, 100: 8192}
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(Struct, frozen=True):
     """What a region does in one launch, over the whole grid."""
 
     global_bytes: float | None
@@ -44,8 +44,7 @@ class Throughput(NamedTuple):
     flops_per_second: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Rates:
+class Rates(Struct, frozen=True):
     work: Work
     device: Throughput | None  # None unless the timed blocks stand for the whole launch.
     launch: Throughput | None  # The same work over the whole launch, which no turn-taking inflates.
@@ -73,8 +72,7 @@ class Rates:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Peak:
+class Peak(Struct, frozen=True):
     """From the clocks that the driver reports."""
 
     dram_bytes_per_second: float | None
@@ -87,8 +85,7 @@ class Peak:
         return peaks.get(work.unit or Arithmetic.FP32)
 
 
-@dataclass(frozen=True, slots=True)
-class DramTraffic:
+class DramTraffic(Struct, frozen=True):
     """What the whole device moved while the launch ran, by PM sampling."""
 
     read_bytes: float

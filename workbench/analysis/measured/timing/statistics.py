@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Generic, TypeVar
 
+from msgspec import Struct
+
 Place = TypeVar("Place")
 
 
-@dataclass(frozen=True, slots=True)
-class Distribution:
+class Distribution(Struct, frozen=True):
     """Every duration, exactly. The timer's steps leave few distinct ones."""
 
     values: tuple[int, ...]  # Ascending, and never empty.
