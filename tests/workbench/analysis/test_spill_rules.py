@@ -73,3 +73,21 @@ def test_a_spill_in_a_prologue_beside_a_deep_nest_is_a_note():
     nest = ".L_b:", "NOP", ".L_c:", "NOP", ".L_d:", *WORK, "@P1 BRA `(.L_d)", "@P2 BRA `(.L_c)", "@P3 BRA `(.L_b)"
     (finding,) = found(analysis_of(STORE, ".L_a:", RELOAD, *WORK, "@P0 BRA `(.L_a)", *nest, "EXIT"))
     assert finding.severity == "note"
+
+
+@pytest.mark.parametrize(
+    ("consumer_cap", "consumer_needs", "advice"),
+    [
+        (232, 228, "Raise these warps' setmaxnreg from 24 to 40. "),
+        (240, 100, "Raise these warps' setmaxnreg from 24 to 32, and lower the other role's from 240 to 232."),
+        (240, 236, "The roles share one pool of registers, with none seen to spare"),
+    ],
+)
+def test_a_role_is_told_to_take_only_registers_that_the_pool_has(consumer_cap, consumer_needs, advice):
+    live = range(2, consumer_needs)
+    producer = "USETMAXREG.DEALLOC.CTAPOOL 0x18", STORE, ".L_a:", RELOAD, *WORK, "@P1 BRA `(.L_a)", "EXIT"
+    consumer = [f"USETMAXREG.TRY_ALLOC.CTAPOOL UP0, {consumer_cap:#x}"]
+    consumer += [*(f"MOV R{n}, 0x1" for n in live), *(f"STS [RZ], R{n}" for n in live), "EXIT"]
+    kernel = analysis_of("@P0 BRA `(.L_b)", *producer, ".L_b:", *consumer, registers=168, max_threads=(384, 1, 1))
+    (finding,) = found(kernel)
+    assert finding.advice.startswith(advice)
