@@ -4,6 +4,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Where PYTHONDONTWRITEBYTECODE is set, an editable install would otherwise compile itself at every start.
 COMPILE := $(BIN)/python -m compileall -q ikp_wb tui workbench disasm native
+# One more than the cores, since the tests of the TUI and the browsers wait a good deal.
+WORKERS ?= $(shell expr $$(nproc) + 1)
 
 .PHONY: demo test test-lowest lint test-gpu bench corpus fuzz schema
 
@@ -13,7 +15,7 @@ demo: .venv/.installed
 test: .venv/.dev .venv/.nvcc .venv/.cupti
 	@scripts/install_test_tools.sh
 	@$(COMPILE)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n $(WORKERS)
 
 # The tests again, in an environment that has each dependency at the lowest version that pyproject.toml allows.
 test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
@@ -23,7 +25,7 @@ test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
 	$(PYTHON) -m venv --clear .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --override .venv/lowest.txt --editable '.[dev]'
 	ln -s ../cupti .venv/lowest/cupti
-	.venv/lowest/bin/pytest -n auto
+	.venv/lowest/bin/pytest -n $(WORKERS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,8 +1,7 @@
-"""Runs each module of this package that has a `run(bench)`, and prints its rows as a Markdown table."""
+"""Runs each benchmark's `run(bench)`, and prints its rows as a Markdown table."""
 
 import compileall
 import os
-import pkgutil
 import sys
 import tempfile
 from importlib import import_module
@@ -12,9 +11,8 @@ import click
 
 from benchmarks.harness import HEADING, ROOT, Bench
 
-# record_overhead needs a GPU, and `make test-gpu` runs it.
-_SUPPORT = ("__main__", "harness", "libraries", "synthetic", "record_overhead")
-_NAMES = [module.name for module in pkgutil.iter_modules([str(ROOT / "benchmarks")]) if module.name not in _SUPPORT]
+# The others with rows need a GPU, and `make test-gpu` runs each by itself.
+_NAMES = ("speed", "scaling", "tui", "diff", "agents", "locality", "timing")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Every test runs with a cache of its own, and with nvcc on PATH."""
+"""The tests run with a cache of their own, and with nvcc on PATH."""
 
 import os
 import shutil
@@ -17,7 +17,9 @@ if shutil.which("nvcc") is None:
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    base = tmp_path_factory.getbasetemp()
+    of_all_workers = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("IKP_WB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("IKP_WB_CACHE", str(of_all_workers / "cache"))
         patch.setenv("IKP_WB_DEBUG", "1")
         yield
