@@ -12,7 +12,8 @@ import click
 from benchmarks.harness import HEADING, ROOT, Bench
 
 # The others with rows need a GPU, and `make test-gpu` runs each by itself.
-_NAMES = ("speed", "scaling", "tui", "diff", "agents", "locality", "timing")
+# `locality` is first because it weighs a fork of this process, which the rest make large.
+_NAMES = ("locality", "speed", "scaling", "tui", "diff", "agents", "timing")
 
 
 @click.command()
