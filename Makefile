@@ -25,7 +25,7 @@ test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
 	$(PYTHON) -m venv --clear .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --override .venv/lowest.txt --editable '.[dev]'
 	ln -s ../cupti .venv/lowest/cupti
-	.venv/lowest/bin/pytest -n $(WORKERS)
+	.venv/lowest/bin/pytest -n $(WORKERS) -m 'not newest'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

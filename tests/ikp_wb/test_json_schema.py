@@ -27,6 +27,7 @@ def problems(report):
     return [f"{error.json_path}: {error.message}" for error in Draft202012Validator(closed(SCHEMA)).iter_errors(report)]
 
 
+@pytest.mark.newest
 def test_the_published_schema_is_the_one_that_the_types_give():
     assert json.loads(json.dumps(schema())) == SCHEMA, "run `make schema`"
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.native.support import NEWEST
 from tests.support import ROOT
 
@@ -25,6 +27,7 @@ def test_every_call_in_the_newest_headers_is_followed_or_excused():
     ] == []
 
 
+@pytest.mark.newest
 def test_the_ids_that_older_headers_lack_are_right():
     written = dict(re.findall(r"X\((cu\w+), (\d+),", CALLS))
     assert written

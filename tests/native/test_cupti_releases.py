@@ -41,6 +41,7 @@ def test_every_block_has_a_size_that_the_release_knows(sizes, release):
 
 
 @pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.newest
 def test_the_library_takes_the_block_that_grew_in_13_1(sizes, release):
     size = sizes["CUpti_Profiler_GetCounterAvailability_Params"]
     ours, grown = map(int, run(sys.executable, "-c", ASK, RELEASES[release].library, size, size + 1).split())

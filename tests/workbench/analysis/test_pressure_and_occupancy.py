@@ -60,6 +60,7 @@ def toolkit_blocks(tmp_path_factory):
 
 
 @pytest.mark.parametrize("sm", MULTIPROCESSORS)
+@pytest.mark.newest
 def test_blocks_equal_cuda_occupancy_h(toolkit_blocks, sm):
     random, most = Random(sm), (MULTIPROCESSORS[sm].shared_kib if sm >= 70 else 48) * 1024
     footprints = [Footprint(*pair) for pair in product((32, 96, 128, 160, 384, 1024), range(16, 256))]
@@ -73,6 +74,7 @@ def test_blocks_equal_cuda_occupancy_h(toolkit_blocks, sm):
 
 
 @pytest.mark.parametrize("sm", [sm for sm in MULTIPROCESSORS if sm >= 70])
+@pytest.mark.newest
 def test_shared_memory_is_the_largest_carve_out_that_the_header_knows(toolkit_blocks, sm):
     kib = MULTIPROCESSORS[sm].shared_kib
     assert [toolkit_blocks(sm, [Footprint(32, 32)], size)[0] > 0 for size in (kib, kib + 1)] == [True, False]
