@@ -15,7 +15,7 @@ from ikp_wb.disasm.errors import BadInputError, DisasmError
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.disasm.toolchain.compile_libraries import assemble_with_nvjitlink, compile_with_nvrtc
-from ikp_wb.disasm.toolchain.flags import line_info
+from ikp_wb.disasm.toolchain.flags import for_nvcc, line_info
 from ikp_wb.disasm.toolchain.process import find_program, run_tool
 
 _NAMES_ARCH = re.compile(r"(-arch|--gpu-architecture|-gencode|--generate-code)(=|$)")
@@ -71,7 +71,7 @@ def compile_source(path: Path, arch: Arch | None, flags: Sequence[str], includes
         return Compiled(*compile_with_nvrtc(decode_text(raw), path, arch, flags, includes))
     with tempfile.TemporaryDirectory(prefix="ikp-wb-") as folder:
         output, source = Path(folder, "out.fatbin"), path.absolute()
-        command = [str(nvcc), "-x", "cu", "-fatbin", *line_info(flags), *flags]
+        command = [str(nvcc), "-x", "cu", "-fatbin", *line_info(flags), *for_nvcc(flags)]
         if arch is not None:
             virtual = str(arch).replace("sm_", "compute_")
             command += [f"-gencode=arch={virtual},code={arch}"]

@@ -38,6 +38,17 @@ def line_info(flags: Sequence[str]) -> list[str]:
     return [] if {"-G", "--device-debug"}.intersection(flags) else ["-lineinfo"]
 
 
+def for_nvcc(flags: Sequence[str]) -> Iterator[str]:
+    """Leave out the flags that would overwrite the build's own dependency file."""
+    remaining = iter(flags)
+    for flag in remaining:
+        name, equals, _ = flag.partition("=")
+        if name in ("-MF", "-MT") and not equals:
+            next(remaining, None)
+        elif name not in ("-MD", "-MMD", "-MP", "-MF", "-MT"):
+            yield flag
+
+
 def for_nvrtc(flags: Sequence[str]) -> tuple[list[str], list[str]]:
     """Return NVRTC's options, and the architectures that the flags name. It compiles for one at a time."""
     options: list[str] = []

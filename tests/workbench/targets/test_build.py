@@ -70,7 +70,8 @@ class TestWithAndWithoutAToolkit:
             assert len(select(program.entries, spelling)) == 1
         assert (str(path), 5) in program.analyze(program.select("fill<7>")[0]).by_line
 
-    def test_a_build_systems_flags_are_taken(self, tmp_path):
+    def test_a_build_systems_flags_are_taken(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
         flags = "-gencode arch=compute_80,code=[sm_80,compute_80] -gencode=arch=compute_90a,code=sm_90a --std c++17"
         flags += " --expt-relaxed-constexpr --extended-lambda -Xcompiler -fPIC -isystem . -Xptxas -O3,-w -DSIZE=1"
         flags += " -MD -MF k.d -o k.o --resource-usage"
@@ -78,6 +79,7 @@ class TestWithAndWithoutAToolkit:
             "sm_80",
             "sm_90a",
         }
+        assert not any((tmp_path / name).exists() for name in ("k.d", "k.o"))
 
     def test_an_error_in_source_is_shown(self, tmp_path):
         with pytest.raises(BadInputError, match="SIZE"):
