@@ -212,14 +212,13 @@ void Collector::launch_refused() {
 // to learn of the code that is loaded.
 void Collector::attend_context(CUcontext context, Attention attention) {
   const bool overlaps = activity_.is_enabled() && !activity_.is_serial();
-  if (takes_times_ && attention != Attention::resting && !overlaps) return samplers_.stop(context);
+  if (attention != Attention::resting && !overlaps) return samplers_.stop(context);
   samplers_.set_paused(context, attention != Attention::observing);
 }
 
 void Collector::attend(Attention attention) {
   stalled_ = false;
   ledger_.set_observing(attention == Attention::observing);
-  if (!takes_times_) return;
   if (attention == Attention::resting) {
     activity_.disable();
     activity_.collect();
@@ -238,7 +237,7 @@ void Collector::write_events() {
   samplers_.stop_all();
   activity_.collect();
   ledger_.write_sums();
-  if (takes_times_) ledger_.write_events();
+  ledger_.write_events();
 }
 
 void Collector::restart() {

@@ -62,7 +62,6 @@ class Collector : private Observer {
   Activity activity_;
   Stacks stacks_;
   Scope scope_;
-  const bool takes_times_ = number_setting("TIMES", 1);
   std::function<void()> finish_at_exit_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::once_flag started_;

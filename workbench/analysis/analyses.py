@@ -133,7 +133,8 @@ class Analyses:
         elif not self.sources.files or (not files and self.code.info.kind == "kernel"):
             # Whoever recorded a library's kernel cannot rebuild it.
             is_theirs = self.measured.launch_groups and library_of(self.entry.name, None)
-            found += [] if is_theirs else [NO_LINE_INFO]
+            if not is_theirs:
+                found.append(NO_LINE_INFO)
         return tuple(found)
 
     def _opcode_warnings(self) -> Iterator[str]:

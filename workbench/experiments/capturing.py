@@ -13,7 +13,7 @@ from ikp_wb.disasm.names.spelling import symbols_named
 from ikp_wb.disasm.textfile import decode_text
 from ikp_wb.workbench.captures.archive import write_capture
 from ikp_wb.workbench.captures.model import Capture, CaptureError, Manifest
-from ikp_wb.workbench.errors import USER_ERRORS, UsageError
+from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.experiments.obstacles import TEXTURES, uses_textures
 from ikp_wb.workbench.experiments.snapshots import (
     DEFAULT_MAX_BYTES,
@@ -25,7 +25,7 @@ from ikp_wb.workbench.experiments.snapshots import (
 from ikp_wb.workbench.record.child import require_program, run_child
 from ikp_wb.workbench.record.gpu import find_driver
 from ikp_wb.workbench.record.injection import injection
-from ikp_wb.workbench.record.ranks import output_for
+from ikp_wb.workbench.record.ranks import output_for, written_meanwhile
 from ikp_wb.workbench.record.request import Request
 from ikp_wb.workbench.recording.gather import gather_folder
 from ikp_wb.workbench.recording.model import Recording
@@ -98,7 +98,7 @@ def save_best(recording: Recording, folder: Path, request: CaptureRequest) -> Ca
     try:
         write_capture(capture, request.output, overwrite=request.force)
     except FileExistsError as error:
-        raise UsageError(f"{request.output} exists now", "Pass --force, or give -o another name") from error
+        raise written_meanwhile(request.output) from error
     except OSError as error:
         raise CaptureError(f"cannot write {request.output}: {error.strerror}") from error
     return Captured(request.output, capture.manifest, name, 0, tuple(_warnings(chosen, found, capture, request)))

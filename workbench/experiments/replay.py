@@ -21,7 +21,7 @@ from ikp_wb.workbench.model.counters import Counters, counters_from
 from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.record.gpu import driver_release, find_driver
-from ikp_wb.workbench.record.ranks import output_for
+from ikp_wb.workbench.record.ranks import output_for, written_meanwhile
 from ikp_wb.workbench.record.tracing import tracer_variables
 from ikp_wb.workbench.recording.archive import write_archive
 from ikp_wb.workbench.recording.losses import losses
@@ -102,7 +102,7 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
         try:
             write_archive(recording, path, overwrite=request.force)
         except FileExistsError as error:
-            raise UsageError(f"{path} exists now", "Pass --force, or give -o another name") from error
+            raise written_meanwhile(path) from error
     if examined.no_counters:
         warnings.append(f"no hardware counters: {examined.no_counters}")
     assert examined.reproduction

@@ -56,7 +56,6 @@ def settings(request: Request) -> dict[str, str]:
         "WINDOWS": "",
         "CAPTURE": "",
         "BY_API": "",
-        "TIMES": "",
         "KERNEL": "",
         "KERNEL_REGEX": "",
         **selection_settings(request.kernel, request.command),

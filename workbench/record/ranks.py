@@ -63,3 +63,7 @@ def output_for(pattern: Path, *, force: bool) -> Output:
     if not os.access(path.parent, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write {path}: the folder is not writable", "Choose another with -o")
     return Output(path, _identity(path))
+
+
+def written_meanwhile(path: Path) -> UsageError:
+    return UsageError(f"{path} exists now", "Pass --force, or give -o another name")
