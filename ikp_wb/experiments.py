@@ -76,6 +76,7 @@ class Experiment:
         dtype: str | Sequence[str] | None = None,
         cache: Cache = "cold",
         compiler_flags: Iterable[str] = (),
+        fixes: str | None = None,
     ) -> Trial:
         """Try the builds; the other arguments are the options of `ikp-wb try`. One that does not compile has failed."""
         request = trial.TryRequest(
@@ -86,6 +87,7 @@ class Experiment:
             Tolerance.of(tolerance, dtype),
             _cache(cache),
             _flags(compiler_flags),
+            fixes,
         )
         return Trial(self._experiment.run(request))
 

@@ -170,6 +170,10 @@ class Program:
             group = self.options.group
         if group is not None:
             measured = of_group(entry, measured, group)
+        if measured.shapes:
+            from ikp_wb.workbench.captures.tested import read_tested
+
+            measured = replace(measured, tested=read_tested(entry))
         return FunctionAnalysis(entry, code, measured, self._finder, self._request, self._frames)
 
     def _load_code(self, entries: Sequence[Entry]) -> Iterator[Function]:

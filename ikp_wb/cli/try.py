@@ -28,6 +28,9 @@ EXIT_REJECTED = 1
     "--max-registers", multiple=True, type=click.IntRange(24, 255), metavar="N", help="Rebuild under this cap."
 )
 @click.option("--approximate-math", is_flag=True, help="Rebuild with approximate division and square roots.")
+@click.option(
+    "--fixes", metavar="FINDING_ID", help="The finding that your variants mend. Reports then show what they saved."
+)
 @experiment_options.build_options
 @experiment_options.cache
 @click.option(
@@ -47,6 +50,7 @@ def command(
     builds: tuple[Path, ...],
     max_registers: tuple[int, ...],
     approximate_math: bool,
+    fixes: str | None,
     grid: tuple[int, int, int] | None,
     block: tuple[int, int, int] | None,
     shared_bytes: int | None,
@@ -83,6 +87,7 @@ def command(
         Tolerance.of(tolerance, dtype),
         cache,
         flags,
+        fixes,
     )
     opening = Options(arch=arch, nvdisasm=nvdisasm, compiler_flags=flags if target.suffix in (".cu", ".cuh") else ())
     with Experiment(target, pattern, opening, seconds=timeout) as experiment:

@@ -89,6 +89,7 @@ def add_running_tools(server: MCPServer, settings: Settings) -> None:
         builds: Annotated[tuple[str, ...], Field(description="Changed versions: .cu or PTX files, or binaries.")] = (),
         max_registers: Annotated[tuple[int, ...], Field(description="Register caps to rebuild the kernel with.")] = (),
         compiler_flags: Annotated[tuple[str, ...], Field(description="For the builds that are source.")] = (),
+        fixes: Annotated[str | None, Field(description="The id of the finding that the builds mend.")] = None,
         kernel: str | None = None,
         timeout_seconds: Seconds = 600,
     ) -> str:
@@ -99,6 +100,7 @@ def add_running_tools(server: MCPServer, settings: Settings) -> None:
                 *(f"--with={settings.inside(build)}" for build in builds),
                 *(f"--max-registers={cap}" for cap in max_registers),
                 *([f"--kernel={kernel}"] if kernel else []),
+                *([f"--fixes={fixes}"] if fixes else []),
                 *("--", *compiler_flags),
             ]
             done = await run_verb(arguments, settings.roots[0], timeout_seconds, reporter(context))

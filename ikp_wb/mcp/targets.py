@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ikp_wb.disasm.limits import MAX_FILES, require_within
 from ikp_wb.mcp.settings import Settings
+from ikp_wb.workbench.captures.tested import tested_folder
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.queries.analyses import AnalysisCache
 from ikp_wb.workbench.support.parallel import Progress
@@ -36,6 +37,8 @@ class Targets:
         target, *measured = paths = tuple(map(self._settings.inside, (path, *profiles)))
         # Taken before the files are read, so that a build which ends meanwhile is noticed by the next question.
         stamp = tuple(mark for each in paths for mark in self._marks(each))
+        with suppress(OSError):  # A `try` since then changes the findings' savings.
+            stamp += ((tested_folder(), 0, 0, tested_folder().stat().st_mtime_ns),)
         opened = self._kept.pop((paths, arch, rank), None)
         # What source compiles to depends on headers too, which no stamp covers.
         if opened is None or opened.stamp != stamp or target.suffix in _SOURCE_SUFFIXES:

@@ -6,6 +6,7 @@ from functools import cached_property
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings import collect_findings
+from ikp_wb.workbench.analysis.findings.tested import with_tested_savings
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
 from ikp_wb.workbench.model.finding import Finding
 
@@ -13,7 +14,12 @@ from ikp_wb.workbench.model.finding import Finding
 class FunctionAnalysis(Analyses):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        """The most costly first."""
+        """The most costly first, with the savings that `try` has measured."""
+        return with_tested_savings(self, self.untested_findings)
+
+    @cached_property
+    def untested_findings(self) -> tuple[Finding, ...]:
+        """They follow from the inputs alone, as a comparison or a gate needs."""
         return collect_findings(self._without_counts if self.unlike else self)
 
     def measure(self, offsets: Collection[Offset] | None = None) -> RegionMetrics:

@@ -56,7 +56,7 @@ def survey(analysis: FunctionAnalysis, known_lines: frozenset[str] = frozenset()
     loops = _spilling_loops(analysis)
     # Spills in loops are compared by their number, which says more than that there is a finding.
     findings = sorted(
-        (finding for finding in analysis.findings if finding.rule != SPILL_IN_LOOP),
+        (finding for finding in analysis.untested_findings if finding.rule != SPILL_IN_LOOP),
         key=lambda finding: (finding.rule, finding.source[:2] if finding.source else ("", 0), finding.offset),
     )
     record = Record(
@@ -82,7 +82,7 @@ def survey(analysis: FunctionAnalysis, known_lines: frozenset[str] = frozenset()
         _spot(analysis, first, analysis.user_line(first)),
         tuple(loops),
         tuple((finding, _spot(analysis, finding.offset, finding.source)) for finding in findings),
-        next((finding.advice for finding in analysis.findings if finding.rule == SPILL_IN_LOOP), None),
+        next((finding.advice for finding in analysis.untested_findings if finding.rule == SPILL_IN_LOOP), None),
         dict(zip(BUDGETED, figures, strict=True)),
         known_lines.intersection(_code(analysis, Frame(*place)) for place in (analysis.by_line if known_lines else ())),
     )

@@ -10,9 +10,11 @@ from typing import Self
 
 from ikp_wb.workbench.analysis.diff.data import fingerprint
 from ikp_wb.workbench.analysis.diff.functions import Comparison, Status
+from ikp_wb.workbench.analysis.findings.catalogue import SUMMARIES
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.captures.archive import read_capture
 from ikp_wb.workbench.captures.files import is_capture
+from ikp_wb.workbench.captures.tested import keep_tested
 from ikp_wb.workbench.errors import USER_ERRORS, MissingExtraError, UsageError
 from ikp_wb.workbench.experiments.builds import Build, Plan, Reshape, given_plan
 from ikp_wb.workbench.experiments.checks import Cache, Fidelity, Reproduction, Tolerance
@@ -27,6 +29,7 @@ from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.model.finding import Saving
 from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.measurements import Measurements
+from ikp_wb.workbench.model.tested import TestedRemedy
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.record.gpu import NoGpuError
 
@@ -44,6 +47,18 @@ class TryRequest:
     tolerance: Tolerance | None = None
     cache: Cache = "cold"
     compiler_flags: Sequence[str] = ()
+    fixes: str | None = None  # The id of the finding that the named variants are meant to mend.
+
+    def __post_init__(self) -> None:
+        if self.fixes is None:
+            return
+        rule, _, place = self.fixes.partition("@")
+        if rule not in SUMMARIES or not place:
+            raise UsageError(
+                f"{self.fixes!r} is no finding's id", "`analyze` prints each, as in bank-conflict@lu.cu:12"
+            )
+        if self.is_automatic and not self.approximate_math:
+            raise UsageError(f"no variant is named as the fix of {self.fixes}", "Give one with --with")
 
     @property
     def is_automatic(self) -> bool:
@@ -141,10 +156,26 @@ class Experiment:
             baseline_ns += session.time_original(request.cache)
         entry = self._baseline.entry
         baseline = replace(_described("baseline", self._baseline), time_ns=median(baseline_ns) if baseline_ns else None)
+        if session and baseline.time_ns:
+            self._keep(variants, session.gpu.name, baseline.time_ns, warnings)
         gpu, cache = (session.gpu.name, request.cache) if session else (None, None)
         return Trial(
             entry.name, entry.display_name, baseline, tuple(variants), gpu, cache, reproduction, tuple(warnings)
         )
+
+    def _keep(self, variants: Sequence[Variant], gpu: str, time_ns: float, warnings: list[str]) -> None:
+        """Leave the tested savings where later reports on this kernel find them."""
+        shape = self._baseline.measured.shapes[0].key
+        tests = [
+            TestedRemedy(finding.id, variant.name, finding.saving, gpu, shape, time_ns)
+            for variant in variants
+            for finding in variant.findings
+        ]
+        try:
+            if tests:
+                keep_tested(self._baseline.entry, tests)
+        except OSError as error:
+            warnings.append(f"reports will not show these savings: the cache cannot be written ({error.strerror})")
 
     def _plans(self, request: TryRequest, warnings: list[str]) -> Iterator[Plan]:
         baseline, reshape = self._baseline, request.reshape
@@ -211,13 +242,14 @@ class Experiment:
         low, high = speedup = speedup_interval(measured.baseline_ns, measured.variant_ns)
         time_ns, old_ns = median(measured.variant_ns), median(measured.baseline_ns)
         saving = Saving(1 - 1 / min(max(old_ns / time_ns, low), high), 1 - 1 / low, 1 - 1 / high, "tested")
+        mended = (request.fixes,) if request.fixes and plan.named else ()
         return replace(
             variant,
             time_ns=time_ns,
             speedup=speedup,
             verdict=verdict_of(speedup, old_ns),
             detail=measured.check.detail,
-            findings=tuple(TestedFinding(finding, saving) for finding in build.findings),
+            findings=tuple(TestedFinding(finding, saving) for finding in dict.fromkeys((*build.findings, *mended))),
         )
 
     def _as_timed(self, session: Session) -> FunctionAnalysis:

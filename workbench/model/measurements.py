@@ -9,6 +9,7 @@ from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.gpu import Gpu
 from ikp_wb.workbench.model.launches import LaunchGroup, LaunchShape
 from ikp_wb.workbench.model.metrics import Kind, Metric
+from ikp_wb.workbench.model.tested import TestedRemedy
 from ikp_wb.workbench.model.timeline.model import Timeline
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Measurements:
     by_shape: Mapping[LaunchShape, "Measurements"] = field(default_factory=dict)
     traced: "Locality | Trace | None" = None  # An address trace's figures, or another tool's trace itself.
     run_share: float | None = None  # The function's part of the whole run's GPU time, where that is known.
+    tested: tuple[TestedRemedy, ...] = ()  # What `try` measured on this code, on whatever launch.
 
     @property
     def launch_groups(self) -> tuple[LaunchGroup, ...]:

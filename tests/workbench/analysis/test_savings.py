@@ -4,14 +4,17 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+from msgspec import structs
 
 from benchmarks.findings import PAIRS, read_pairs, score, summary_row
 from ikp_wb.workbench.analysis.findings.fp64_rules import between_narrower_data
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.limits.rates import dram_bytes_per_ns
+from ikp_wb.workbench.model import tested
 from ikp_wb.workbench.model.counters import Counters
 from ikp_wb.workbench.model.durations import Durations
-from ikp_wb.workbench.model.finding import RemedyKind, Severity
+from ikp_wb.workbench.model.finding import RemedyKind, Saving, Severity
+from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.limiter import Load, Unit
 from tests.profiled import ZOO_CUBIN, analyses
 from tests.support import ROOT
@@ -187,3 +190,34 @@ def test_the_counted_launch_is_set_beside_its_own_time_where_others_of_its_shape
     mixed = remeasured(recorded, groups=(replace(group, durations=group.durations + longer),))
     assert mixed.limiter.unit is Unit.INTEGER
     assert mixed.limiter.share_of_peak == pytest.approx(recorded.limiter.share_of_peak, abs=0.05)
+
+
+def with_a_test(slow, share, **changes):
+    test = tested.TestedRemedy(
+        slow.findings[0].id,
+        "edited.cu",
+        Saving(share, share - 0.01, share + 0.01, "tested"),
+        slow.measured.gpu.name,
+        slow.time.main.shape.key,
+        slow.limits.time_ns,
+    )
+    return remeasured(slow, tested=(structs.replace(test, **changes),))
+
+
+@pytest.mark.parametrize(("share", "shown", "severity"), [(0.5, 0.5, Severity.HIGH), (-0.2, 0, Severity.NOTE)])
+def test_a_tested_saving_replaces_the_predicted_one_but_not_in_a_comparison(share, shown, severity):
+    slow = kernel("lessons", "scatter_slow")
+    tried = with_a_test(slow, share)
+    (finding,) = tried.findings
+    assert (finding.saving.share, finding.saving.basis, finding.severity) == (shown, "tested", severity)
+    assert f"tested: edited.cu on {slow.measured.gpu.name} saves {shown:.0%}" in finding.cost
+    assert "predicted" not in finding.cost
+    assert tried.untested_findings[0].saving == slow.findings[0].saving
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"gpu": "NVIDIA L4"}, {"shape": LaunchShape((1, 1, 1), (32, 1, 1), 0, 0)}, {"time_ns": 1e4}, {"finding": "a@b"}],
+)
+def test_a_test_of_another_launch_or_finding_is_not_shown(other):
+    assert with_a_test(kernel("lessons", "scatter_slow"), 0.5, **other).findings[0].saving.basis == "predicted"

@@ -4,7 +4,9 @@ import pytest
 
 import ikp_wb
 from ikp_wb.workbench.captures.archive import read_capture
+from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.experiments.session import Session
+from ikp_wb.workbench.program import open_program
 from tests.support import CAPTURES
 
 pytestmark = pytest.mark.usefixtures("fake_gpu")
@@ -71,3 +73,23 @@ def test_with_no_gpu_a_capture_is_still_rebuilt_and_nothing_is_called_correct(mo
         trial = experiment.run(max_registers=32)
     assert [(variant.registers, variant.verdict) for variant in trial.variants] == [(trial.baseline.registers, None)]
     assert "nothing is run or checked" in trial.warnings[0]
+
+
+def test_reports_show_what_a_fix_was_tested_to_save(tmp_path, monkeypatch):
+    monkeypatch.setenv("IKP_WB_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "fast.ptx").write_text(SCALE.format("fast"))
+    (tmp_path / "wrong.ptx").write_text(SCALE.format("wrong"))
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        trial = experiment.run(tmp_path / "fast.ptx", tmp_path / "wrong.ptx", fixes="small-grid@scale.cu:3")
+        for unusable in ("small-grid", "tiny-grid@scale.cu:3"):
+            with pytest.raises(UsageError, match="is no finding's id"):
+                experiment.run(tmp_path / "fast.ptx", fixes=unusable)
+        with pytest.raises(UsageError, match="no variant is named"):
+            experiment.run(fixes="small-grid@scale.cu:3")
+
+    program = open_program(CAPTURES / "scale.ikpc")
+    analysis = program.analyze(program.select("scale")[0])
+    (test,) = analysis.measured.tested
+    assert (test.finding, test.variant) == ("small-grid@scale.cu:3", str(tmp_path / "fast.ptx"))
+    assert (test.shape, test.time_ns) == (analysis.time.main.shape.key, trial.baseline.time_ns)
+    assert test.saving.share == pytest.approx(0.5, abs=0.05)

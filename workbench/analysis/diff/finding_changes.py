@@ -17,13 +17,13 @@ _FIXED = 0.85  # A finding that went matters a little less than one that came.
 
 
 def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) -> Iterator[Change]:
-    pairs = _pair_findings(old.findings, new.findings, moves)
-    for place, finding in enumerate(new.findings):
+    pairs = _pair_findings(old.untested_findings, new.untested_findings, moves)
+    for place, finding in enumerate(new.untested_findings):
         now = _IMPORTANCE[finding.severity]
         if place not in pairs:
             what = f"new {finding.severity} finding {finding.rule}: {finding.message}"
             yield _change(what, now, Trend.WORSE, finding, None, finding.offset)
-        elif (before := old.findings[pairs[place]]).severity is not finding.severity:
+        elif (before := old.untested_findings[pairs[place]]).severity is not finding.severity:
             was = _IMPORTANCE[before.severity]
             what = f"{finding.rule} goes from {before.severity} to {finding.severity}: {finding.message}"
             yield _change(what, max(was * _FIXED, now), Trend.of_cost(was, now), finding, before.offset, finding.offset)
@@ -33,7 +33,7 @@ def finding_changes(old: FunctionAnalysis, new: FunctionAnalysis, moves: Moves) 
             trend = Trend.of_cost(before.saving.share, finding.saving.share)
             yield _change(what, now, trend, finding, before.offset, finding.offset)
     kept = set(pairs.values())
-    for finding in (finding for place, finding in enumerate(old.findings) if place not in kept):
+    for finding in (finding for place, finding in enumerate(old.untested_findings) if place not in kept):
         what = f"{finding.rule} is gone (was: {finding.message})"
         yield _change(what, _IMPORTANCE[finding.severity] * _FIXED, Trend.BETTER, finding, finding.offset, None)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
+from typing import TypeVar
 
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings import (
@@ -37,6 +38,7 @@ from ikp_wb.workbench.model.finding import Finding, Severity
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES
 
 Rule = Callable[[Analyses], Iterable[Draft]]
+Ranked = TypeVar("Ranked", bound=Finding)
 
 _RULES: tuple[Rule, ...] = (
     *spill_rules.RULES,
@@ -67,6 +69,15 @@ _MOST_OF_IT = 0.5  # Of a symptom's saving. A cause that would save less does no
 
 
 def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
+    found = in_rank_order(analysis, (finding for rule in _RULES for finding in rule(analysis)))
+    if build_rules.sign_of_debug_build(analysis.code):
+        # What makes an unoptimised build slow says nothing of the optimised one.
+        found = [finding for finding in found if finding.rule in MATTER_AT_ANY_SPEED]
+    worthwhile = [finding for finding in found if _is_worthwhile(analysis, finding, found)]
+    return _with_ids(list(_distinct(_without_symptoms(worthwhile))))
+
+
+def in_rank_order(analysis: Analyses, findings: Iterable[Ranked]) -> list[Ranked]:
     """Return the findings by severity, then by saving, then by measured share, then by how often their code runs."""
 
     def rank(finding: Finding) -> tuple[int, float, float, int, int, str]:
@@ -74,12 +85,7 @@ def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
         saved = finding.saving.share if finding.saving else 0
         return _SEVERITIES.index(finding.severity), -saved, -(finding.share or 0), -runs, finding.offset, finding.rule
 
-    found = sorted((finding for rule in _RULES for finding in rule(analysis)), key=rank)
-    if build_rules.sign_of_debug_build(analysis.code):
-        # What makes an unoptimised build slow says nothing of the optimised one.
-        found = [finding for finding in found if finding.rule in MATTER_AT_ANY_SPEED]
-    worthwhile = [finding for finding in found if _is_worthwhile(analysis, finding, found)]
-    return _with_ids(list(_distinct(_without_symptoms(worthwhile))))
+    return sorted(findings, key=rank)
 
 
 def rule_set_of(finding: Finding) -> int:

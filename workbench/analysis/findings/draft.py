@@ -52,19 +52,14 @@ def draft(
     costs, severity, share = costing
     saving = analysis.limits.predict(fix) if fix and analysis.limits else None
     offsets = frozenset(offsets)
-    run_share = analysis.measured.run_share
-    if saving:
-        severity = severity_of(saving.share)
-    if run_share is not None and rule not in MATTER_AT_ANY_SPEED:
-        severity = _within_the_run(severity, run_share * (saving.share if saving else 1))
     return Draft(
         rule,
-        severity,
+        severity_by_saving(analysis, rule, saving, severity),
         offset,
         analysis.user_line(offset),
         facts.headline(),
         facts.describe(),
-        _describe_costs(costs, saving, run_share),
+        describe_costs(costs, saving, analysis.measured.run_share),
         " ".join(remedy.text for remedy in remedies),
         offsets,
         share,
@@ -77,21 +72,27 @@ def draft(
     )
 
 
-def _within_the_run(severity: Severity, saved: float) -> Severity:
-    """A large part of a kernel that hardly matters is not urgent."""
+def severity_by_saving(analysis: Analyses, rule: str, saving: Saving | None, otherwise: Severity) -> Severity:
+    """A large part of a kernel that hardly matters in the run is not urgent."""
+    if rule in MATTER_AT_ANY_SPEED:
+        return otherwise
+    severity, run_share = severity_of(saving.share) if saving else otherwise, analysis.measured.run_share
+    if run_share is None:
+        return severity
+    saved = run_share * (saving.share if saving else 1)
     if saved < _NOTE_BELOW:
         return Severity.NOTE
     return Severity.MEDIUM if saved < _MEDIUM_BELOW and severity is Severity.HIGH else severity
 
 
-def _describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None) -> str:
+def describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None, fix: str = "a fix") -> str:
     by_basis = groupby(costs, key=lambda cost: cost.basis)
     clauses = [f"{basis}: {', '.join(map(_describe_cost, alike))}" for basis, alike in by_basis]
     if saving:
         span = f"{format_share(saving.low)} to {format_share(saving.high)}"
         of_run = "" if run_share in (None, 1) else f", {format_share(saving.share * (run_share or 0))} of the run's"
         clauses.append(
-            f"{saving.basis}: a fix saves {format_share(saving.share)} of the kernel's time ({span}){of_run}"
+            f"{saving.basis}: {fix} saves {format_share(saving.share)} of the kernel's time ({span}){of_run}"
         )
     return "; ".join(clauses)
 

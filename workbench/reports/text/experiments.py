@@ -71,6 +71,8 @@ def _explanation(variant: Variant, most_changes: int | None) -> Iterator[str]:
             yield from wrapped(
                 f"saves {format_share(finding.saving.share)} [tested]: the remedy of {finding.id}", "  ", "    "
             )
+    if variant.given and variant.verdict is Verdict.FASTER and not variant.findings:
+        yield "  If it mends a finding, add --fixes FINDING_ID, and reports will show this saving."
     for change in variant.changes[:most_changes]:
         yield from wrapped(str(change), "  ", "    ")
     if hidden := len(variant.changes) - len(variant.changes[:most_changes]):

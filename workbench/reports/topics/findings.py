@@ -35,6 +35,7 @@ def describe_finding(finding: Finding, number: int, function: str | None = None)
     place = f"{finding.source} ({finding.offset:#x})" if finding.source else f"{finding.offset:#x}"
     owner = f" in {function}" if function else ""
     saving = f": saves {saving_figure(finding.saving)}" if finding.saving else ""
+    saving += " [tested]" if finding.saving and finding.saving.basis == "tested" else ""
     yield from within_width([f"{number:>3}. {finding.severity} {finding.rule} at {place}{owner}{saving}"])
     for text in (finding.message, *map(str, finding_facts(finding)), f"id: {finding.id}"):
         yield from wrapped(text, " " * 5, " " * 7)
