@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar, cast
 from weakref import WeakKeyDictionary
@@ -131,6 +131,11 @@ class Cubin:
         )
 
     @cached_property
+    def function_names(self) -> Sequence[str]:
+        """The keys of `functions`, for a tenth of its work."""
+        return list(dict.fromkeys(section.name.removeprefix(TEXT) for section in self._text_sections()))
+
+    @cached_property
     def functions(self) -> Mapping[str, FunctionInfo]:
         """One for each `.text.*` section but our markers' own, in the file's order."""
         symbols: defaultdict[int, list[Symbol]] = defaultdict(list)
@@ -175,7 +180,7 @@ class Cubin:
                 for relocation in self.elf.relocations(TEXT + name)
                 if relocation.symbol.type == SYMBOL_FUNCTION and relocation.symbol.name != name
             )
-            for name in self.functions
+            for name in self.function_names
         }
 
     @cached_property

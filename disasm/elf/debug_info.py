@@ -14,7 +14,7 @@ class DebugInfo:
 
     def __init__(self, cubin: Cubin) -> None:
         self._elf = cubin.elf
-        self._functions = list(cubin.functions)
+        self._functions = cubin.function_names
         self._source_table = ListedLines(cubin.elf) if cubin.is_listing else LineTable(cubin.elf, SOURCE_TABLE)
         self._ptx_table = LineTable(cubin.elf, PTX_TABLE)
         self._ptx: dict[str, tuple[str, ...]] = {}

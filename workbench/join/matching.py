@@ -77,7 +77,7 @@ class Matcher:
             return Match(function)
         carried = self._carried_cubin(profile, function.cubin_digest) if function.cubin_digest else None
         # A listing with no encodings has no bytes to compare.
-        held = [e for e in entries if carried and e.name in carried.functions and e.cubin().is_encoded(e.name)]
+        held = [e for e in entries if carried and e.name in carried.function_names and e.cubin().is_encoded(e.name)]
         if carried and held:
             differences = {entry: self._compare_cubins(carried, entry) for entry in in_own_cubin(function, held)}
         elif function.sass:

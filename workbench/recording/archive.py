@@ -2,11 +2,13 @@
 
 import dataclasses
 import hashlib
+import io
 import json
 import os
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -44,12 +46,21 @@ def starts_archive(head: bytes) -> bool:
 def write_archive(recording: Recording, path: Path, *, overwrite: bool) -> None:
     """Write the file whole or not at all. Raises FileExistsError if it is there and may not be replaced."""
     with draft_of(path, overwrite=overwrite) as draft, draft.open("xb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, data in _members(recording):
-                # Cubins are most of the bytes, and the user is waiting.
-                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
+        with zipfile.ZipFile(file, "w") as archive, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            for member, data in pool.map(_compressed, _members(recording)):
+                member.header_offset = file.tell()
+                archive.filelist.append(member)
+                archive.start_dir += file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _compressed(member: tuple[str, bytes]) -> tuple[zipfile.ZipInfo, memoryview]:
+    """Return a member as it lies in a zip file. A framework's cubins are a second's work, and the user is waiting."""
+    (name, data), buffer = member, io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as alone:
+        alone.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
+    return alone.filelist[0], buffer.getbuffer()[: alone.start_dir]
 
 
 def _json(value: object) -> bytes:

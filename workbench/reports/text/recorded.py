@@ -21,8 +21,9 @@ def recorded_lines(path: Path) -> list[str]:
             return []
         own = [kernel.entry for kernel in run.kernels[:_TOP] if kernel.entry and not kernel.library]
         small = [entry for entry in own if (entry.instruction_count or 0) <= _MOST_INSTRUCTIONS]
-        found = program.map(small, lambda each: found_in(each, each.entry.name)) if small else ()
-        run = overview(program, (one for function in found for one in function)) or run
+        if small:
+            found = program.map(small, lambda each: found_in(each, each.entry.name))
+            run = overview(program, (one for function in found for one in function)) or run
     except USER_ERRORS:
         return []
     return [*summary_lines(run), *kernel_lines(run, run.kernels[:_TOP], more="analyze")]
