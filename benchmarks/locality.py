@@ -1,23 +1,30 @@
-"""100 million lane accesses must be analysed in a minute and 2 GB, and ten times as many in no more memory.
+"""100 million lane accesses must be traced and analysed in a minute and 2 GB, and ten times as many in no more memory.
 
-With no GPU, a generator stands in for the tracer.
+With no GPU or no NVBit, a generator stands in for the tracer.
 """
 
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import ikp_wb
 from benchmarks.harness import Bench, Row
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.locality import analyze_trace
+from ikp_wb.workbench.errors import USER_ERRORS
 from ikp_wb.workbench.model.accesses import ACCESS, CacheSizes, Site, Span, Trace
-from ikp_wb.workbench.record.tracing import CHUNK
+from ikp_wb.workbench.record.tracing import CHUNK, tracer_variables
+from tests.gpu.replaying import built
+from tests.gpu.support import PROGRAMS
 
 _LANE_ACCESSES = 100_000_000
+_ACCESSES_A_TRIP = 1 << 22  # Of long_trace.cu.
 _MOST_SECONDS, _MOST_MB = 60, 2000
 _MOST_GROWTH, _NOISE = 12, 1.1
 _SITES = [
@@ -30,22 +37,59 @@ _SPANS = [Span(f"parameter {number}", number << 40, number + 1 << 40) for number
 _CACHES = CacheSizes(256 << 10, 50 << 20, 2)
 
 
-def run(_bench: Bench) -> Iterator[Row]:
-    (seconds, peak), (more_seconds, more_peak) = (_in_own_process(n * _LANE_ACCESSES) for n in (1, 10))
-    yield Row("analyse 100 million lane accesses", seconds, "a minute", _MOST_SECONDS, "s", 1, None, peak, _MOST_MB)
+def run(bench: Bench) -> Iterator[Row]:
+    program = _in_own_process(_program_to_trace, bench.scratch)
+    figures = []
+    for count in _LANE_ACCESSES, 10 * _LANE_ACCESSES:
+        if program:
+            figures.append(_in_own_process(_traced, _in_own_process(_captured, program, count), count))
+        else:
+            figures.append(_in_own_process(_generated, count))
+    (seconds, peak), (more_seconds, more_peak) = figures
+    work = f"{'trace and analyse' if program else 'analyse a generated'} 100 million lane accesses"
+    yield Row(work, seconds, "a minute", _MOST_SECONDS, "s", 1, None, peak, _MOST_MB)
     work = "ten times as many"
     yield Row(work, more_seconds, "100 million", seconds, "s", _MOST_GROWTH, None, more_peak, round(_NOISE * peak))
 
 
-def _in_own_process(lane_accesses: int) -> tuple[float, float]:
+def _in_own_process(work: Callable[..., Any], *arguments: object) -> Any:
     with ProcessPoolExecutor(1) as pool:
-        return pool.submit(_cpu_seconds_and_mb, lane_accesses).result()
+        return pool.submit(work, *arguments).result()
 
 
-def _cpu_seconds_and_mb(lane_accesses: int) -> tuple[float, float]:
+def _peak_mb(*whose: int) -> float:
+    return sum(resource.getrusage(each).ru_maxrss for each in whose) * 1024 / 1e6
+
+
+def _program_to_trace(folder: Path) -> Path | None:
+    try:
+        tracer_variables(lambda _note: None)
+    except USER_ERRORS:
+        return None
+    program: Path = built(PROGRAMS / "long_trace.cu", folder)
+    return program
+
+
+def _captured(program: Path, lane_accesses: int) -> Path:
+    trips = ceil(lane_accesses / _ACCESSES_A_TRIP)
+    return ikp_wb.capture([program, str(trips)], output=program.with_name(f"{trips}.ikpc"))
+
+
+def _traced(capture: Path, lane_accesses: int) -> tuple[float, float]:
+    """Return the time of the whole `replay`, and the peak of this process plus that of its largest child."""
+    started = time.perf_counter()
+    recording = ikp_wb.replay(capture, capture.with_suffix(".ikp"), trace_memory=True)
+    figures = time.perf_counter() - started, _peak_mb(resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    memory = ikp_wb.open(recording)["mixed"].analysis.memory
+    assert memory
+    assert sum(stream.lanes for stream in memory.locality.streams) >= lane_accesses
+    return figures
+
+
+def _generated(lane_accesses: int) -> tuple[float, float]:
     started = time.process_time()
     analyze_trace(Trace("generated", _SITES, lambda: _chunks(lane_accesses // 32), _SPANS, _CACHES))
-    return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    return time.process_time() - started, _peak_mb(resource.RUSAGE_SELF)
 
 
 def _chunks(requests: int) -> Iterator[Any]:

@@ -3,29 +3,29 @@
 This package needs numpy, so only what has a trace to analyse imports it.
 """
 
+from collections import deque
 from collections.abc import Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.locality.bank_fixes import shared_arrays
 from ikp_wb.workbench.analysis.locality.caches import predict_caches
 from ikp_wb.workbench.analysis.locality.footprints import Footprints
-from ikp_wb.workbench.analysis.locality.requests import Splitter, line_uses
+from ikp_wb.workbench.analysis.locality.patterns import Shapes, shapes_of
+from ikp_wb.workbench.analysis.locality.requests import Requests, Splitter, Uses, line_uses
 from ikp_wb.workbench.analysis.locality.reuse import Histograms, distances_within
 from ikp_wb.workbench.analysis.locality.samples import KEPT_USES, Samples
 from ikp_wb.workbench.analysis.locality.streams import Tallies
 from ikp_wb.workbench.model.accesses import Trace
 from ikp_wb.workbench.model.locality import Buffer, Locality, Scope, Stream
 
+_THREADS = 3
+
 
 def analyze_trace(trace: Trace, groups: Iterable[Collection[Offset]] = (), kept_uses: int = KEPT_USES) -> Locality:
     """`groups` are the sets of instructions, such as loops and regions, that get a footprint of their own."""
     splitter, tallies, samples = Splitter(trace), Tallies(), Samples(kept_uses)
-    for chunk in trace.chunks():
-        samples.note_blocks(chunk["block"])
-        for requests in splitter.split(chunk):
-            tallies.add(requests)
-            if requests.memory == "global":
-                samples.add(line_uses(requests))
+    _read(trace, splitter, tallies, samples)
 
     keys = splitter.keys
     histograms = Histograms([tallies[number].line_uses for number in range(len(keys))])
@@ -58,6 +58,31 @@ def analyze_trace(trace: Trace, groups: Iterable[Collection[Offset]] = (), kept_
         caches,
         samples.rates,
     )
+
+
+def _read(trace: Trace, splitter: Splitter, tallies: Tallies, samples: Samples) -> None:
+    """What depends on one chunk alone is worked out on several cores, and then added in the trace's order."""
+
+    def described(requests: Requests) -> tuple[Requests, Shapes, Uses | None]:
+        uses = line_uses(requests) if requests.memory == "global" else None
+        return requests, shapes_of(requests.addresses, requests.active), uses
+
+    def add(description: Future[tuple[Requests, Shapes, Uses | None]]) -> None:
+        requests, shapes, uses = description.result()
+        tallies.add(requests, shapes)
+        if uses is not None:
+            samples.add(uses)
+
+    pending: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(_THREADS) as ahead, ThreadPoolExecutor(1) as in_order:
+        for chunk in trace.chunks():
+            samples.note_blocks(chunk["block"])
+            for requests in splitter.split(chunk):
+                pending.append(in_order.submit(add, ahead.submit(described, requests)))
+            while len(pending) > 2 * _THREADS:
+                pending.popleft().result()
+        for each in pending:
+            each.result()
 
 
 def _sets_of_streams(streams: tuple[Stream, ...], groups: Iterable[Collection[Offset]]) -> list[tuple[int, ...]]:

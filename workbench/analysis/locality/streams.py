@@ -8,7 +8,7 @@ import numpy as np
 
 from ikp_wb.workbench.analysis.locality.arrays import Flags, Ints, firsts, new_in_row, rows_by, scrambled
 from ikp_wb.workbench.analysis.locality.banks import wavefronts
-from ikp_wb.workbench.analysis.locality.patterns import KINDS, shapes_of
+from ikp_wb.workbench.analysis.locality.patterns import KINDS, Shapes
 from ikp_wb.workbench.analysis.locality.requests import SECTOR_BITS, Requests, StreamKey
 from ikp_wb.workbench.model.locality import SECTOR_BYTES, Atomics, Pattern, Reuse, Scope, Stream
 
@@ -95,7 +95,7 @@ class Tallies(defaultdict[int, Tally]):
     def __init__(self) -> None:
         super().__init__(Tally)
 
-    def add(self, requests: Requests) -> None:
+    def add(self, requests: Requests, shapes: Shapes) -> None:
         lanes, distinct = requests.active.sum(axis=1), requests.is_new_address.sum(axis=1)
         used_bytes = (lanes if requests.memory == "local" else distinct) * requests.width
         by_stream = rows_by(requests.stream)
@@ -112,7 +112,7 @@ class Tallies(defaultdict[int, Tally]):
             tally.high = max(tally.high, int(requests.ordered[rows, -1].max()))
             if requests.keys[number].site.operation == "atomic":
                 tally.atomics.add(requests.addresses[rows], requests.active[rows])
-        self._add_shapes(requests, transfers * 64 + lanes)
+        self._add_shapes(requests, shapes, transfers * 64 + lanes)
 
     def _transfers(self, requests: Requests, by_stream: list[tuple[int, Ints]], used_bytes: Ints) -> tuple[Ints, Ints]:
         if requests.memory == "shared":
@@ -139,8 +139,7 @@ class Tallies(defaultdict[int, Tally]):
         taken, ideal = wavefronts(distinct, distinct != _IDLE, requests.keys[number].site)
         return taken[like], ideal[like]
 
-    def _add_shapes(self, requests: Requests, costs: Ints) -> None:
-        shapes = shapes_of(requests.addresses, requests.active)
+    def _add_shapes(self, requests: Requests, shapes: Shapes, costs: Ints) -> None:
         order = np.lexsort((-costs, *shapes, requests.stream))
         starts = np.flatnonzero(firsts(*(column[order] for column in (requests.stream, *shapes))))
         counts = np.diff(starts, append=len(order))
