@@ -3,13 +3,27 @@
 import pytest
 
 from ikp_wb.workbench.captures.archive import read_capture
-from tests.gpu.replaying import command, examine_every_kernel, outcome
+from tests.gpu.replaying import command, examine_every_kernel, outcome, processes
 from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, output_of
 
 EXACT = (
     *("scale", "shaped", "chained", "variables", "cooperative", "clustered", "tensor_map", "in_graph"),
     *("stream_ordered", "expandable", "pinned", "registered", "pooled"),
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frameworks(request, tmp_path_factory):
+    """The jobs of the selected tests. They run beside one another, and beside the other tests of this file."""
+    own = [item for item in request.session.items if item.module is request.module and "job" in item.fixturenames]
+    jobs = [item.callspec.params["job"] for item in own]
+    with processes(len(jobs) or 1) as pool:
+        yield {job: pool.submit(_outcomes, job, tmp_path_factory.mktemp(job)) for job in jobs}
+
+
+def _outcomes(job, folder):
+    examined = examine_every_kernel([FRAMEWORKS_PYTHON, PROGRAMS / "jobs.py", job], folder, nvtx_range="steps")
+    return [(*outcome(each), name[:100]) for name, each in examined]
 
 
 def test_every_way_to_reach_memory_replays_or_is_flagged(programs, tmp_path):
@@ -28,20 +42,6 @@ def test_variables_are_captured_where_a_copy_to_one_loaded_the_module(programs, 
     ((_, examined),) = examine_every_kernel([programs["reach"], "variables"], tmp_path)
     assert {region.symbol for region in examined.subject.capture.manifest.regions} == {"weights", "calls", "totals"}
     assert outcome(examined) == ("exact", "")
-
-
-@pytest.mark.parametrize("job", ["eager", "expandable", "compiled", "jax", "cupy"])
-def test_nearly_every_kernel_of_a_framework_replays(job, tmp_path, monkeypatch):
-    if job == "expandable":
-        monkeypatch.setenv("PYTORCH_ALLOC_CONF", "expandable_segments:True")
-    job_command = FRAMEWORKS_PYTHON, PROGRAMS / "jobs.py", job.replace("expandable", "eager")
-    examined = examine_every_kernel(job_command, tmp_path, nvtx_range="steps")
-    found = [(*outcome(each), name[:100]) for name, each in examined]
-    replayed = sum(fidelity in ("exact", "varies") for fidelity, *_ in found)
-    print(f"{job}: {replayed} of {len(found)}", *(each for each in found if each[0] != "exact"), sep="\n")
-    assert len(found) > 8
-    assert replayed >= 0.95 * len(found)
-    assert all(cause for fidelity, cause, _ in found if fidelity != "exact")
 
 
 def test_it_takes_the_shape_with_most_time_after_warm_up(programs, tmp_path):
@@ -68,3 +68,13 @@ def test_a_refusal_names_the_kernel_and_the_program_runs_on(options, part, cause
     assert cause in done.stderr
     assert done.stdout == output_of(programs["reach"], part)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("job", ["eager", "expandable", "jax", "cupy", "compiled"])
+def test_nearly_every_kernel_of_a_framework_replays(job, frameworks):
+    found = frameworks[job].result()
+    replayed = sum(fidelity in ("exact", "varies") for fidelity, *_ in found)
+    print(f"{job}: {replayed} of {len(found)}", *(each for each in found if each[0] != "exact"), sep="\n")
+    assert len(found) > 8
+    assert replayed >= 0.95 * len(found)
+    assert all(cause for fidelity, cause, _ in found if fidelity != "exact")

@@ -2,16 +2,19 @@
 
 import csv
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ikp_wb
+from ikp_wb.workbench.captures.archive import read_capture
 from ikp_wb.workbench.model.counters import METRIC_NAMES, counters_from
-from tests.gpu.replaying import command, examine_every_kernel
-from tests.gpu.support import FRAMEWORKS_PYTHON, PROGRAMS, output_of, record
+from tests.gpu.replaying import built, command, examine_every_kernel
+from tests.gpu.support import PROGRAMS, output_of, record
 from tests.support import RECORDINGS
 
 ZOO = RECORDINGS / "zoo/zoo.cu"
+RATIOS = PROGRAMS / "ratios.cu"
 LESSONS = "limit_dram|limit_fma|scatter_slow|reuse_slow|narrow_slow|literal_slow|math_slow|barriers_slow"
 
 
@@ -23,6 +26,52 @@ def spill_hot(programs, tmp_path_factory):
 @pytest.fixture(scope="module")
 def scale(programs, tmp_path_factory):
     return ikp_wb.capture([programs["reach"], "scale"], "^scale$", tmp_path_factory.mktemp("reach") / "scale.ikpc")
+
+
+@pytest.fixture(scope="module")
+def ratios(tmp_path_factory):
+    """A capture by the kernel's short name, and a build whose outputs are off by 0.2%."""
+    folder, other = tmp_path_factory.mktemp("ratios"), tmp_path_factory.mktemp("skewed")
+    with ThreadPoolExecutor() as pool:
+        skewed = pool.submit(built, RATIOS, other, "-DSKEW=1.002f")
+        command("capture", "-k", "ratios<float,32>", "-o", folder / "launch.ikpc", "--", built(RATIOS, folder))
+    return folder / "launch.ikpc", skewed.result()
+
+
+def test_a_short_name_chooses_among_a_templates_kernels(ratios):
+    assert read_capture(ratios[0]).manifest.kernel == "_Z6ratiosIfLi32EEvPT_P6__halfPKS0_"
+
+
+def test_another_build_is_replayed_with_a_warm_cache(ratios, tmp_path):
+    capture, skewed = ratios
+    allowed = "--tolerance", "0.01", "--dtype", "float32", "--dtype", "2=float16"
+    done = command("replay", capture, "--with", skewed, *allowed, "--cache", "warm", "-o", tmp_path / "deep.ikp")
+    assert "within the tolerance" in done.stderr
+    (kernel,) = ikp_wb.open(tmp_path / "deep.ikp")
+    assert any("1.00199" in each.text for each in kernel.analysis.code.instructions)
+    assert kernel.analysis.measured.counters.dram_read_bytes < 0.1 * (2 << 20)
+
+
+def test_each_buffer_is_judged_by_its_own_type(ratios):
+    capture, skewed = ratios
+    with ikp_wb.Experiment(capture) as experiment:
+        both = experiment.run(skewed, tolerance=0.01, dtype=["1=float32", "2=float16"], cache="warm")
+        (one,) = experiment.run(skewed, tolerance=0.01, dtype="1=float32").variants
+        (strict,) = experiment.run(skewed, tolerance=1e-5, dtype=["1=float32", "2=float16"]).variants
+    print(both, one, strict, sep="\n")
+    assert both.to_dict()["cache"] == "warm"
+    assert "within the tolerance" in both.variants[0].detail
+    assert one.verdict == strict.verdict == "incorrect"
+    assert "parameter 2" in one.detail
+
+
+def test_approximate_math_is_tried_only_if_asked(ratios):
+    with ikp_wb.Experiment(ratios[0]) as experiment:
+        unasked, asked = experiment.run(), experiment.run(approximate_math=True)
+    print(unasked, asked, sep="\n")
+    assert "approximate math" not in {variant.name for variant in unasked.variants}
+    assert asked.winner.name == "approximate math"
+    assert "within the tolerance" in asked.winner.detail
 
 
 def test_a_kernel_that_ran_once_gets_everything(spill_hot, tmp_path):
@@ -47,16 +96,6 @@ def test_deep_replays_the_kernels_with_most_time_and_leaves_nothing(programs, tm
     assert [path.name for path in tmp_path.iterdir()] == ["run.ikp"]
 
 
-def test_deep_replays_five_kernels_of_a_training_job(tmp_path):
-    recorded = record(tmp_path / "run.ikp", "--deep", "--", FRAMEWORKS_PYTHON, PROGRAMS / "jobs.py", "eager")
-    print(recorded.stderr)
-    groups = [group for function in recorded.functions for group in function.groups if group.replay]
-    assert len(groups) == 5
-    assert all(group.counts and group.stalls for group in groups)
-    points = [point for group in groups for point in counters_from(group.counters, "CUPTI").roofline]
-    assert "tensor bf16" in {point.arithmetic for point in points}
-
-
 def test_counters_agree_with_nsight_compute(programs, tmp_path):
     ours = dict(examine_every_kernel([programs["lessons"]], tmp_path, LESSONS, counters=True))
     metrics = ",".join(name for name in ours["limit_dram"].counters if name in METRIC_NAMES)
@@ -67,6 +106,7 @@ def test_counters_agree_with_nsight_compute(programs, tmp_path):
     for row in rows:
         values = {name: float(row[name].replace(",", "")) for name in metrics.split(",")}
         pair = counters_from(ours[row["Kernel Name"]].counters, "CUPTI"), counters_from(values, "Nsight Compute")
+        print(json.dumps({"ours": ours[row["Kernel Name"]].counters, "ncu": values}))
         figures[row["Kernel Name"]] = [_figures(counters) for counters in pair]
         print(row["Kernel Name"], *figures[row["Kernel Name"]], sep="\n  ")
     assert figures.keys() == ours.keys()

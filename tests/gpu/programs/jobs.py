@@ -1,12 +1,12 @@
-"""Small jobs of four frameworks, for capture and replay: `jobs.py eager|compiled|jax|cupy [STEPS]`.
+"""Small jobs of four frameworks, for capture and replay: `jobs.py eager|expandable|compiled|jax|cupy [--wait]`.
 
 Each warms up, starts the profiler, runs its steps in the NVTX range "steps", and prints a figure of its result.
+With --wait it prints a line before its imports and one after them, and then waits for a line.
 """
 
 import ctypes
+import os
 import sys
-
-from cupy.cuda import nvtx
 
 
 def llama(compiled):
@@ -28,6 +28,15 @@ def llama(compiled):
         optimizer.step()
         return loss.item()
 
+    return step
+
+
+def expandable():
+    os.environ["PYTORCH_ALLOC_CONF"] = "expandable_segments:True"
+    import torch
+
+    step = llama(False)
+    assert all(segment["is_expandable"] for segment in torch.cuda.memory_snapshot())
     return step
 
 
@@ -74,10 +83,21 @@ def cupy_script():
     return step
 
 
-JOBS = {"eager": lambda: llama(False), "compiled": lambda: llama(True), "jax": jax_gradient, "cupy": cupy_script}
-step = JOBS[sys.argv[1]]()
-for _ in range(3):
-    step()
-ctypes.CDLL("libcuda.so.1").cuProfilerStart()
-nvtx.RangePush("steps")
-print(f"{[step() for _ in range(int(sys.argv[2]) if sys.argv[2:] else 4)][-1]:.3g}")
+def main(job, wait=None):
+    if wait:
+        print("started", flush=True)
+        from transformers import LlamaForCausalLM  # noqa: F401
+    from cupy.cuda import nvtx
+
+    if wait:
+        input("ready\n")
+    others = {"expandable": expandable, "jax": jax_gradient, "cupy": cupy_script}
+    step = others[job]() if job in others else llama({"eager": False, "compiled": True}[job])
+    for _ in range(3):
+        step()
+    ctypes.CDLL("libcuda.so.1").cuProfilerStart()
+    nvtx.RangePush("steps")
+    print(f"{[step() for _ in range(4)][-1]:.3g}")
+
+
+main(*sys.argv[1:])
