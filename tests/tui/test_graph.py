@@ -29,6 +29,13 @@ def test_edges_are_marked_by_kind_with_their_counts():
     drive(zoo(), "spill_hot", script)
 
 
+def test_a_loop_s_box_shows_the_loop_s_statement_and_not_its_hottest_line():
+    async def script(user):
+        assert re.search(r"B2 loop zoo.cu:39 .*\n.* for \(int t = 0; t < trips", await user.press("5"))
+
+    drive(zoo(), "spill_hot", script, SMALL)
+
+
 def test_three_zooms():
     async def script(user):
         code = user.session.analysis.code

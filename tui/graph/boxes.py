@@ -6,6 +6,7 @@ from functools import cached_property
 from heapq import nlargest
 
 from ikp_wb.disasm.elf.lines import Frame
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
 from ikp_wb.tui.drawing.scene import Scene
@@ -18,6 +19,7 @@ from ikp_wb.tui.look.syntax import sass_line, source_line
 from ikp_wb.tui.state.session import Session
 from ikp_wb.workbench.analysis.code.reconvergence import Verdict
 from ikp_wb.workbench.model.metrics import EXECUTED
+from ikp_wb.workbench.queries.outline import mainloop_region
 from ikp_wb.workbench.reports.layout.flow import Node, Way
 from ikp_wb.workbench.support.figures import format_count, plural
 
@@ -149,7 +151,19 @@ class Face:
 
     @property
     def _source(self) -> Frame | None:
-        return self.session.heatmap.main_line(self.offsets)
+        """The loop statement, for a loop's fold or its first block. Otherwise the line with most of the heat."""
+        analysis = self.session.analysis
+        statement = analysis.loop_line(self._loop) if self._loop else None
+        return statement or self.session.heatmap.main_line(self.offsets)
+
+    @cached_property
+    def _loop(self) -> Loop | None:
+        code, starts = self.session.analysis.code, {block.start for block in self.node.blocks}
+        if self.node.fold:
+            loop = next((loop for loop in code.loops if starts == set(loop.blocks)), None)
+        else:
+            loop = code.loops.innermost(self.node.start)
+        return loop if loop and loop.header in starts and loop not in code.spin_waits else None
 
     def _inside(self, row: int, width: int, backing: Ink) -> Line:
         if self.has_rows and row >= self.first_row:
@@ -174,6 +188,9 @@ class Face:
             facts.insert(0, (plural(len(self.node.blocks), "block"), Ink.DIM))
             if loops := sum(loop.header in self.offsets for loop in analysis.code.loops):
                 facts.append((plural(loops, "loop"), Ink.BACK))
+            mainloop = mainloop_region(analysis)
+            if mainloop and mainloop.offsets <= self.offsets and self._loop is not analysis.mainloop:
+                facts.insert(0, ("has the mainloop", Ink.ACCENT))
         elif (issues := analysis.measured.at(EXECUTED, start)) is not None:
             unrun = analysis.never_ran(self.node.blocks[0].offsets)
             facts.append(("never ran" if unrun else f"×{format_count(issues)}", Ink.DIM))

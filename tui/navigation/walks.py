@@ -7,6 +7,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.navigation import NowhereError
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.workbench.analysis.code.reconvergence import Splitting
+from ikp_wb.workbench.queries.outline import loop_start
 
 
 def _walk(session: Session, ordered: Sequence[Offset], direction: int, noun: str, lit: Selection | None = None) -> None:
@@ -65,7 +66,7 @@ def mainloop(session: Session, _direction: int) -> None:
     if (loop := analysis.mainloop) is None:
         raise NowhereError("This function has no loop that does work")
     name = f"mainloop at {analysis.loop_line(loop) or hex(loop.header)}"
-    session.jump(loop.header, Selection(name, frozenset(analysis.code.offsets_in(loop))))
+    session.jump(loop_start(analysis, loop), Selection(name, frozenset(analysis.code.offsets_in(loop))))
 
 
 WALKS = {walk.__name__: walk for walk in (spill, divergent_branch, history, hot_spot, mainloop)}

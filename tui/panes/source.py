@@ -12,6 +12,7 @@ from ikp_wb.tui.look.syntax import source_line
 from ikp_wb.tui.panes.code_text import CodeText
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.workbench.analysis.analyses import NO_LINE_INFO
+from ikp_wb.workbench.analysis.code.libraries import library_of
 from ikp_wb.workbench.targets.sources import Freshness, is_library
 
 
@@ -49,10 +50,15 @@ class SourcePane(CodeText):
     def heading(self) -> list[Line]:
         if self._lines:
             return []
-        hint = self._why_missing
-        if not self._file:
-            hint = "This instruction has no source line" if self.session.index.by_frame else NO_LINE_INFO
-        return wrap([(hint, Ink.WARN)], self.columns - 2)
+        return wrap([(self._why_missing if self._file else self._why_no_line(), Ink.WARN)], self.columns - 2)
+
+    def _why_no_line(self) -> str:
+        analysis = self.session.analysis
+        if self.session.index.by_frame:
+            return "This instruction has no source line"
+        if analysis.measured.launch_groups and (library := library_of(analysis.entry.name, None)):
+            return f"This kernel is {library}'s, and was built with no line info. Press 6 for its SASS"
+        return NO_LINE_INFO
 
     def row_count(self) -> int:
         return len(self._numbers)

@@ -14,6 +14,7 @@ from ikp_wb.tui.state.index import Index
 from ikp_wb.workbench.analysis.code.spills import SpilledValue
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.heat import Heat, Measure, heat_of, measures_of
+from ikp_wb.workbench.queries.outline import loop_start
 from ikp_wb.workbench.queries.spills import slot_name
 from ikp_wb.workbench.queries.triton import ttgir_of
 
@@ -65,7 +66,7 @@ class Session:
         self._heatmap = cache(self._make_heatmap)
         self.offset = self.heatmap.hottest(self.index.everything)
         if analysis.mainloop and not analysis.measured.values:
-            self.offset = analysis.mainloop.header
+            self.offset = loop_start(analysis, analysis.mainloop)
         self.frame = analysis.user_line(self.offset)  # The link of the cursor's inline chain that is on show.
 
     def attribute_to(self, analysis: FunctionAnalysis) -> None:

@@ -6,8 +6,10 @@ A CUTLASS GEMM has hundreds of regions. The outline says which few of them tell 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -72,7 +74,24 @@ def way_in(analysis: FunctionAnalysis, region: Region) -> Offset | None:
     if region.wait:
         return region.wait.start
     pairs = zip(analysis.code.loops, analysis.regions.loops, strict=True)
-    return next((loop.header for loop, each in pairs if each is region), None)
+    return next((loop_start(analysis, loop) for loop, each in pairs if each is region), None)
+
+
+def loop_start(analysis: FunctionAnalysis, loop: Loop) -> Offset:
+    """Return the first instruction of a loop whose source line is in the loop too.
+
+    To save a register, the compiler may compute a value again on each trip. That code keeps its line, above the loop.
+    """
+    statement = analysis.loop_line(loop)
+
+    def is_above(offset: Offset) -> bool:
+        line = analysis.user_line(offset)
+        return bool(statement and line and line.file == statement.file and line.line < statement.line)
+
+    offsets = list(analysis.code.offsets_in(loop))
+    if sum(map(is_above, offsets)) > len(offsets) / 4:  # Its test stands below its body, as in a do-while.
+        return loop.header
+    return next(filterfalse(is_above, analysis.code.cfg.by_start[loop.header].offsets), loop.header)
 
 
 def _structure(analysis: FunctionAnalysis, shown: set[Region]) -> Iterator[Item]:

@@ -3,7 +3,7 @@
 import pytest
 
 import ikp_wb
-from ikp_wb.workbench.queries.outline import outline, way_in
+from ikp_wb.workbench.queries.outline import loop_start, outline, way_in
 from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
 from tests.code import compiled
 from tests.profiled import ZOO_CUBIN, built
@@ -66,3 +66,30 @@ def test_the_frame_option_chooses_the_line_that_inlined_code_counts_under():
     assert lines(frame="innermost") == lines(frame=9) != lines()
     with pytest.raises(ikp_wb.ERRORS, match="no frame 'middle'"):
         lines(frame="middle")
+
+
+# `#line` gives the first instruction of the first loop a line above it, as the compiler does when it recomputes a value.
+RECOMPUTED = """__global__ void kernel(volatile float* data, int trips) {
+  float sum = 0;
+#pragma unroll 1
+  for (int trip = 0; trip < trips; ++trip) {
+#line 2
+    float x = *data;
+#line 5
+    sum = __sinf(sum + x) * __cosf(x) + __expf(x);
+  }
+  do {
+    sum = __sinf(sum) * data[trips];
+  } while (sum < --trips);
+  *data = sum;
+}
+"""
+
+
+def test_a_loop_is_entered_at_a_line_of_its_own(tmp_path):
+    (tmp_path / "k.cu").write_text(RECOMPUTED)
+    analysis = ikp_wb.open(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-lineinfo")).functions[0].analysis
+    counted, do_while = sorted(analysis.code.loops, key=lambda loop: loop.header)
+    assert analysis.user_line(counted.header).line == 2
+    assert analysis.user_line(loop_start(analysis, counted)).line in (4, 5)
+    assert loop_start(analysis, do_while) == do_while.header

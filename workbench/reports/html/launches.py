@@ -1,6 +1,7 @@
 """A run's single launches, copies and NVTX ranges, as the data from which launches.js draws them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from ikp_wb.workbench.model.entry import Entry
@@ -54,11 +55,19 @@ def launch_timeline(run: Overview, processes: Sequence[ProcessTracks], views: Ma
     ]
     return LaunchTimeline(
         keys=[key for key in keys if f"s{key.colour}" in styles],
-        data={"kinds": list(kinds), "lanes": lanes[:_MOST_LANES]},
+        data={"kinds": list(kinds), "lanes": lanes[:_MOST_LANES], "opensAt": _steady_start(processes)},
         earlier_events=sum(process.left_out for process in processes),
         lanes_left_out=len(lanes[_MOST_LANES:]),
         has_pauses="s-instrumented" in styles,
     )
+
+
+def _steady_start(processes: Sequence[ProcessTracks]) -> int:
+    """Return when the launches after the last counted one begin, if most are among them: counting pauses the run."""
+    happenings = (each for process in processes for track in process.tracks for each in track.happenings)
+    launches = sorted((each.start, each.launch.route) for each in happenings if each.launch)
+    steady = list(takewhile(lambda launch: launch[1] not in _INSTRUMENTED, reversed(launches)))
+    return steady[-1][0] if len(launches) / 2 < len(steady) < len(launches) else 0
 
 
 def _lanes(happenings: Iterable[Happening]) -> list[list[Happening]]:

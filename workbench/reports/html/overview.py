@@ -25,10 +25,10 @@ _FUNCTION_COLUMNS = (
     Column("bound by", Kind.TEXT),
 )
 _KERNEL_COLUMNS = (
-    Column("kernel", Kind.TEXT),
+    *(Column(title, Kind.TEXT) for title in ("kernel", "library")),
     Column("share", Kind.SHARE),
     *map(Column, ("time", "launches", "a launch", "spread", "warps/SM", "grid x block")),
-    *(Column(title, Kind.TEXT) for title in ("top finding", "library", "launched from")),
+    *(Column(title, Kind.TEXT) for title in ("top finding", "launched from")),
 )
 
 
@@ -89,9 +89,10 @@ def _kernel_row(run: Overview, kernel: Kernel, views: Views) -> list[tuple[Cell,
         (kernel.groups[0].shape.blocks if kernel.groups else None, words.shape),
     )
     finding = Link(words.finding, _finding_address(kernel.findings[0], views)) if words.finding else Link("")
-    names = finding, Link(kernel.library or ""), Link(site_label(kernel.sites[0]) if kernel.sites else "")
+    names = finding, Link(site_label(kernel.sites[0]) if kernel.sites else "")
     return [
         (kernel.name, _kernel_link(kernel, views)),
+        (kernel.library or "", Link(kernel.library or "")),
         *((value, Link(text or NOT_MEASURED)) for value, text in figures),
         *((link.text, link) for link in names),
     ]

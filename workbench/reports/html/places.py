@@ -43,11 +43,11 @@ class Places:
             self._places[name] = {"code": self.runs(offsets), "title": printable(title), "facts": numbers, **more}
         return name
 
-    def add_group(self, name: str, offsets: Collection[Offset], title: str) -> str:
+    def add_group(self, name: str, offsets: Collection[Offset], title: str, **more: object) -> str:
         """Enter a place that shows the figures of its instructions together."""
         if printable(name) in self._places:
             return printable(name)
-        return self.add(name, offsets, title, group_facts(self._analysis, offsets))
+        return self.add(name, offsets, title, group_facts(self._analysis, offsets), **more)
 
     def link(self, place: str, text: str, depth: int = 0) -> Link:
         return Link(text, address(self._view, "code", place), depth)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.stalls import stall_meaning
 from ikp_wb.workbench.queries.hot import heaviest, hot_lines
-from ikp_wb.workbench.queries.outline import Item, mainloop_region, outline, structure
+from ikp_wb.workbench.queries.outline import Item, mainloop_region, outline, structure, way_in
 from ikp_wb.workbench.queries.places import region_place
 from ikp_wb.workbench.reports.html.code import file_names
 from ikp_wb.workbench.reports.html.places import Link, Places
@@ -79,7 +79,9 @@ def _link(analysis: FunctionAnalysis, places: Places, item: Item) -> Link:
     region, text = item.region, f"{item.label} (mainloop)" if item.is_mainloop else item.label
     if not region.offsets:
         return Link(text, depth=item.depth)
-    place = places.add_group(region_place(analysis, region).id, region.offsets, item.label)
+    start = way_in(analysis, region)
+    lead = {} if start is None else {"lead": hex(start)}
+    place = places.add_group(region_place(analysis, region).id, region.offsets, item.label, **lead)
     return places.link(place, text, item.depth)
 
 

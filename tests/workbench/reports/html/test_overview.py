@@ -5,6 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from ikp_wb.cli.demo import SAMPLE
+from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.reports.render import render
 from ikp_wb.workbench.support.figures import format_duration
 from tests.profiled import TWINS, overlaid
@@ -61,6 +63,15 @@ def test_the_timeline_is_to_scale_zooms_on_a_drag_and_leads_to_a_kernel(page, st
     assert page.texts("h1") == ["smooth<2000>"]
     page.back()
     assert page.in_sight(".pointed")[0].startswith(format_duration(longest[0][1] - longest[0][0]))
+
+
+def test_the_timeline_opens_after_the_pauses_of_counting(page, tmp_path):
+    program = open_program(SAMPLE)
+    page.open(written(tmp_path / "demo.html", program, program.entries), "#overview/timeline")
+    assert page.boxes(".launches svg .s0")
+    assert not page.boxes(".launches svg .s-instrumented")
+    page.click("button", "All")
+    assert page.boxes(".launches svg .s-instrumented")
 
 
 def test_a_finding_has_its_share_of_the_run(page, tmp_path):

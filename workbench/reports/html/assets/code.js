@@ -8,7 +8,7 @@
  * @property {?number[]} own    Of a line of source or TTGIR: those whose heat it gets.
  * @property {number[]} facts
  * @property {?string} text     Of a line in a pane.
- * @property {?string} lead     Of a finding: the offset to look at first.
+ * @property {?string} lead     Of a finding or a loop: the offset to look at first.
  * @property {?Array} steps     Of a spilled value: [index, stage, note] for each step of its history.
  *
  * @typedef {object} Heat
