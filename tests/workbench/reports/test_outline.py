@@ -68,7 +68,7 @@ def test_the_frame_option_chooses_the_line_that_inlined_code_counts_under():
         lines(frame="middle")
 
 
-# `#line` gives the first instruction of the first loop a line above it, as the compiler does when it recomputes a value.
+# `#line` gives the start of the first loop a line above it, as the compiler does when it recomputes a value.
 RECOMPUTED = """__global__ void kernel(volatile float* data, int trips) {
   float sum = 0;
 #pragma unroll 1
