@@ -5,9 +5,10 @@ Run as `python -m benchmarks.framework_overhead`; it exits with 1 if a figure mi
 
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.harness import Row, report
 from tests.gpu.support import Recorded, Workload, build_programs, record
@@ -20,43 +21,56 @@ _WORKLOADS = {
     "decode": ("decoding, host-bound", 1.15),
     "cupy": ("CuPy sort and histogram, host-bound", 1.15),
 }
-_ROUNDS = 7
-_ROUND_SECONDS = 0.3
-_LONG_SECONDS = 10  # One window, and one rest.
+_TURN_SECONDS = 0.1  # Short, since a shared host's speed wanders by a tenth within a second.
+_SHORT_RUN_SECONDS = 5
+_LONG_RUN_SECONDS = 20  # One window, and one rest.
+_SAME_HASHES = {"PYTHONHASHSEED": "0"}
+# The collector backs off at once, as it otherwise does after ten seconds of GPU time.
+_AT_ONCE = {"IKP_WB_LONG_RUN_MS": "50"}
+
+Pair = tuple[Workload, Workload]
 
 
 def steps(scratch: Path) -> Iterator[Row]:
     """Each workload is up twice, alone and recorded. The two take turns, so both meet the same machine."""
-    pairs = {name: (Workload(name, "--turns"), Workload(name, "--turns", path=scratch / name)) for name in _WORKLOADS}
-    for pair in pairs.values():
+    short = {name: _pair(name, scratch / f"{name}.ikp", {}) for name in _WORKLOADS}
+    long = {name: _pair(name, scratch / f"long-{name}.ikp", _AT_ONCE) for name in ("jax", "decode")}
+    for pair in (*short.values(), *long.values()):
         for workload in pair:
             workload.wait_until_ready()
-    for name, pair in pairs.items():
-        alone, recorded = _in_turns(pair, _ROUNDS, _ROUND_SECONDS)
+    for name, pair in short.items():
+        alone, recorded = map(median, _in_turns(pair, _SHORT_RUN_SECONDS))
         work, target = _WORKLOADS[name]
-        yield Row(f"a step of {work}", median(recorded), "alone", median(alone), "ms", max_ratio=target)
+        if _share_observed(pair) < 0.99:
+            raise RuntimeError(f"the collector backed off in a short run of {work}")
+        yield Row(f"a step of {work}", recorded, "alone", alone, "ms", max_ratio=target)
+    for name, pair in long.items():
+        alone, recorded = map(mean, _in_turns(pair, _LONG_RUN_SECONDS))  # A median would hide the window.
+        work = f"a long run of {_WORKLOADS[name][0]}, {_share_observed(pair):.0%} observed"
+        yield Row(work, recorded, "alone", alone, "ms", max_ratio=1.03)
 
 
-def long_run(scratch: Path) -> Iterator[Row]:
-    """The collector is told to back off at once, as it does after ten seconds of GPU time."""
-    path, at_once = scratch / "long.ikp", {"IKP_WB_LONG_RUN_MS": "100"}
-    pair = Workload("decode", "--turns"), Workload("decode", "--turns", path=path, env=at_once)
+def _pair(name: str, path: Path, env: dict[str, str]) -> Pair:
+    """The recorded one warms up only in its turn, since one process at a time can sample."""
+    alone = Workload(name, "--turns", "--warm-first", env=_SAME_HASHES)
+    return alone, Workload(name, "--turns", path=path, env=_SAME_HASHES | env)
+
+
+def _in_turns(pair: Pair, seconds: float) -> list[tuple[float, ...]]:
+    """Return each one's milliseconds a step in each of its turns. A first turn, for warming up, is left out."""
     for workload in pair:
-        workload.wait_until_ready()
-    (alone,), (recorded,) = _in_turns(pair, 1, _LONG_SECONDS)
-    (process,) = Recorded(path, "", "").recording.processes
-    work = f"a step of decoding in a long run, {process.observation.share:.0%} observed"
-    yield Row(work, recorded, "alone", alone, "ms", max_ratio=1.03)
-
-
-def _in_turns(pair: tuple[Workload, Workload], rounds: int, seconds: float) -> list[tuple[float, ...]]:
-    """Return each one's milliseconds a step in each round. A first round, for warming up, is left out."""
-    for workload in pair:
-        workload.step_ms(_ROUND_SECONDS)
-    times = [[workload.step_ms(seconds) for workload in pair] for _ in range(rounds)]
+        workload.step_ms(5 * _TURN_SECONDS)
+    times, end = [], time.monotonic() + seconds
+    while time.monotonic() < end:
+        times.append([workload.step_ms(_TURN_SECONDS) for workload in pair])
     for workload in pair:
         workload.run()
     return list(zip(*times, strict=True))
+
+
+def _share_observed(pair: Pair) -> float:
+    (process,) = Recorded(pair[1].path, "", "").recording.processes
+    return process.observation.share
 
 
 def many_launches(scratch: Path) -> Iterator[Row]:
@@ -75,4 +89,4 @@ def many_launches(scratch: Path) -> Iterator[Row]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="ikp-wb-bench-") as folder:
-        sys.exit(report(row for rows in (steps, long_run, many_launches) for row in rows(Path(folder))))
+        sys.exit(report(row for rows in (steps, many_launches) for row in rows(Path(folder))))

@@ -8,7 +8,7 @@ namespace {
 // docs/guides/recording.md states these.
 constexpr uint64_t kLongRunMs = 10'000;  // Of GPU time.
 constexpr uint64_t kLongRunLaunches = 500'000;
-constexpr auto kWindow = std::chrono::seconds(1), kRest = std::chrono::seconds(9);
+constexpr auto kWindow = std::chrono::seconds(1), kRest = std::chrono::seconds(19);
 
 constexpr char kByRange[] = "range", kByProfiler[] = "cudaProfilerStart", kByApi[] = "api";
 

@@ -80,8 +80,7 @@ bool Tracker::allow_overlap(CUcontext context) {
 }
 
 // A serial spell may begin while this thread waits at the gate, so it is looked for only once the gate is passed.
-Gate::Passing Tracker::pass(CUcontext context, CUstream stream, bool may_be_serial) {
-  Gate& gate = gate_of(context);
+Gate::Passing Tracker::pass(Gate& gate, CUcontext context, CUstream stream, bool may_be_serial) {
   do {
     Gate::Passing passing = gate.pass(following_);
     if (!may_pause() || !observer_.is_serial() || (may_be_serial && spell_.admits(context, stream))) return passing;
@@ -154,7 +153,7 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
       if (!pending.measuring) pending.pause.reset();
     }
   } else {
-    pending.passing = pass(context, stream, kernel.selected);
+    pending.passing = pass(gate, context, stream, kernel.selected);
   }
   if (!pending.measuring) prepare(context);
   // This call's exit may not be reported any more, so nothing may be held.
@@ -194,7 +193,7 @@ void Tracker::enter(Call call, CUcontext context, const void* params) {
       pending.beside_change = changing_.acquire<Gate::Passing>(following_);
       // Nothing can be paused until the capture ends, so a serial spell ends now.
       if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
-        pending.passing = pass(own, nullptr, false);
+        pending.passing = pass(gate_of(own), own, nullptr, false);
       pending.context.reset();
     } else if (ends_capture(call)) {
       pending.ends_capture = is_captured(stream_of(call, params));

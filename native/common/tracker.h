@@ -61,7 +61,7 @@ class Tracker {
   bool may_pause() const { return observing_ && following_ && captures_ == 0; }
   bool pause(Pending& pending, const Kernel& kernel, CUstream stream);
   bool allow_overlap(CUcontext context);
-  Gate::Passing pass(CUcontext context, CUstream stream, bool may_be_serial);
+  Gate::Passing pass(Gate& gate, CUcontext context, CUstream stream, bool may_be_serial);
   void prepare(CUcontext context);
   void note_launch();
   Group& group_of(Kernel& kernel, const Shape& given);

@@ -123,7 +123,7 @@ void Tracker::enter_graph(Pending& pending, Call call, CUcontext current, const 
       pending.pause.reset();
     }
   } else {
-    pending.passing = pass(context, stream, false);
+    pending.passing = pass(gate, context, stream, false);
   }
   prepare(context);
   if (!graph || !tallying_) return;

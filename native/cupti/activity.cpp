@@ -1,5 +1,6 @@
 #include "cupti/activity.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "common/lifetime.h"
@@ -8,7 +9,9 @@
 namespace ikp {
 namespace {
 
-constexpr size_t kBufferBytes = 128 << 10;  // About 600 launches, whose times a killed program loses.
+// Times come in only as buffers fill, and each buffer costs the program some. So they begin small, at about 600
+// launches, and grow to a part of all before them, which is what a killed program loses.
+constexpr size_t kSmallestBuffer = 128 << 10, kLargestBuffer = 1 << 20, kPartOfEarlier = 16;
 constexpr CUpti_ActivityKind kTransfers[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                              CUPTI_ACTIVITY_KIND_MEMSET};
 
@@ -63,23 +66,39 @@ void enter(Ledger::Entries& entries, const CUpti_Activity* record) {
 // From malloc, since a program that registers callbacks of its own is handed this buffer, and frees it.
 void Activity::give_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
   Activity& self = *the_activity;
-  *buffer = is_forked_child() ? nullptr : static_cast<uint8_t*>(std::malloc(kBufferBytes));
-  *size = *buffer ? kBufferBytes : 0;
+  *size = std::clamp(self.given_bytes_ / kPartOfEarlier, kSmallestBuffer, kLargestBuffer);
+  *buffer = is_forked_child() ? nullptr : static_cast<uint8_t*>(std::malloc(*size));
   *most_records = 0;
-  if (!*buffer) return;
+  if (!*buffer) return void(*size = 0);
+  self.given_bytes_ += *size;
   attempt(self.spool_, "times", [&] {
     std::lock_guard lock(self.mutex_);
     self.given_.insert(*buffer);
   });
 }
 
-void Activity::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled) {
+// The program's launches can wait while CUPTI is in this call, so a large buffer is left for `read_filled`.
+void Activity::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t size, size_t filled) {
   if (is_forked_child()) return;
   Activity& self = *the_activity;
   Inside inside;
-  attempt(self.spool_, "times", [&] { self.read(buffer, filled); });
-  std::lock_guard lock(self.mutex_);
-  if (self.given_.erase(buffer)) std::free(buffer);
+  attempt(self.spool_, "times", [&] {
+    std::unique_lock lock(self.mutex_);
+    Filled own{{self.given_.erase(buffer) ? buffer : nullptr, std::free}, filled};
+    if (own.buffer && size > kSmallestBuffer) return self.filled_.push_back(std::move(own));
+    lock.unlock();
+    self.read(buffer, filled);
+  });
+}
+
+void Activity::read_filled() {
+  attempt(spool_, "times", [this] {
+    std::lock_guard reading(reading_mutex_);
+    std::unique_lock lock(mutex_);
+    const std::vector<Filled> all = std::exchange(filled_, {});
+    lock.unlock();
+    for (const Filled& each : all) read(each.buffer.get(), each.bytes);
+  });
 }
 
 void Activity::read(uint8_t* buffer, size_t filled) {
@@ -139,6 +158,7 @@ void Activity::collect() {
     std::lock_guard lock(profiler_mutex());
     IKP_CUPTI(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   });
+  read_filled();
 }
 
 }  // namespace ikp

@@ -3,6 +3,7 @@
 
 #include <cupti_activity.h>
 
+#include <memory>
 #include <set>
 
 #include "run/ledger.h"
@@ -20,15 +21,22 @@ class Activity {
   void serialize();
   bool is_enabled() const { return kernels_ != CUPTI_ACTIVITY_KIND_INVALID; }
   bool is_serial() const { return kernels_ == CUPTI_ACTIVITY_KIND_KERNEL; }
-  // CUPTI hands over each buffer once it is full. This gets the rest, and is only for when the GPU is idle: the time of
-  // work that is under way is lost, even to a flush that is not forced.
+  // Gives the ledger what CUPTI has handed over, which it does with each buffer once it is full.
+  void read_filled();
+  // This gets the rest, and is only for when the GPU is idle: the time of work that is under way is lost, even to a
+  // flush that is not forced.
   void collect();
   // The program may have put its own callbacks in the place of ours, and at exit what they use may be gone.
   void take_back();
 
  private:
+  struct Filled {
+    std::unique_ptr<uint8_t, void (*)(void*)> buffer;
+    size_t bytes;
+  };
+
   static void give_buffer(uint8_t** buffer, size_t* size, size_t* most_records);
-  static void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled);
+  static void take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t size, size_t filled);
   void register_callbacks();
   void time_kernels(CUpti_ActivityKind kind);
   void read(uint8_t* buffer, size_t filled);
@@ -37,8 +45,11 @@ class Activity {
   Ledger& ledger_;
   std::atomic<bool> registered_{false};
   std::atomic<CUpti_ActivityKind> kernels_{CUPTI_ACTIVITY_KIND_INVALID};  // The kind of record that they get.
+  std::atomic<size_t> given_bytes_{0};
+  std::mutex reading_mutex_;  // So that `collect` returns only once all is read.
   std::mutex mutex_;
   std::set<uint8_t*> given_;
+  std::vector<Filled> filled_;
 };
 
 }  // namespace ikp

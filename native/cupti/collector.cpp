@@ -242,6 +242,7 @@ void Collector::write_events() {
 
 void Collector::restart() {
   samplers_.restart();
+  activity_.read_filled();
   ledger_.restart();
 }
 
@@ -249,6 +250,7 @@ void Collector::tick() {
   Inside inside;
   attempt(spool_, "collector", [this] {
     tracker_.warn_if_stuck();
+    activity_.read_filled();
     if (schedule_.is_due() && scope_.has_news()) return scope_.write();
     samplers_.drain(false);
   });

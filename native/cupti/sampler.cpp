@@ -30,8 +30,13 @@ uint32_t lossless_period(CUdevice device) {
   return period;
 }
 
-// Starting to sample on counters that another tool holds leaves CUPTI in a state where its next call crashes. This
-// query fails for the same causes, and does no harm.
+// Each "_not_issued" reason is a subset of its twin, and the rest of the list are totals.
+bool is_stall_reason(const std::string& name) {
+  return name.find("_stalled_") != std::string::npos && name.find("_not_issued") == std::string::npos;
+}
+
+}  // namespace
+
 void require_free_counters(CUcontext context) {
   auto params = sized<CUpti_Profiler_GetCounterAvailability_Params>();
   params.ctx = context;
@@ -40,13 +45,6 @@ void require_free_counters(CUcontext context) {
   params.pCounterAvailabilityImage = image.data();
   IKP_CUPTI(cuptiProfilerGetCounterAvailability, &params);
 }
-
-// Each "_not_issued" reason is a subset of its twin, and the rest of the list are totals.
-bool is_stall_reason(const std::string& name) {
-  return name.find("_stalled_") != std::string::npos && name.find("_not_issued") == std::string::npos;
-}
-
-}  // namespace
 
 SampleBuffer::SampleBuffer(size_t capacity, size_t reasons)
     : rows_(capacity), reasons_(new CUpti_PCSamplingStallReason[capacity * reasons]) {
@@ -61,7 +59,6 @@ SampleBuffer::SampleBuffer(size_t capacity, size_t reasons)
 
 Sampler::Sampler(Spool& spool, CUcontext context, uint64_t id, bool dense) : spool_(spool), context_(context), id_(id) {
   IKP_CUDA(cuCtxGetDevice, &device_);
-  require_free_counters(context);
   auto params = sized<CUpti_PCSamplingEnableParams>();
   params.ctx = context;
   IKP_CUPTI(cuptiPCSamplingEnable, &params);

@@ -12,8 +12,11 @@ constexpr uint64_t kDenseBudgetNs = 100'000'000;
 }  // namespace
 
 bool Samplers::is_prepared(CUcontext context) {
+  if (context == settled_) return true;
   std::lock_guard lock(prepared_mutex_);
-  return prepared_.count(context);
+  const auto found = prepared_.find(context);
+  if (found != prepared_.end() && !found->second) settled_ = context;
+  return found != prepared_.end();
 }
 
 void Samplers::prepare(CUcontext context) {
@@ -29,7 +32,10 @@ void Samplers::prepare(CUcontext context) {
   const bool started = attempt(spool_, "samples", [&] {
     CUdevice device;
     IKP_CUDA(cuCtxGetDevice, &device);
-    if (!held) held = std::make_unique<SamplerClaim>(device);
+    if (!held) {
+      held = std::make_unique<SamplerClaim>(device);
+      require_free_counters(context);
+    }
     running_.emplace(context, std::make_unique<Sampler>(spool_, context, ++made_, dense));
   });
   entry->second = started && dense;
@@ -37,6 +43,7 @@ void Samplers::prepare(CUcontext context) {
 }
 
 bool Samplers::outgrows_period(CUcontext context, uint64_t at_most_ns) {
+  if (context == settled_) return false;
   std::lock_guard lock(prepared_mutex_);
   if (launched_ns_ <= kDenseBudgetNs) launched_ns_ += at_most_ns;
   auto found = prepared_.find(context);
@@ -78,6 +85,7 @@ void Samplers::stop(CUcontext context) {
   {
     std::lock_guard prepared(prepared_mutex_);
     prepared_.erase(context);
+    settled_ = nullptr;
   }
   std::lock_guard lock(profiler_mutex());
   use(context, [](Sampler& sampler) { sampler.stop(); });
@@ -88,6 +96,7 @@ void Samplers::stop_all() {
   {
     std::lock_guard prepared(prepared_mutex_);
     prepared_.clear();
+    settled_ = nullptr;
   }
   std::lock_guard lock(profiler_mutex());
   for (CUcontext context : contexts()) use(context, [](Sampler& sampler) { sampler.stop(); });

@@ -4,6 +4,7 @@
 // dense, and is replaced by a sparse one before the launch that could take it past a budget of GPU time.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "common/settings.h"
@@ -45,6 +46,8 @@ class Samplers {
   std::mutex prepared_mutex_;
   std::map<CUcontext, bool> prepared_;  // With whether its sampler is dense.
   uint64_t launched_ns_ = 0;            // At most.
+  // A context that is prepared and not dense, so that its launches need not take the lock.
+  std::atomic<CUcontext> settled_{nullptr};
 
   // Guarded by profiler_mutex.
   std::map<CUcontext, std::unique_ptr<SamplerClaim>> claims_;  // Null for a context that cannot be sampled.

@@ -54,12 +54,12 @@ void Ledger::expire(Tickets& tickets) {
 }
 
 void Ledger::take_in_tickets() {
-  std::vector<Ticket> arrived;
+  arrived_.clear();
   {
     std::lock_guard lock(inbox_mutex_);
-    arrived.swap(inbox_);
+    arrived_.swap(inbox_);
   }
-  for (Ticket& ticket : arrived) {
+  for (Ticket& ticket : arrived_) {
     const uint32_t number = ticket.number;
     const Observed& launch = ticket.launch;
     if (!launch.group && !launch.graph) {

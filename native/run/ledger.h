@@ -94,6 +94,7 @@ class Ledger {
   std::vector<Ticket> inbox_;
 
   std::mutex mutex_;
+  std::vector<Ticket> arrived_;  // It takes turns as the inbox, so that a launch need not allocate.
   Tickets newer_, older_;
   CUcontext conditional_context_ = nullptr;  // Of the last graph that had a conditional node.
   uint64_t lost_ = 0;

@@ -102,11 +102,11 @@ def test_a_launch_far_longer_than_the_counted_one_keeps_its_samples(scenario):
 
 
 def test_a_long_run_is_observed_in_windows(scenario):
-    recorded = scenario("steady", RUN_SECONDS="8", IKP_WB_LONG_RUN_MS="1000")
+    recorded = scenario("steady", RUN_SECONDS="13", IKP_WB_LONG_RUN_MS="1000")
     observation, (group,) = recorded.recording.processes[0].observation, recorded.function("spin").groups
     assert (recorded.problems, observation.windows, observation.lost) == ([], 2, 0)
-    assert observation.share == pytest.approx(2 / 8, abs=0.1)
-    assert group.durations.total_ns + group.unobserved_ns == pytest.approx(8e9, rel=0.2)
+    assert observation.share == pytest.approx(2 / 13, abs=0.05)
+    assert group.durations.total_ns + group.unobserved_ns == pytest.approx(13e9, rel=0.2)
     assert sampled_share(recorded, "spin") == pytest.approx(1, abs=0.15)
 
 

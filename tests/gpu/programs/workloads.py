@@ -133,13 +133,17 @@ def seconds_of(steps, step, wait):
     return (time.perf_counter() - start) / steps
 
 
-def step_ms(seconds, step, wait):
-    """Return the mean over about so long, so that any pause counts."""
-    steps, times = 1 + int(BATCH_SECONDS / seconds_of(1, step, wait)), []
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        times.append(seconds_of(steps, step, wait))
-    return 1000 * statistics.mean(times)
+def take_turns(line, step, wait):
+    """For each line of stdin, run for so many seconds, and print the mean step in ms, so that any pause counts."""
+    steps = 1 + int(BATCH_SECONDS / seconds_of(3, step, wait))
+    # Cores differ in speed from moment to moment. The libraries' and the collector's threads stay free.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    while line.strip():
+        end, times = time.perf_counter() + float(line), []
+        while time.perf_counter() < end:
+            times.append(seconds_of(steps, step, wait))
+        print(1000 * statistics.mean(times), flush=True)
+        line = sys.stdin.readline()
 
 
 def kernel_times(profile):
@@ -170,10 +174,10 @@ def main():
     step, wait, results = next(stages)
     seconds_of(5, step, wait)
     if options.warm_first:
-        print("ready", flush=True), sys.stdin.readline()
-    while options.turns and line.strip():
-        print(step_ms(float(line), step, wait), flush=True)
+        print("ready", flush=True)
         line = sys.stdin.readline()
+    if options.turns:
+        take_turns(line, step, wait)
 
     report = {}
     if options.steps:
