@@ -4,11 +4,13 @@
 
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "capture/arguments.h"
 #include "capture/choice.h"
 #include "capture/snapshot.h"
 #include "capture/variables.h"
+#include "common/failure.h"
 #include "common/settings.h"
 
 namespace ikp::capture {
