@@ -176,7 +176,7 @@ CALL(cuPointerGetAttributes, unsigned count, CUpointer_attribute* names, void** 
   for (unsigned i = 0; i < count && address - start < allocation.size; ++i) {
     if (names[i] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) *static_cast<unsigned*>(answers[i]) = allocation.type;
     if (names[i] == CU_POINTER_ATTRIBUTE_MAPPED) *static_cast<unsigned*>(answers[i]) = 1;
-    if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *static_cast<int*>(answers[i]) = 0;
+    if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) *static_cast<int*>(answers[i]) = !!getenv("FAKE_PEER");
     if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) *static_cast<CUdeviceptr*>(answers[i]) = address;
     if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) *static_cast<CUdeviceptr*>(answers[i]) = start;
     if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *static_cast<size_t*>(answers[i]) = allocation.size;

@@ -49,6 +49,7 @@ def test_it_takes_the_shape_with_most_time_after_warm_up(programs, tmp_path):
     manifest = read_capture(tmp_path / "launch.ikpc").manifest
     assert manifest.launch.grid == (1 << 16, 1, 1)
     assert manifest.origin.ordinal > 13
+    assert "It holds the program's data" in done.stderr
     assert done.stdout == output_of(programs["reach"])
     assert [path.name for path in tmp_path.iterdir()] == ["launch.ikpc"]
 
@@ -59,14 +60,18 @@ def test_a_pool_costs_what_is_in_use(programs, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "part", "cause"),
-    [(("-k", "textured"), "unreplayable", "texture"), (("-k", "shaped", "--max-size", "1MB"), "shaped", "--max-size")],
+    ("options", "program", "part", "cause"),
+    [
+        (("-k", "textured"), "reach", "unreplayable", "texture"),
+        (("-k", "shaped", "--max-size", "1MB"), "reach", "shaped", "--max-size"),
+        (("-k", "ncclDevKernel_wait"), "hazards", "collective", "it is a collective"),
+    ],
 )
-def test_a_refusal_names_the_kernel_and_the_program_runs_on(options, part, cause, programs, tmp_path):
-    done = command("capture", *options, "-o", tmp_path / "launch.ikpc", "--", programs["reach"], part, status=2)
+def test_a_refusal_names_the_kernel_and_the_program_runs_on(options, program, part, cause, programs, tmp_path):
+    done = command("capture", *options, "-o", tmp_path / "launch.ikpc", "--", programs[program], part, status=2)
     assert f"{options[1]} cannot be captured" in done.stderr
     assert cause in done.stderr
-    assert done.stdout == output_of(programs["reach"], part)
+    assert done.stdout == output_of(programs[program], part)
     assert not list(tmp_path.iterdir())
 
 

@@ -3,11 +3,14 @@
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 import ikp_wb
+from ikp_wb.native.toolkit import find_compiler
 from ikp_wb.workbench.captures.archive import read_capture
+from ikp_wb.workbench.experiments import replaying
 from ikp_wb.workbench.model.counters import METRIC_NAMES, counters_from
 from tests.gpu.replaying import built, command, examine_every_kernel
 from tests.gpu.support import PROGRAMS, output_of, record
@@ -83,6 +86,21 @@ def test_a_kernel_that_ran_once_gets_everything(spill_hot, tmp_path):
     assert measured.groups[0].durations.mean_ns == pytest.approx(measured.counters.duration_ns, rel=0.15)
     assert [point.arithmetic for point in measured.counters.roofline] == ["fp32"]
     assert kernel.findings[0].rule == "spill-in-loop"
+
+
+def test_where_counters_are_denied_a_replay_still_has_its_time(scale, tmp_path, monkeypatch):
+    """A stand-in for CUPTI gives the driver's refusal."""
+    (tmp_path / "denied.cpp").write_text(
+        'extern "C" int cuptiProfilerInitialize(void*) { return 35; }\n'
+        'extern "C" void cuptiGetResultString(int, const char** name) {'
+        ' *name = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"; }'
+    )
+    output_of(*find_compiler(), "-shared", "-fPIC", tmp_path / "denied.cpp", "-o", tmp_path / "denied.so")
+    monkeypatch.setattr(replaying, "find_cupti", lambda _major: SimpleNamespace(library=tmp_path / "denied.so"))
+    with pytest.warns(UserWarning, match="no hardware counters: this user may not read them"):
+        (kernel,) = ikp_wb.open(ikp_wb.replay(scale, tmp_path / "deep.ikp"))
+    assert kernel.analysis.measured.counters is None
+    assert kernel.analysis.measured.groups[0].durations.count > 100
 
 
 def test_deep_replays_the_kernels_with_most_time_and_leaves_nothing(programs, tmp_path):

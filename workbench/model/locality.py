@@ -118,6 +118,7 @@ class Footprint:
     block_bytes: float | None  # The sectors that one block touches, as a mean.
     uses_per_block: float | None  # How often a block uses each of those bytes.
     working_sets: tuple[WorkingSet, ...]
+    block_error: float | None = None  # Of `block_bytes`, as `error` is of `lines`. One sampled block cannot tell it.
 
 
 class Buffer(Struct, frozen=True):

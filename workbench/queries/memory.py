@@ -112,6 +112,8 @@ def trace_facts(analysis: FunctionAnalysis) -> Iterator[Fact]:
     if thinned := [f"1 in {1 / rate:,.3g} {what}" for what, rate in parts.items() if rate < 1]:
         footprint = analysis.memory.whole.footprint
         error = f"; the footprint is within {footprint.error:.1%}" if footprint and footprint.error else ""
+        if footprint and footprint.block_error:
+            error += f"; a block's bytes are within {footprint.block_error:.1%}"
         yield Fact("sampled", f"{'; '.join(thinned)}{error}. Sectors, wavefronts and patterns are of every request")
     if caches := locality.caches:
         text = f"L1 {format_share(caches.l1_hit_rate)}, L2 {format_share(caches.l2_hit_rate)}"
@@ -126,8 +128,10 @@ def describe_buffer(memory: TracedMemory, buffer: int | None) -> str:
         return f"the kernel {verbs} too few lines of {name} for the sample to hold one"
     size = _size(footprint)
     if blocks == 1:
-        return f"the one block {verbs} {size} of {name}"
+        return f"the one {'traced ' * bool(memory.locality.caveat)}block {verbs} {size} of {name}"
     if footprint.blocks_per_line >= _NEARLY_ALL * blocks:
+        if memory.locality.caveat:
+            return f"every traced block {verbs} the same {size} of {name}"
         return f"every block {verbs} all of {name} ({size})"
     own = f"a block {verbs} {format_size(footprint.block_bytes)}" if footprint.block_bytes else f"a block {verbs} some"
     if footprint.blocks_per_line >= _SHARED:
@@ -226,7 +230,8 @@ def _footprint_facts(footprint: Footprint) -> Iterator[Fact]:
     if footprint.block_bytes and footprint.uses_per_block:
         times = footprint.uses_per_block
         uses = f"each byte {times:.3g} times" if times > 1 else f"{format_share(times)} of those bytes"
-        yield Fact("a block", f"touches {format_size(footprint.block_bytes)}, and uses {uses}")
+        within = f" (within {footprint.block_error:.1%})" if footprint.block_error else ""
+        yield Fact("a block", f"touches {format_size(footprint.block_bytes)}{within}, and uses {uses}")
     warps, blocks = format_share(footprint.lines_of_several_warps), format_share(footprint.lines_of_several_blocks)
     means = f"{footprint.warps_per_line:,.1f} warps and {footprint.blocks_per_line:,.1f} blocks for each line"
     yield Fact("sharing", f"{warps} of lines between warps, {blocks} between blocks; {means}")

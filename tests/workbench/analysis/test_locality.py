@@ -94,6 +94,14 @@ def test_a_sample_is_as_near_to_the_whole_as_its_error_says():
             assert misses[1] == pytest.approx(misses[0], abs=0.04)
 
 
+def test_a_sample_of_blocks_is_as_near_to_the_whole_as_its_error_says():
+    blocks = np.repeat(np.arange(600), np.random.default_rng(4).integers(1, 20, 600))
+    rows = full_warps(BASE + 4096 * np.arange(len(blocks))[:, None] + 128 * LANES, block=blocks)
+    (exact,), (estimate,) = (analysed(rows, chunk=500, kept_uses=n).footprints for n in (1 << 20, 1 << 16))
+    assert (exact.block_bytes, exact.block_error) == (pytest.approx(32 * 32 * len(blocks) / 600), 0)
+    assert 0 < abs(estimate.block_bytes / exact.block_bytes - 1) < estimate.block_error < 0.15
+
+
 def test_one_line_with_half_of_all_uses_does_not_skew_a_sample():
     lines = np.stack([np.zeros(40_000, int), np.arange(1, 40_001)], axis=1).repeat(16, axis=1)
     found = analysed(full_warps(BASE + 128 * lines), chunk=2000, kept_uses=1 << 13)

@@ -72,6 +72,12 @@ def test_memory_behind_pointers_that_is_past_the_size_is_left_out_and_said(captu
     assert "16.4 kB that pointers in its memory lead to" in captured.warnings[0]
 
 
+def test_memory_on_another_gpu_is_refused(capture, monkeypatch):
+    monkeypatch.setenv("FAKE_PEER", "1")
+    with pytest.raises(CaptureError, match="scale cannot be captured: a parameter points to the memory of GPU 1"):
+        capture("scale")
+
+
 def test_a_texture_is_refused(capture):
     with pytest.raises(CaptureError, match="textured cannot be captured: it uses a texture"):
         capture("textured")

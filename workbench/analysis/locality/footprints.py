@@ -33,6 +33,7 @@ class Footprints:
         unbroken = [Uses.joined(stretches.kept)] if stretches.every == 1 else stretches.kept
         self._stretches = list(map(_ByStream, unbroken))
         self._rate, self._block_line_rate = samples.by_line.rate, samples.by_block.line_rate
+        self._block_rate = samples.by_block.blocks.rate
 
     def of(self, streams: tuple[int, ...]) -> Footprint | None:
         """Return None if the streams touch so few lines that the sample holds none of them."""
@@ -42,31 +43,43 @@ class Footprints:
         starts = np.flatnonzero(firsts(uses.line))
         warps = np.add.reduceat(firsts(uses.line, uses.warp_ids), starts, dtype=np.int64)
         blocks = np.add.reduceat(firsts(uses.line, uses.block), starts, dtype=np.int64)
+        block_bytes, uses_per_block, block_error = self._in_a_block(streams)
         return Footprint(
             streams,
             round(len(starts) / self._rate),
-            round(_sectors(uses, starts) / self._rate),
+            round(int(_sectors(uses, starts).sum(dtype=np.int64)) / self._rate),
             _SIGMAS * sqrt((1 - self._rate) / len(starts)),
             float((warps > 1).mean()),
             float((blocks > 1).mean()),
             float(warps.mean()),
             float(blocks.mean()),
-            *self._in_a_block(streams),
+            block_bytes,
+            uses_per_block,
             tuple(_working_sets([stretch[streams] for stretch in self._stretches])),
+            block_error,
         )
 
-    def _in_a_block(self, streams: tuple[int, ...]) -> tuple[float | None, float | None]:
+    def _in_a_block(self, streams: tuple[int, ...]) -> tuple[float | None, float | None, float | None]:
         uses = self._by_block[streams]
         if not len(uses):
-            return None, None
-        touched = SECTOR_BYTES * _sectors(uses, np.flatnonzero(firsts(uses.block, uses.line)))
-        blocks = int(firsts(uses.block).sum())
-        return touched / blocks / self._block_line_rate, int(uses.used_bytes.sum(dtype=np.int64)) / touched
+            return None, None, None
+        starts = np.flatnonzero(firsts(uses.block, uses.line))
+        blocks = np.flatnonzero(firsts(uses.block[starts]))
+        touched = SECTOR_BYTES * np.add.reduceat(_sectors(uses, starts), blocks, dtype=np.int64)
+        mean, uses_per_byte = float(touched.mean()), int(uses.used_bytes.sum(dtype=np.int64)) / int(touched.sum())
+        error = None
+        if len(touched) > 1 or self._block_rate == 1:
+            variance = float(touched.var()) / mean**2 * (1 - self._block_rate) / max(len(touched) - 1, 1)
+            if self._block_line_rate < 1:
+                variance += (1 - self._block_line_rate) / len(np.unique(uses.line))
+            error = _SIGMAS * sqrt(variance)
+        return mean / self._block_line_rate, uses_per_byte, error
 
 
-def _sectors(uses: Uses, starts: Ints) -> int:
-    """Count the distinct sectors, given where each line's uses start."""
-    return int(np.bitwise_count(np.bitwise_or.reduceat(uses.sectors, starts)).sum(dtype=np.int64))
+def _sectors(uses: Uses, starts: Ints) -> Ints:
+    """Count each line's distinct sectors, given where its uses start."""
+    counts: Ints = np.bitwise_count(np.bitwise_or.reduceat(uses.sectors, starts))
+    return counts
 
 
 def _working_sets(stretches: list[Uses]) -> Iterator[WorkingSet]:

@@ -63,6 +63,7 @@ class MemoryPlaceFigures(Struct, kw_only=True):
     warps_per_line: float | None = None
     blocks_per_line: float | None = None
     block_bytes: float | None = None
+    block_error: float | None = None
     uses_per_block: float | None = None
     working_sets: Sequence[model.WorkingSet] = ()
 
