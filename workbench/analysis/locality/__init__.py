@@ -3,9 +3,11 @@
 This package needs numpy, so only what has a trace to analyse imports it.
 """
 
+import ctypes
 from collections import deque
 from collections.abc import Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.locality.bank_fixes import shared_arrays
@@ -30,6 +32,9 @@ def analyze_trace(trace: Trace, groups: Iterable[Collection[Offset]] = (), kept_
     keys = splitter.keys
     histograms = Histograms([tallies[number].line_uses for number in range(len(keys))])
     lines, blocks = samples.by_line.uses(), samples.by_block.uses()
+    # glibc keeps what each thread has freed for that thread, and those that read the trace have ended.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
     line_rate, block_line_rate = samples.by_line.rate, samples.by_block.line_rate
     for scope, owner in (Scope.WARP, blocks.warp_ids), (Scope.BLOCK, blocks.block):
         histograms.add_blocks(scope, blocks.stream, distances_within(blocks.line, owner), block_line_rate)
