@@ -18,6 +18,8 @@ def test_a_kernel_and_a_finding_are_each_one_key_away_and_b_comes_back():
         await user.press("shift+tab", "enter")
         assert user.session.analysis.entry.name == "spill_hot"
         assert user.session.offset in user.session.analysis.findings[0].offsets
+        await user.press("O", "tab", "tab", "enter")  # From the detail pane, Enter opens what it explains.
+        assert user.session.analysis.entry.name == "local_array"
         await user.press("O", "v")
         assert "no launch sites" in user.footer
 

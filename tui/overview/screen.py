@@ -1,6 +1,8 @@
 """The overview's screen. Times show at once, and findings follow as the kernels that hold the time are analysed."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -55,6 +57,7 @@ class OverviewScreen(Screen[None]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("b,backspace,escape", "back"),
+        Binding("enter", "open_explained", priority=True),
         Binding("v", "regroup"),
         Binding("o,slash", "app.pick", priority=True),
         Binding("i,exclamation_mark", "summary"),
@@ -72,6 +75,7 @@ class OverviewScreen(Screen[None]):
         self._only = catalog.entries if opens_on_overview(catalog.program, catalog.entries) else None
         self._waiting = worth_analysing(catalog.program, self._only)
         self._overview = self._ask()
+        self._open_explained: Callable[[], None] = lambda: None
 
     def compose(self) -> ComposeResult:
         self._summary, self._detail = TextView([*self._preface, *entries(self._overview.facts)]), TextView()
@@ -97,6 +101,12 @@ class OverviewScreen(Screen[None]):
     def action_back(self) -> None:
         if len(self.app.screen_stack) > 2:  # Under the first lies only Textual's blank screen.
             self.app.pop_screen()
+
+    def check_action(self, action: str, _parameters: tuple[object, ...]) -> bool:
+        return action != "open_explained" or self._detail.has_focus
+
+    def action_open_explained(self) -> None:
+        self._open_explained()
 
     def action_regroup(self) -> None:
         offered = groupings(self._overview)
@@ -155,11 +165,12 @@ class OverviewScreen(Screen[None]):
         return [(clip(program.path.name, width // 2), Ink.STRONG)], [(warnings, Ink.WARN), ("ikp-wb", Ink.DIM)]
 
     def _explain_finding(self, found: Found[Entry]) -> None:
-        finding = found.finding
+        finding, self._open_explained = found.finding, partial(self._open_finding, found)
         self._detail.explain([entry(None, finding.message, Ink.STRONG), *entries(finding_facts(finding))])
 
     def _explain_row(self, row: TimeRow) -> None:
         self.say("")
+        self._open_explained = partial(self._open_row, row)
         if row.kernel:
             self._detail.explain([entry(None, row.kernel.name, Ink.STRONG), *entries(kernel_facts(row.kernel))])
         elif row.launcher:
