@@ -38,6 +38,8 @@ class RemedyKind(StrEnum):
     BLOCK_SIZE = "block-size"  # `value` is in threads.
     GRID_SIZE = "grid-size"  # `value` is in blocks.
     SPLIT_WORK = "split-work"
+    # The call, where the kernel is a library's.
+    CHANGE_CALL = "change-call"
     # The source.
     DROP_FLAG = "drop-flag"  # `value` is the flag.
     LAUNCH_BOUNDS = "launch-bounds"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ikp_wb.workbench.analysis.code.libraries import why_chosen
 from ikp_wb.workbench.queries.fact import Fact, Tone
 from ikp_wb.workbench.queries.launchers import Launcher, site_label
 from ikp_wb.workbench.queries.launches import group_facts
@@ -23,6 +24,8 @@ def kernel_facts(kernel: Kernel) -> Iterator[Fact]:
         yield Fact("range", f"{' > '.join(time.path)} ({format_share(time.total_ns / timed)})")
     if kernel.library:
         yield Fact("library", f"{kernel.library}: you can change how it is called, but not its code")
+        if advice := why_chosen(kernel.symbol):
+            yield Fact("try", advice, tone=Tone.GOOD)
 
 
 def launcher_facts(launcher: Launcher) -> Iterator[Fact]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from ikp_wb.workbench.analysis.code.libraries import library_of, why_chosen
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime, TimeSource
@@ -23,6 +24,10 @@ def launch_facts(analysis: FunctionAnalysis, most: int | None = 3) -> Iterator[F
         text += f"; {_one_launch(time.groups[0])}" if len(time.groups) == 1 and time.launches > 1 else ""
         yield Fact("time", text, "estimated from samples" if time.source is TimeSource.SAMPLES else "measured")
     yield from group_facts(time.groups, most)
+    entry = analysis.entry
+    # A finding has the same advice.
+    if (advice := why_chosen(entry.name)) and library_of(entry.name, entry) and not analysis.findings:
+        yield Fact("call", advice, tone=Tone.GOOD)
 
 
 def group_facts(groups: Sequence[GroupTime], most: int | None) -> Iterator[Fact]:

@@ -221,3 +221,9 @@ def test_a_tested_saving_replaces_the_predicted_one_but_not_in_a_comparison(shar
 )
 def test_a_test_of_another_launch_or_finding_is_not_shown(other):
     assert with_a_test(kernel("lessons", "scatter_slow"), 0.5, **other).findings[0].saving.basis == "predicted"
+
+
+def test_a_transposes_rows_each_come_from_dram():
+    transpose = kernel("timed", "tile_fixed")
+    moved = 2 * 4096 * 4096 * 4 / dram_bytes_per_ns(transpose.measured.gpu) / transpose.limits.time_ns
+    assert (transpose.limiter.unit, transpose.limiter.share_of_peak) == (Unit.DRAM, pytest.approx(moved, abs=0.05))

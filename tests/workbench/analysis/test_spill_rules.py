@@ -91,3 +91,8 @@ def test_a_role_is_told_to_take_only_registers_that_the_pool_has(consumer_cap, c
     kernel = analysis_of("@P0 BRA `(.L_b)", *producer, ".L_b:", *consumer, registers=168, max_threads=(384, 1, 1))
     (finding,) = found(kernel)
     assert finding.advice.startswith(advice)
+
+
+def test_a_few_reloads_hide_behind_a_loops_global_load():
+    lines = (STORE, ".L_a:", RELOAD, "LDG.E R6, [R2.64]", *WORK, "@P0 BRA `(.L_a)", "EXIT")
+    assert [finding.severity for finding in found(analysis_of(*lines))] == ["note"]

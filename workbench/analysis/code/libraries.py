@@ -26,6 +26,27 @@ _BY_NAME = {
     r"|^_ZN\d+stream_executor",
 }
 _PATTERNS = {library: re.compile(pattern) for library, pattern in _BY_NAME.items()}
+# The slower kernels that a library falls back on, and what in the call made it do so.
+_FALLBACKS = {
+    r"unrolled_elementwise_kernel": "PyTorch takes this kernel when it converts a type, or "
+    "a tensor is not aligned. Keep the tensors in one dtype, or let torch.compile fuse the conversion.",
+    r"(\d|::)elementwise_kernel": "PyTorch takes this kernel when an operand is strided or broadcast. Make the "
+    "tensors contiguous where they are made, or let torch.compile fuse the operation with its neighbours.",
+    r"CatArrayBatchedCopy(?!_)": "PyTorch takes this kernel when the inputs of cat are not contiguous. Make them so, "
+    "write into slices of one tensor, or let torch.compile fuse the cat away.",
+    r"nchwToNhwcKernel|nhwcToNchwKernel": "cuDNN is converting layouts. Keep the model and its inputs channels-last.",
+    r"cutlass_\w*(16816|1688|wmma)\w*_align[12](?!\d)": "The library takes this kernel when a matrix's rows "
+    "are not aligned. Pad each dimension to a multiple of 16 bytes.",
+    r"(volta|turing|ampere)_sgemm|simt_sgemm|xmma_gemm_f32f32_f32f32_f32\w*ffma": "This FP32 product uses no tensor "
+    "cores. Allow TF32, or use a 16-bit type, if that is exact enough.",
+    r"fmha_cutlass[FB]_b?f16": "PyTorch takes this attention kernel when the faster ones refuse the call, most often "
+    "for an explicit mask. Pass is_causal=True, or no mask, where that computes the same.",
+}
+
+
+def why_chosen(name: str) -> str | None:
+    """Return how to avoid a library's kernel, if it is a fallback."""
+    return next((advice for pattern, advice in _FALLBACKS.items() if re.search(pattern, name)), None)
 
 
 def library_of(name: str, entry: Entry | None) -> str | None:

@@ -28,6 +28,7 @@ from ikp_wb.workbench.analysis.findings import (
     total_rules,
     width_rules,
 )
+from ikp_wb.workbench.analysis.findings.call_remedies import for_the_caller
 from ikp_wb.workbench.analysis.findings.catalogue import (
     GIVES_WAY_TO,
     MATTER_AT_ANY_SPEED,
@@ -74,7 +75,8 @@ def collect_findings(analysis: Analyses) -> tuple[Finding, ...]:
         # What makes an unoptimised build slow says nothing of the optimised one.
         found = [finding for finding in found if finding.rule in MATTER_AT_ANY_SPEED]
     worthwhile = [finding for finding in found if _is_worthwhile(analysis, finding, found)]
-    return _with_ids(list(_distinct(_without_symptoms(worthwhile))))
+    causes = _distinct(_without_symptoms(worthwhile))
+    return _with_ids(in_rank_order(analysis, for_the_caller(analysis, list(causes))))
 
 
 def in_rank_order(analysis: Analyses, findings: Iterable[Ranked]) -> list[Ranked]:

@@ -217,7 +217,12 @@ def cas_loops(analysis: Analyses) -> Iterator[Draft]:
     replaceable = {
         swap.offset: found for swap in swaps if code.loop_at(swap.offset) and (found := _replacement(analysis, swap))
     }
-    for place in by_place(analysis, replaceable):
+    # Without lines to tell them apart, like loops are the copies of one.
+    unplaced = [offset for offset in replaceable if analysis.user_line(offset) is None]
+    alike = (
+        [at for at in unplaced if replaceable[at] == kind] for kind in dict.fromkeys(map(replaceable.get, unplaced))
+    )
+    for place in (*by_place(analysis, replaceable.keys() - unplaced), *alike):
         first = max(place, key=analysis.weight)
         loops = [loop for offset in place if (loop := code.loop_at(offset))]
         offsets = [offset for loop in loops for offset in code.offsets_in(loop)]

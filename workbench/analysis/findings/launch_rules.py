@@ -121,7 +121,8 @@ def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy
         Cost(idle, "room for warps is idle", "estimated", "the device's"),
     )
     severity = Severity.MEDIUM if severity_of(idle) is Severity.HIGH and fix else Severity.NOTE
-    costing = Costing([cost], severity)
+    # Blocks that only start too slowly would fill the device if they were there.
+    costing = Costing([cost if idle > 0 else Cost(None, "the SMs wait for blocks to start", "estimated")], severity)
     return draft(analysis, rule, first, [first], facts, costing, [remedy], fix, explains=analysis.code.index_of)
 
 

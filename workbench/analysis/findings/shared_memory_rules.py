@@ -134,13 +134,15 @@ def generic_shared(analysis: Analyses) -> Iterator[Draft]:
     first = max(by_place(analysis, shared), key=lambda place: issues_of(analysis, place))[0]
     loads = sum(bool(work_of(code.at(offset)).reads) for offset in shared)
     estimate = Cost(len(shared), "generic accesses", "estimated")
-    costing = weigh(analysis, shared, estimate, Severity.MEDIUM if in_loop else Severity.NOTE)
+    is_wmma = bool(line := code.ptx_line(first)) and "wmma." in "".join(code.ptx[(line or 1) - 1 : line])
+    # Nothing waits for a store, and only a rewrite gets rid of wmma's loads.
+    costing = weigh(analysis, shared, estimate, Severity.MEDIUM if in_loop and loads and not is_wmma else Severity.NOTE)
     text = (
         "Keep the pointer a pointer: add an offset to the __shared__ array, and do not pass it through an integer, "
         "memory or a call that is not inlined. Or say __builtin_assume(__isShared(p))."
     )
-    if (line := code.ptx_line(first)) and "wmma." in "".join(code.ptx[line - 1 : line]):
-        text = "For some types nvcc gives wmma a generic address, whatever the pointer. Use ldmatrix and mma.sync."
+    if is_wmma:
+        text = "For some types nvcc gives wmma a generic address. Load the fragments yourself, and use mma.sync."
     blocks = {code.cfg.block_at(offset).start for offset in shared}
     origins = {at for offset in shared for at in analysis.addresses.origins(offset).instructions}
     indexing = [at for at in origins if code.cfg.block_at(at).start in blocks]

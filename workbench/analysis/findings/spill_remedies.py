@@ -8,6 +8,7 @@ from ikp_wb.workbench.analysis.findings.draft import is_triton
 from ikp_wb.workbench.model.finding import Remedy, RemedyKind
 
 _WARPGROUP_WARPS = 4
+_LARGEST_BLOCK = 1024
 _FEWEST_REGISTERS = 24  # That setmaxnreg takes.
 _RAISE_THE_CAP = {
     CapCause.MAXRREGCOUNT: "Raise -maxrregcount",
@@ -27,7 +28,8 @@ def spill_remedies(analysis: Analyses, peak: Offset) -> list[Remedy]:
     cause, fewer = analysis.pressure.cap_at(peak).cause, _FEWER
     if in_triton:
         # Where one block already takes all of an SM's registers, more warps only lower the cap.
-        fewer = _SMALLER_IN_TRITON if cause is CapCause.LAUNCH_BOUNDS else _FEWER_IN_TRITON
+        is_largest = analysis.occupancy is not None and analysis.occupancy.threads == _LARGEST_BLOCK
+        fewer = _SMALLER_IN_TRITON if cause is CapCause.LAUNCH_BOUNDS or is_largest else _FEWER_IN_TRITON
     if cause is CapCause.SETMAXNREG:
         more = _more_for_the_role(analysis, peak)
         if more is None:

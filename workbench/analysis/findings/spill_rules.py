@@ -13,7 +13,9 @@ from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Space
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.addresses import is_global_load
 from ikp_wb.workbench.analysis.code.spills import Site, TrafficKind
+from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
 from ikp_wb.workbench.analysis.findings.catalogue import LOCAL_ARRAY_IN_LOOP, SPILL_IN_LOOP
 from ikp_wb.workbench.analysis.findings.draft import (
@@ -35,6 +37,7 @@ from ikp_wb.workbench.targets.sources import is_library
 
 _LEAST_SHARE = 0.01
 _MINOR_LOOP = 0.005  # Of the estimated issues: a prologue, beside a much deeper nest.
+_FEW_ACCESSES = 16  # In a trip.
 _FULLY_EXPLAINED = 10  # Nests of one function, the costliest: tracing every live value is the slow part.
 
 _CONSTANT_INDEXES = Remedy(
@@ -245,10 +248,20 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     part = usual / size
     has_inner = loop is not None and not code.loops.is_innermost(loop)
     severity = Severity.MEDIUM if has_inner and part >= HIGH_SHARE else severity_of(part)
+    if usual <= _FEW_ACCESSES and _hides_behind_loads(analysis, nest):
+        severity = Severity.NOTE
     # Each warp role runs its own loops, however deep the other roles' are.
     if issues_of(analysis, nest.body) < _MINOR_LOOP * analysis.weights.total and not analysis.roles:
         severity = Severity.NOTE
     return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
+
+
+def _hides_behind_loads(analysis: Analyses, nest: _Repeated) -> bool:
+    """Whether the loop waits for global memory anyway, and each local access is one pass through L1."""
+    code = analysis.code
+    waits = any(is_global_load(code.at(at)) or code.at(at).opcode == "SYNCS" for at in nest.body)
+    indexes = (at for site in nest.worst if site.slot is None for at in analysis.addresses.of(site.offset).base[1])
+    return waits and all(analysis.uniformity.level(at) is not Level.VARYING for at in indexes)
 
 
 def _describe_loop(analysis: Analyses, nest: _Repeated) -> str:

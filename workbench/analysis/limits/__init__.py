@@ -51,7 +51,7 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
     # A counted launch with more issues than fit in the mean time was longer than the rest.
     counted_cycles = max(cycles, issue_cycles)
     if launches:
-        demands += traffic_behind_l1(counted, gpu, fill.sm_count, counted_cycles, cycles_per_ns)
+        demands += traffic_behind_l1(counted, gpu, fill, counted_cycles, cycles_per_ns)
     shares = [each._replace(cycles=each.cycles / counted_cycles) for each in demands if each.cycles]
     shares.append(Demand(Unit.BLOCK_LAUNCH, None, fill.blocks * rates.BLOCK_CYCLES / cycles))
     return Limits(counted, blame, fill, fitted(shares, counters.loads if counters else ()), launch_ns, counted_cycles)

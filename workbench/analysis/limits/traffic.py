@@ -3,21 +3,25 @@
 No count tells a hit from a miss, so the caches are taken to catch all the reuse that the addresses show.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from math import prod
+from math import isclose, prod
 from typing import NamedTuple
 
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Trait, describe
-from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global, is_global_load
+from ikp_wb.workbench.analysis.code.addresses import is_atomic, is_global, is_global_load, is_global_store
 from ikp_wb.workbench.analysis.code.work import WARP_LANES, work_of
 from ikp_wb.workbench.analysis.limits import rates
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand
+from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.model.gpu import Gpu
 from ikp_wb.workbench.model.limiter import Unit
 
 _REPEATS = 1.5  # Lanes for each address, from which a warp's atomics are taken to collide.
+_BROADCAST = 2  # Likewise, from which its loads are taken to be of one value.
+_SAME_SIZE = 0.1
 _CACHED = 1.1  # Of a peak. Loads that seem to pass it are served by the cache above.
 
 
@@ -34,23 +38,58 @@ class _Fresh(NamedTuple):
         return Trait.STORE in describe(self.access.opcode).traits and self.access.opcode != "LDGSTS"
 
 
-def traffic_behind_l1(counted: Counted, gpu: Gpu, sm_count: int, cycles: float, cycles_per_ns: float) -> list[Demand]:
+def distinct_bytes(counted: Counted) -> dict[Offset, float]:
+    """Return the bytes that each global access is the first of its block to touch, over all blocks."""
+    return {each.access.offset: each.used * rates.SECTOR_BYTES for each in _fresh_sectors(counted, _accesses(counted))}
+
+
+def array_of(counted: Counted, access: Offset) -> frozenset[str]:
+    """Return the pointer parameters that its address is made from."""
+    instructions = counted.addresses.origins(access).instructions
+    return frozenset(filter(None, (_pointer_in(counted.code.at(at)) for at in instructions)))
+
+
+def traffic_behind_l1(counted: Counted, gpu: Gpu, fill: GridFill, cycles: float, cycles_per_ns: float) -> list[Demand]:
     """`cycles` is how long the launch took. DRAM keeps its own clock when a profiler slows that of the SMs."""
-    accesses = [each for each in counted.ran() if is_global(each) and counted.sectors(each).taken]
+    accesses, sm_count = _accesses(counted), fill.sm_count
     fresh = list(_fresh_sectors(counted, accesses))
     stores = {each.access.offset for each in fresh if each.is_store}
     in_l2 = [demand for each in fresh for demand in _in_l2(counted, each, rates.L2_SECTORS * sm_count)]
     in_dram: list[Demand] = []
     # Data that fit in L2 may be there from the kernel before. What is updated in place takes room once.
+    room = (gpu.l2_bytes or 0) / 2
+    fresh = _without_later_passes(counted, fresh, room * max(1, fill.waves))
     by_address = {counted.addresses.of(each.access.offset): each for each in fresh}
     footprint = sum((each.used + each.gaps) / each.sharers for each in by_address.values()) * rates.SECTOR_BYTES
-    if (rate := rates.dram_bytes_per_ns(gpu)) and footprint > (gpu.l2_bytes or 0) / 2:
+    if (rate := rates.dram_bytes_per_ns(gpu)) and footprint > room:
         in_dram = [demand for each in fresh for demand in _in_dram(each, rate / cycles_per_ns / rates.SECTOR_BYTES)]
     in_dram = _plausible(in_dram, stores, cycles)
     if sum(each.cycles for each in in_dram) > _CACHED * cycles:
         in_dram = []  # Even the stores stay in L2.
     contention = [_contention(counted, each) for each in accesses if is_atomic(each)]
     return [*_plausible(in_l2, stores, cycles), *_local_stores(counted, sm_count), *in_dram, *contention]
+
+
+def _accesses(counted: Counted) -> list[Instruction]:
+    return [each for each in counted.ran() if is_global(each) and counted.sectors(each).taken]
+
+
+def _without_later_passes(counted: Counted, fresh: Sequence[_Fresh], room: float) -> list[_Fresh]:
+    """Loops that load as much of one array are passes over the same data, as in a softmax. L2 may still hold it."""
+    passes: defaultdict[object, defaultdict[Loop, list[_Fresh]]] = defaultdict(lambda: defaultdict(list))
+    for each in fresh:
+        loop, array = counted.code.loop_at(each.access.offset), array_of(counted, each.access.offset)
+        if loop and array and not each.is_store:
+            passes[array][loop].append(each)
+    cached: set[Offset] = set()
+    for by_loop in passes.values():
+        sizes: list[float] = []
+        for loads in by_loop.values():
+            size = sum(each.used for each in loads) * rates.SECTOR_BYTES
+            if size <= room and any(isclose(size, earlier, rel_tol=_SAME_SIZE) for earlier in sizes):
+                cached.update(each.access.offset for each in loads)
+            sizes.append(size)
+    return [each for each in fresh if each.access.offset not in cached]
 
 
 def _local_stores(counted: Counted, sm_count: int) -> Iterator[Demand]:
@@ -109,6 +148,9 @@ def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterato
             sharers = prod(size for axis, size in enumerate(shape.grid) if axis not in origins.block_axes)
             warps = (shape.block[0] / WARP_LANES, *shape.block[1:])
             part /= max(1, prod(size for axis, size in enumerate(warps) if axis not in origins.thread_axes or size < 1))
+        if is_global_load(group[0]) and counted.lanes_for_each_address(group[0]) >= _BROADCAST and not origins.loads:
+            # The lanes share a value, and the rest of its sector is for the next trip or the next warp.
+            part *= min(1, sum(work_of(access).bytes or 0 for access in group) / rates.SECTOR_BYTES)
         gaps = span - wanted if span >= 1.5 * wanted and _leaves_gaps(counted, first) else 0
         for access, (_, ideal) in zip(group, sectors, strict=True):
             own = part * ideal / wanted
@@ -117,14 +159,17 @@ def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterato
 
 def _without_other_rows(counted: Counted, groups: Iterable[list[Instruction]]) -> Iterable[list[Instruction]]:
     """In a grid of two or more dimensions, loads in no loop from one array are a stencil's rows, which overlap."""
-    kept: dict[object, list[Instruction]] = {}
-    for group in sorted(groups, key=len):
+    kept: defaultdict[object, list[list[Instruction]]] = defaultdict(list)
+    groups = sorted(groups, key=len)
+    stored = Counter(array_of(counted, group[0].offset) for group in groups if is_global_store(group[0]))
+    for group in groups:
         first, origins = group[0].offset, counted.addresses.origins(group[0].offset)
-        array = frozenset(filter(None, (_pointer_in(counted.code.at(at)) for at in origins.instructions)))
+        array = array_of(counted, first)
         is_tiled = sum(counted.shape.grid[axis] > 1 for axis in origins.block_axes) > 1 and not origins.loads
         is_row = is_tiled and array and is_global_load(group[0]) and not counted.code.loop_at(first)
-        kept.setdefault((array, origins.block_axes) if is_row else first, group)
-    return kept.values()
+        kept[(array, origins.block_axes) if is_row else first].append(group)
+    # A thread that stores several rows, as in a transpose, has as many of its own to load.
+    return [group for rows in kept.values() for group in rows[: max(stored.values(), default=1)]]
 
 
 def _pointer_in(instruction: Instruction) -> str | None:

@@ -38,7 +38,7 @@ def function_text(analysis: FunctionAnalysis, detail: Detail) -> FunctionText:
     name = analysis.entry.display_name
     lines = [f"== {name}  {', '.join(resources(analysis))}"]
     # Alone and with no findings, a kernel with no profile also says what a profile would add.
-    if analysis.limiter or (detail is not Detail.BRIEF and not analysis.findings):
+    if analysis.limiter or (detail is not Detail.BRIEF and (analysis.time or not analysis.findings)):
         lines += [f"   {sentence}" for sentence in filter(None, [limit_sentence(analysis)])]
     lines += [f"   {fact}" for fact in fusion_facts(analysis)]
     for fact in launch_facts(analysis, _GROUPS[detail]):
