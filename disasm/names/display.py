@@ -28,7 +28,8 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     signatures = {name: split(text) for name, text in declarations.items() if text != name}
     short = {name: signatures[name].base if name in signatures else name for name in declarations}
     templates: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for name, signature in signatures.items():
+    # The first of a group sets how all are spelled, and the symbols may come as a set, in no fixed order.
+    for name, signature in sorted(signatures.items()):
         if signature.arguments:
             templates[signature.base][name] = signature.arguments
     for base, bare in _bare_names(list(templates)).items():
@@ -102,4 +103,4 @@ def _colliding(short: Mapping[str, str]) -> list[list[str]]:
     owners = defaultdict(list)
     for name, text in short.items():
         owners[text].append(name)
-    return [names for names in owners.values() if len(names) > 1]
+    return [sorted(names) for names in owners.values() if len(names) > 1]

@@ -68,3 +68,8 @@ def test_overloads_with_long_parameters_are_told_apart_by_their_words():
     assert list(short_names(names).values()) == [
         f"__main__::add(Array,C,mutable,aligned,{kind},1,1,1,…)" for kind in ("float", "double")
     ]
+
+
+def test_names_do_not_depend_on_the_order_of_the_symbols():
+    symbols = [gemm(*range(100, 110)), gemm(*range(200, 230))]
+    assert short_names(symbols) == short_names(reversed(symbols))
