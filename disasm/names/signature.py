@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 _INTERNAL = re.compile(r"_INTERNAL_\w+::")  # nvcc's namespace for a file's static functions.
-_ABI_TAG = re.compile(r"\[abi:[^\]]*\]")  # Numba spells its compiler options in one, a hundred characters long.
+ABI_TAG = re.compile(r"\[abi:[^\]]*\]")  # Numba spells its compiler options in one, a hundred characters long.
 _BRACKETS = re.compile(r"[<>() ]")
 _NESTING = re.compile(r"[<>(){}\[\],]")
 
@@ -25,7 +25,7 @@ class Signature(NamedTuple):
 
 def split(declaration: str) -> Signature:
     """Take a declaration apart, dropping its return type and the scopes and tags that no source spells."""
-    text = _ABI_TAG.sub("", _INTERNAL.sub("", declaration.replace("(anonymous namespace)::", "")))
+    text = ABI_TAG.sub("", _INTERNAL.sub("", declaration.replace("(anonymous namespace)::", "")))
     end = _opening(text, "(", ")") if ")" in text and not text.endswith(">") else len(text)
     head, parameters = text[:end], text[end:]
     if not head.endswith(">"):

@@ -10,10 +10,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ikp_wb.disasm.names.demangler import demangle_all
-from ikp_wb.disasm.names.signature import Signature, split, split_list
+from ikp_wb.disasm.names.signature import ABI_TAG, Signature, split, split_list
 
 _ANONYMOUS = re.compile(r"(?:\(anonymous namespace\)|<unnamed>|\bunnamed>|\b_GLOBAL__N_\w*|\b_INTERNAL_\w+)::")
-_ABI_TAG = re.compile(r"\[abi:[^\]]*\]")
 _IDENTIFIER = re.compile(r"([A-Za-z_$][\w$]*)\s*(?:[<(]|$)")
 # Nsight Compute takes `const::[` for a namespace, and leaves a space before the lambda.
 _LAMBDA_STARTS = re.compile(r"'lambda(\d*)'\(|[{\[ ]lambda\(")
@@ -66,7 +65,7 @@ def namesakes(name: str, symbols: Iterable[str]) -> dict[str, str]:
 
 
 def _plain(name: str) -> str:
-    return _ABI_TAG.sub("", _ANONYMOUS.sub("", name))
+    return ABI_TAG.sub("", _ANONYMOUS.sub("", name))
 
 
 def _identifier(name: str) -> str:

@@ -33,7 +33,7 @@ def test_shapes_come_from_constant_descriptors(kernels):
 
 def test_tensor_memory_has_the_columns_that_the_source_allocates(kernels):
     memory = kernels["jobs"].tensor_memory
-    assert (memory.columns, memory.blocks_that_fit, memory.two_blocks, memory.loads) == (128, 4, False, 1)
+    assert (memory.columns, memory.two_blocks, memory.loads) == (128, False, 1)
     assert kernels["pair"].tensor_memory is None
 
 

@@ -41,11 +41,6 @@ class TensorMemory(Struct, frozen=True):
     stores: int  # from registers,
     copies: int  # and from shared memory.
 
-    @property
-    def blocks_that_fit(self) -> int | None:
-        """On one SM. More can be resident, but they wait in `tcgen05.alloc` until columns are free."""
-        return TENSOR_MEMORY_COLUMNS // self.columns if self.columns else None
-
     def __str__(self) -> str:
         size = f"{self.columns} of {TENSOR_MEMORY_COLUMNS} columns" if self.columns else "columns chosen at run time"
         counts = (self.loads, "LDTM"), (self.stores, "STTM"), (self.copies, "UTCCP")
