@@ -46,7 +46,7 @@ class Function:
         self.tool = tool
         self.original_ptx = original_ptx
 
-    @property
+    @cached_property
     def has_control_bits(self) -> bool:
         """False for a listing with no encodings, whose instructions seem to wait for nothing."""
         return self.cubin.is_encoded(self.info.name)
@@ -71,7 +71,7 @@ class Function:
         return tuple(Routine(name, start, end) for (start, name), end in zip(names.items(), ends, strict=True))
 
     def routine_of(self, offset: int) -> Routine:
-        return self.routines[bisect_right(self.routines, offset, lo=1, key=lambda routine: routine.start) - 1]
+        return self.routines[bisect_right(self._entries_in_order, offset, 1) - 1]
 
     @cached_property
     def calls(self) -> tuple[Call, ...]:
@@ -133,9 +133,15 @@ class Function:
         """Return the inline chain, innermost first; it is empty without line info."""
         return self._missing_sources.get(offset) or self._source_lines.at(offset)
 
+    @cached_property
+    def has_source(self) -> bool:
+        """Whether any instruction has a `source`. A library's code has none, and need not be searched for it."""
+        return bool(self._missing_sources) or any(self._source_lines.chains)
+
     def own_source(self, offset: int) -> Chain:
         """Return `source`, but nothing in ptxas's own subroutines, where the table only repeats the body's last row."""
-        return () if self.info.subroutines and self.routine_of(offset).is_builtin else self.source(offset)
+        chain = self.source(offset)
+        return () if chain and self.info.subroutines and self.routine_of(offset).is_builtin else chain
 
     def ptx_line(self, offset: int) -> int | None:
         """Return the line of `ptx`, from 1, that the instruction came from."""
@@ -146,12 +152,17 @@ class Function:
     @cached_property
     def ptx(self) -> tuple[str, ...]:
         """The PTX of the function's whole translation unit; it is empty without line info."""
-        chain = next(filter(None, map(self._ptx_lines.at, self.index_of)), None)
+        offsets = self.index_of if any(self._ptx_lines.chains) else ()
+        chain = next(filter(None, map(self._ptx_lines.at, offsets)), None)
         return debug_info(self.cubin).ptx(chain[0].file) if chain else ()
 
     @cached_property
     def _entries(self) -> frozenset[Offset]:
         return frozenset(routine.start for routine in self.routines)
+
+    @cached_property
+    def _entries_in_order(self) -> list[Offset]:
+        return [routine.start for routine in self.routines]
 
     @cached_property
     def _wgmma_statements(self) -> Mapping[Offset, int]:

@@ -1,6 +1,6 @@
 """The reads and writes of every instruction in a function, with those that its text does not give away."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ikp_wb.disasm.errors import ToolError
 from ikp_wb.disasm.function import Function

@@ -15,6 +15,8 @@ _SUSPICIOUS_RATIO = 2  # Unrolling by two already splits the code one to three.
 
 def possible_chains(code: Function) -> dict[Chain, set[Chain]]:
     """Return, for each doubtful chain, all that it may stand for."""
+    if not code.has_source:
+        return {}
     # For each call within an inlined function: the chains above it, in PTX order, with the PTX lines under each.
     sites: defaultdict[Frame, dict[Chain, set[int]]] = defaultdict(dict)
     rows = {(code.ptx_line(offset) or 0, chain) for offset in code.index_of if len(chain := code.source(offset)) > 2}

@@ -1,9 +1,9 @@
 """A run of bytes in a file, read only when asked for, so that a 500 MB library costs no memory."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,8 +12,7 @@ from msgspec import Struct
 from ikp_wb.disasm.errors import BadInputError
 
 
-@dataclass(frozen=True, slots=True)
-class Extent:
+class Extent(Struct, frozen=True):
     path: Path
     start: int
     size: int
@@ -64,6 +63,14 @@ class Reader(Struct, frozen=True):
     def peek(self, start: int, size: int) -> bytes:
         """Read up to `size` bytes."""
         return self.read(start, min(size, self.extent.size - start))
+
+
+def read_each(extents: Iterable[Extent]) -> Iterator[bytes]:
+    """Yield each one's bytes, opening a file once for all the neighbours that lie in it."""
+    for _, (first, *others) in groupby(extents, lambda extent: (extent.path, extent.stamp)):
+        with first.open() as reader:
+            for extent in (first, *others):
+                yield Reader(extent, reader.file).read(0, extent.size)
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int]:

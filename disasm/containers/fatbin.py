@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import count
+
+from msgspec.structs import replace
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch

@@ -1,7 +1,8 @@
 """One cubin, PTX module or other payload, and how to decompress it."""
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
@@ -25,8 +26,7 @@ class Codec(Enum):
     LZ4 = "LZ4"
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(Struct, frozen=True):
     kind: Kind
     stored: Extent
     size: int  # Once decompressed.

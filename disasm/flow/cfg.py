@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache, cached_property
 from itertools import pairwise
@@ -24,22 +23,18 @@ class Edge(Struct, frozen=True):
     kind: EdgeKind
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Block:
+class Block(Struct, frozen=True, eq=False):
     start: Offset
     end: Offset  # After its last instruction.
     number: int  # Its place in `Cfg.blocks`; views call it B<number>.
     instructions: tuple[Instruction, ...]
+    offsets: tuple[Offset, ...]
     successors: tuple[Offset, ...]  # Branch targets, then the fall-through.
     predecessors: tuple[Offset, ...]
 
     @property
     def last(self) -> Instruction:
         return self.instructions[-1]
-
-    @property
-    def offsets(self) -> tuple[Offset, ...]:
-        return tuple(instruction.offset for instruction in self.instructions)
 
     @property
     def leaves(self) -> bool:
@@ -57,7 +52,7 @@ class Cfg:
 
     def block_at(self, offset: int) -> Block:
         """Return the block that holds `offset`; padding counts as the last block's."""
-        return self.blocks[bisect_right(self._starts, offset, lo=1) - 1]
+        return self.blocks[bisect_right(self._starts, offset, 1) - 1]
 
     @cached_property
     def edges(self) -> tuple[Edge, ...]:
@@ -70,11 +65,12 @@ class Cfg:
 
 def build_cfg(instructions: Sequence[Instruction], entries: Iterable[Offset] = (), instruction_bytes: int = 16) -> Cfg:
     """Return the graph of one section's instructions. `entries` are the starts of its subroutines."""
-    index_of = {instruction.offset: index for index, instruction in enumerate(instructions)}
+    offsets = tuple([instruction.offset for instruction in instructions])
+    index_of = {offset: index for index, offset in enumerate(offsets)}
     routine_starts = {index_of[entry] for entry in entries if entry in index_of} | {0, len(instructions)}
     leaders = set(routine_starts)
     for index, instruction in enumerate(instructions):
-        if _ends_block(instruction):
+        if _traits(instruction.opcode) is not _GOES_ON and _ends_block(instruction):
             leaders.add(index + 1)
             leaders.update(index_of[target] for target in jump_targets(instruction) if target in index_of)
     spans = list(pairwise(sorted(leaders)))
@@ -93,7 +89,9 @@ def build_cfg(instructions: Sequence[Instruction], entries: Iterable[Offset] = (
     for number, (first, after) in enumerate(spans):
         body = tuple(instructions[first:after])
         start, end = body[0].offset, Offset(body[-1].offset + instruction_bytes)
-        blocks.append(Block(start, end, number, body, successors[start], tuple(predecessors[start])))
+        blocks.append(
+            Block(start, end, number, body, offsets[first:after], successors[start], tuple(predecessors[start]))
+        )
     return Cfg(blocks)
 
 
@@ -124,10 +122,14 @@ class _Flow(Struct, frozen=True):
     leaves: bool
 
 
+_GOES_ON = _Flow(jumps=False, calls=False, leaves=False)
+
+
 @cache
 def _traits(opcode: str) -> _Flow:
     traits = describe(opcode).traits
-    return _Flow(Trait.JUMP in traits, Trait.CALL in traits, bool(traits & (Trait.EXIT | Trait.RETURN)))
+    flow = _Flow(Trait.JUMP in traits, Trait.CALL in traits, bool(traits & (Trait.EXIT | Trait.RETURN)))
+    return _GOES_ON if flow == _GOES_ON else flow
 
 
 def _ends_block(instruction: Instruction) -> bool:

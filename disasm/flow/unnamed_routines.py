@@ -1,7 +1,8 @@
 """Subroutines that have no symbol. cuBLAS's kernels that were written in assembly call them by a label."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ikp_wb.disasm.elf.cubin import FunctionInfo, Routine
 from ikp_wb.disasm.sass.instruction import Instruction, Offset

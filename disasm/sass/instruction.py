@@ -1,6 +1,5 @@
 """One SASS instruction."""
 
-from dataclasses import dataclass
 from typing import NewType
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ _NO_SCOREBOARD = 7
 _BOARDS_IN = [tuple(board for board in range(6) if mask >> board & 1) for mask in range(64)]
 
 
-class Predicate(Struct, frozen=True):
+class Predicate(Struct, frozen=True, gc=False):
     register: str  # P0, UP1, PT
     negated: bool
 
@@ -19,7 +18,7 @@ class Predicate(Struct, frozen=True):
         return f"@{'!' if self.negated else ''}{self.register}"
 
 
-class Control(Struct, frozen=True):
+class Control(Struct, frozen=True, gc=False):
     """The scheduling bits that ptxas sets on every instruction."""
 
     stall: int  # Cycles before the warp's next issue.
@@ -47,8 +46,7 @@ class Control(Struct, frozen=True):
         return _BOARDS_IN[self.wait_mask]
 
 
-@dataclass(frozen=True, slots=True)
-class Instruction:
+class Instruction(Struct, frozen=True, gc=False):
     offset: Offset
     text: str  # As nvdisasm prints it, guard included, with offsets for labels: "@!P0 BRA 0x120".
     guard: Predicate | None

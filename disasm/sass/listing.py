@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ikp_wb.disasm.errors import ToolError
 from ikp_wb.disasm.sass.instruction import Control, Instruction, Offset, Predicate
@@ -22,13 +22,8 @@ _SYMBOL = re.compile(r"`\((.+)\)")
 _SPACED_OPERANDS = Trait.CALL | Trait.RETURN | Trait.INDIRECT  # `RET.REL.NODEC R20 0x0` has no comma.
 
 
-class _Parts(NamedTuple):
-    text: str
-    guard: Predicate | None
-    opcode: str
-    modifiers: tuple[str, ...]
-    operands: tuple[str, ...]
-    callee: str | None
+# Text, guard, opcode, modifiers, operands and callee.
+_Parts = tuple[str, Predicate | None, str, tuple[str, ...], tuple[str, ...], str | None]
 
 
 def split_listing(text: str) -> dict[str, str]:
@@ -112,7 +107,12 @@ def _parse(body: str) -> _Parts:
         if Trait.CALL in describe(opcode).traits and operands and not through_register:
             callee = symbol[1].translate(_SHOW_SEPARATORS) if (symbol := _SYMBOL.fullmatch(operands[-1])) else None
     guard = Predicate(register, bool(negated)) if register else None
-    return _Parts(text, guard, opcode, tuple(modifiers.split(".")[1:]), tuple(operands), callee)
+    return text, guard, opcode, _modifiers(modifiers), tuple(operands), callee
+
+
+@lru_cache(maxsize=1 << 12)
+def _modifiers(suffix: str) -> tuple[str, ...]:
+    return tuple(suffix.split(".")[1:])
 
 
 @lru_cache(maxsize=1024)

@@ -62,6 +62,9 @@ class Trait(Flag):
     def __or__(self, other: "Trait") -> "Trait":
         return _traits(self._value_ | other._value_)
 
+    def __contains__(self, other: "Trait") -> bool:
+        return other._value_ & self._value_ == other._value_
+
 
 _traits = cache(Trait)
 

@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Trait, describe
@@ -31,14 +30,10 @@ _ONE_RESULT_BEFORE_VOLTA = frozenset(("TEX", "TLD", "TLD4", "TXD", "TMML", "TXQ"
 _REGISTER = re.compile(r"[-~!|]*(U?R(?:\d+|Z)|U?P[\dT])\b")
 _IN_BRACKETS = re.compile(r"(\b(?:desc|cx)\[|\+)?\b(U?R(?:\d+|Z))\b(\.64|\.U32)?")
 _CONDITION_CODE = mask_of("CC")
+_GUESSED = Trait.UNKNOWN | Trait.UNSIZED
 _MEMO_LIMIT = 200_000
 
 _memo: dict[tuple[str, int], Access] = {}
-
-
-class _Operand(NamedTuple):
-    kind: str
-    register: str  # Of a register or a predicate.
 
 
 def access_of(instruction: Instruction, sm: int) -> Access:
@@ -54,11 +49,10 @@ def access_of(instruction: Instruction, sm: int) -> Access:
 
 def operand_registers(instruction: Instruction, sm: int) -> tuple[RegisterSet, ...]:
     """Return the registers behind each operand, at its full width."""
-    remaining = iter(widths(instruction, sm))
-    return tuple(
-        _registers(operand, 1 if _parse(operand).kind == "p" else next(remaining, 1))
-        for operand in instruction.operands
-    )
+    if not (sizes := widths(instruction, sm)):
+        return tuple(map(_narrow_registers, instruction.operands))
+    remaining = iter(sizes)
+    return tuple([_registers(each, 1 if _kind(each) == "p" else next(remaining, 1)) for each in instruction.operands])
 
 
 def writes_some_lanes(instruction: Instruction) -> bool:
@@ -85,14 +79,14 @@ def _decode(instruction: Instruction, sm: int) -> Access:
     if guard is not None:
         reads |= mask_of(guard.register)
     kills = writes if always and not writes_some_lanes(instruction) else 0
-    return Access(reads, writes, kills, exact=not describe(instruction.opcode).traits & (Trait.UNKNOWN | Trait.UNSIZED))
+    return Access(reads, writes, kills, exact=not describe(instruction.opcode).traits & _GUESSED)
 
 
 def _count_results(instruction: Instruction, sm: int) -> int:
     pattern = _RESULTS.get(instruction.opcode, _USUAL_RESULTS)
     if sm < 70 and instruction.opcode in _ONE_RESULT_BEFORE_VOLTA:
         pattern = _USUAL_RESULTS
-    match = pattern.match("".join([_parse(operand).kind for operand in instruction.operands]))
+    match = pattern.match("".join(map(_kind, instruction.operands)))
     return match.end() if match else 0
 
 
@@ -120,17 +114,23 @@ def _masked_predicates(instruction: Instruction) -> RegisterSet:
 
 
 @lru_cache(maxsize=1 << 16)
-def _parse(operand: str) -> _Operand:
+def _kind(operand: str) -> str:
     if register := _REGISTER.match(operand):
-        return _Operand("p" if "P" in register[1] else "r", register[1])
-    return _Operand("m" if "[" in operand else "o", "")
+        return "p" if "P" in register[1] else "r"
+    return "m" if "[" in operand else "o"
+
+
+@lru_cache(maxsize=1 << 16)
+def _narrow_registers(operand: str) -> RegisterSet:
+    return _registers(operand, 1)
 
 
 @lru_cache(maxsize=1 << 16)
 def _registers(operand: str, width: int) -> RegisterSet:
-    kind, register = _parse(operand)
-    if kind != "m":
-        return mask_of(register, width)
+    if register := _REGISTER.match(operand):
+        return mask_of(register[1], width)
+    if "[" not in operand:
+        return 0
     registers = 0
     for prefix, name, suffix in _IN_BRACKETS.findall(operand):
         if prefix == "+":  # A uniform base is as wide as the address; the register before it may be a 32-bit offset.

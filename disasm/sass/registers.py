@@ -1,9 +1,10 @@
 """Sets of registers, as the bits of one integer, and what an instruction does to them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
+
+from msgspec import Struct
 
 RegisterSet: TypeAlias = int
 
@@ -26,8 +27,7 @@ ALL_REGISTERS = (1 << len(_NAMES)) - 1
 STACK_POINTER = _MASKS["R1"]
 
 
-@dataclass(frozen=True, slots=True)
-class Access:
+class Access(Struct, frozen=True, gc=False):
     reads: RegisterSet  # The guard included.
     writes: RegisterSet
     kills: RegisterSet  # The writes that always happen: under a guard, the old value may survive.

@@ -6,11 +6,11 @@ import re
 import signal
 import subprocess
 import threading
-from dataclasses import replace
 from functools import partial
 from queue import Queue
 
 import pytest
+from msgspec.structs import replace
 
 from ikp_wb.disasm.errors import ToolError
 from ikp_wb.tui.app import WorkbenchApp

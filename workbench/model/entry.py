@@ -1,8 +1,9 @@
 """One function of a target, as far as it is known before disassembly."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from ikp_wb.disasm.containers.image import Image
 from ikp_wb.disasm.containers.triton import Metadata
@@ -11,18 +12,20 @@ from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.textfile import decode_text
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Entry:
+class Entry(Struct, frozen=True, eq=False):
     display_name: str  # Short, and distinct among the target's functions.
     arch: str
     origin: str  # The file, and the place in it, for messages.
     info: FunctionInfo
-    cubin: Callable[[], Cubin] = field(repr=False)  # A library's cubins are unpacked only when asked for.
+    cubin: Callable[[], Cubin]  # A library's cubins are unpacked only when asked for.
     instruction_count: int | None = None  # From the ELF's bytes, padding left out.
     marks_spills: bool = True  # False if ptxas was too old to, so that `info.spill_offsets` says nothing.
     ptx: Image | None = None  # The PTX that it was assembled from, or that lies beside its cubin.
     metadata: Metadata = field(default_factory=dict)  # Triton's settings: num_warps, num_stages, shared...
     path: Path | None = None  # The file that holds its cubin.
+
+    def __repr__(self) -> str:
+        return f"<Entry {self.display_name} ({self.arch}) in {self.origin}>"
 
     @property
     def name(self) -> str:

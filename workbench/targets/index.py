@@ -1,17 +1,18 @@
 """Reading the function tables of many cubins: on every core the first time, and from the cache after that."""
 
 import hashlib
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
+from msgspec import json
+
 from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
+from ikp_wb.disasm.containers.extent import read_each
 from ikp_wb.disasm.containers.image import Image
-from ikp_wb.disasm.elf.cubin import FunctionInfo, Routine
+from ikp_wb.disasm.elf.cubin import FunctionInfo
 from ikp_wb.disasm.elf.padding import count_instructions
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.workbench.support.parallel import in_batches, map_in_order
@@ -20,15 +21,9 @@ from ikp_wb.workbench.targets.search import narrow_to_symbol
 
 _BATCH_BYTES = 32 << 20  # Decompressed: about a tenth of a second's work, and one entry of the cache.
 _CACHE_FROM_BYTES = 1 << 20
-_FIELDS = FunctionInfo._fields
-_REBUILT: dict[str, Callable[[list[Any]], object]] = {
-    "spill_offsets": tuple,
-    "max_threads": tuple,
-    "required_threads": tuple,
-    "parameters": lambda ends: range(*ends),
-    "subroutines": lambda routines: tuple(starmap(Routine, routines)),
-}
-_NOT_JSON = [(_FIELDS.index(name), rebuild) for name, rebuild in _REBUILT.items()]
+# A cubin's architecture, whether it marks spills, its functions, and their numbers of instructions.
+_Row = tuple[str, bool, tuple[FunctionInfo, ...], tuple[int, ...]]
+_TABLE = json.Decoder(list[_Row | None], dec_hook=lambda _range, ends: range(*ends))
 
 
 def index_cubins(images: Sequence[Image], workspace: Workspace) -> tuple[list[Module], list[BadInputError]]:
@@ -40,16 +35,18 @@ def index_cubins(images: Sequence[Image], workspace: Workspace) -> tuple[list[Mo
     limits.require_within(total, limits.MAX_UNPACKED_BYTES, _largest(images), "bytes of cubins beside it")
     images = narrow_to_symbol(images, workspace.only, workspace.jobs)
     modules, faults = [], []
-    rows = (row for table in _tables(images, workspace, total >= _CACHE_FROM_BYTES) for row in json.loads(table))
+    rows = (row for table in _tables(images, workspace, total >= _CACHE_FROM_BYTES) for row in _TABLE.decode(table))
     for image, row in zip(images, rows, strict=True):
         # The cache knows content and not names, so a fault is found again, to name this file.
         if row is None:
             faults.append(_row(workspace, image))
         else:
-            arch, marks_spills, functions, counts = row
+            stated, marks_spills, functions, counts = row
+            arch = Arch.parse(stated)
             # A linked cubin does not say that it is family-specific; its fatbin entry does.
-            arch = max(Arch.parse(arch), image.arch) if image.arch and image.arch.suffix == "f" else Arch.parse(arch)
-            modules.append(Module(image, arch, marks_spills, tuple(map(_decode, functions)), tuple(counts), workspace))
+            if image.arch and image.arch.suffix == "f":
+                arch = max(arch, image.arch)
+            modules.append(Module(image, arch, marks_spills, functions, counts, workspace))
     return modules, faults
 
 
@@ -79,14 +76,14 @@ def _tables(images: Sequence[Image], workspace: Workspace, use_cache: bool) -> I
 def _key(batch: Sequence[Image]) -> tuple[str, ...]:
     """Hash the bytes as they are stored, a tenth of what they decompress to."""
     digest = hashlib.sha256()
-    for image in batch:
+    for image, stored in zip(batch, read_each(image.stored for image in batch), strict=True):
         digest.update(ascii((image.codec.name, image.size, image.stored.size, image.within)).encode())
-        digest.update(image.stored.read())
-    return "functions", digest.hexdigest(), *_FIELDS
+        digest.update(stored)
+    return "function table", digest.hexdigest(), *FunctionInfo._fields
 
 
 def _table(workspace: Workspace, batch: Sequence[Image]) -> bytes:
-    return json.dumps([_row(workspace, image) for image in batch], default=_encode, separators=(",", ":")).encode()
+    return json.encode([_row(workspace, image) for image in batch], enc_hook=_encode)
 
 
 def _row(workspace: Workspace, image: Image) -> Any:
@@ -99,14 +96,5 @@ def _row(workspace: Workspace, image: Image) -> Any:
         return error
 
 
-def _encode(value: range | Routine | BadInputError) -> object:
-    if isinstance(value, BadInputError):
-        return None
-    return (value.start, value.stop) if isinstance(value, range) else (value.name, value.start, value.end)
-
-
-def _decode(row: list[Any]) -> FunctionInfo:
-    for index, rebuild in _NOT_JSON:
-        if row[index] is not None:
-            row[index] = rebuild(row[index])
-    return FunctionInfo._make(row)
+def _encode(value: range | BadInputError) -> tuple[int, int] | None:
+    return (value.start, value.stop) if isinstance(value, range) else None

@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from math import gcd
 from typing import NamedTuple
 
@@ -50,20 +50,30 @@ _UNKNOWN = Layout(None, 1)
 
 def is_global(instruction: Instruction) -> bool:
     """A generic access counts too: the compiler uses one wherever it cannot tell where a pointer leads."""
-    opcode = describe(instruction.opcode)
+    return _is_global(instruction.opcode)
+
+
+@cache
+def _is_global(name: str) -> bool:
+    opcode = describe(name)
     return opcode.space in (Space.GLOBAL, Space.GENERIC) and bool(opcode.traits & (Trait.LOAD | Trait.STORE))
 
 
 def is_global_load(instruction: Instruction) -> bool:
-    return is_global(instruction) and describe(instruction.opcode).traits & ~Trait.PER_LANE == Trait.LOAD
+    return _is_global(instruction.opcode) and describe(instruction.opcode).traits & ~Trait.PER_LANE == Trait.LOAD
 
 
 def is_global_store(instruction: Instruction) -> bool:
-    return is_global(instruction) and describe(instruction.opcode).traits == Trait.STORE
+    return _is_global(instruction.opcode) and describe(instruction.opcode).traits == Trait.STORE
 
 
 def is_atomic(instruction: Instruction) -> bool:
-    return Trait.ATOMIC in (traits := describe(instruction.opcode).traits) and Trait.ASYNC not in traits
+    return _is_atomic(instruction.opcode)
+
+
+@cache
+def _is_atomic(opcode: str) -> bool:
+    return Trait.ATOMIC in (traits := describe(opcode).traits) and Trait.ASYNC not in traits
 
 
 def is_volatile(instruction: Instruction) -> bool:

@@ -77,7 +77,7 @@ class Attribution:
     def by_line(self) -> Mapping[tuple[str, int], list[Offset]]:
         """The instructions of each (file, line), in source order. Each counts once, at its `user_line`."""
         lines: dict[tuple[str, int], list[Offset]] = {}
-        for offset in self.code.index_of:
+        for offset in self.code.index_of if self.code.has_source else ():
             if frame := self.user_line(offset):
                 lines.setdefault((frame.file, frame.line), []).append(offset)
         return dict(sorted(lines.items()))

@@ -5,10 +5,12 @@ function that rewrites a register under many branches.
 """
 
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from typing import NamedTuple, TypeAlias
+
+from msgspec.structs import replace
 
 from ikp_wb.disasm.flow.cfg import Block
 from ikp_wb.disasm.function import Function

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
-from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.disasm.sass.opcodes import Pipe, Space
 from ikp_wb.workbench.analysis.code.weights import lanes_run
 from ikp_wb.workbench.analysis.code.work import NO_WORK, Arithmetic, pipe_of, work_of
 from ikp_wb.workbench.analysis.measured.totals import Summer
@@ -111,10 +111,13 @@ def _work_done(instructions: Iterable[Instruction], measured: Measurements) -> t
 
 
 def _mix(instructions: Iterable[Instruction], executed: Mapping[Offset, int] | None) -> dict[str, int]:
-    pipes: Counter[str] = Counter()
-    for instruction in instructions:
-        pipes[pipe_of(instruction).value] += 1 if executed is None else executed.get(instruction.offset, 0)
-    return {pipe: count for pipe, count in pipes.most_common() if count}
+    pipes: Counter[Pipe] = Counter()
+    if executed is None:
+        pipes.update(map(pipe_of, instructions))
+    else:
+        for instruction in instructions:
+            pipes[pipe_of(instruction)] += executed.get(instruction.offset, 0)
+    return {pipe.value: count for pipe, count in pipes.most_common() if count}
 
 
 def _share(part: int | None, whole: int | None) -> float | None:

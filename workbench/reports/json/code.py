@@ -1,11 +1,12 @@
 """A function's code: its PTX summary, routines and calls, and with --full its blocks and instructions."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec import Struct, convert
 
 from ikp_wb.disasm.ptx.summary import RegisterRequest
-from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.disasm.sass import instruction
 from ikp_wb.disasm.sass.registers import names
 from ikp_wb.workbench.analysis.code.spills import TrafficKind
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -113,23 +114,29 @@ def blocks(analysis: FunctionAnalysis) -> list[Block]:
 
 
 def instructions(analysis: FunctionAnalysis) -> list[Instruction]:
-    return [_instruction(analysis, offset) for offset in analysis.code.index_of]
+    code, regions = analysis.code, analysis.regions
+    unmeasured = None if analysis.measured.values else totals(analysis)
+    return [
+        Instruction(
+            offset=(offset := each.offset),
+            text=each.text,
+            source=[Frame(frame.file, frame.line) for frame in code.source(offset)] if code.has_source else [],
+            ptx_line=code.ptx_line(offset),
+            regions=regions.at(offset),
+            possible_regions=regions.possible_at(offset),
+            metrics=unmeasured or totals(analysis, (offset,)),
+            control=_control(each.control) if code.has_control_bits else None,
+            reads=names(access.reads),
+            writes=names(access.writes),
+            live_registers=live,
+            stack_access=site.kind if (site := analysis.spills.traffic_at(offset)) else None,
+        )
+        for each, access, live in zip(
+            code.instructions, analysis.dataflow.accesses, analysis.pressure.live, strict=True
+        )
+    ]
 
 
-def _instruction(analysis: FunctionAnalysis, offset: Offset) -> Instruction:
-    code = analysis.code
-    access, site = analysis.dataflow.access(offset), analysis.spills.traffic_at(offset)
-    return Instruction(
-        offset=offset,
-        text=code.at(offset).text,
-        source=[Frame(frame.file, frame.line) for frame in code.source(offset)],
-        ptx_line=code.ptx_line(offset),
-        regions=analysis.regions.at(offset),
-        possible_regions=analysis.regions.possible_at(offset),
-        metrics=totals(analysis, (offset,)),
-        control=convert(code.at(offset).control, Control, from_attributes=True) if code.has_control_bits else None,
-        reads=names(access.reads),
-        writes=names(access.writes),
-        live_registers=analysis.pressure.at(offset),
-        stack_access=site.kind if site else None,
-    )
+@lru_cache(maxsize=1 << 14)
+def _control(bits: instruction.Control) -> Control:
+    return convert(bits, Control, from_attributes=True)

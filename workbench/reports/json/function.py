@@ -80,14 +80,21 @@ def choose_keys(given: Iterable[str]) -> Choice:
 
 
 def function_json(analysis: FunctionAnalysis, *, full: bool = False, keys: Choice | None = None) -> dict[str, Any]:
+    function: dict[str, Any] = to_builtins(function_values(analysis, full=full, keys=keys))
+    return function
+
+
+def function_values(analysis: FunctionAnalysis, *, full: bool, keys: Choice | None) -> dict[str, object]:
+    """Return `function_json`, but with each value that is kept whole still in its own type."""
     if keys is None:
         keys = {
             name: {}
             for name in KEYS
             if full or name not in ONLY_IN_FULL or (name == "lines" and analysis.measured.values)
         }
-    return {name: narrowed(_value(analysis, KEYS[name], full), inner) for name, inner in keys.items() if name in KEYS}
+    return {name: _value(analysis, KEYS[name], full, inner) for name, inner in keys.items() if name in KEYS}
 
 
-def _value(analysis: FunctionAnalysis, key: Key, full: bool) -> Any:
-    return to_builtins(key.full_value(analysis) if full and key.full_value else key.value(analysis))
+def _value(analysis: FunctionAnalysis, key: Key, full: bool, inner: Choice) -> object:
+    value = key.full_value(analysis) if full and key.full_value else key.value(analysis)
+    return narrowed(to_builtins(value), inner) if inner else value

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
 from msgspec import to_builtins
 
 from ikp_wb.workbench.analysis.code.reconvergence.census import add_up
@@ -11,10 +13,11 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.findings import Found, found_in
 from ikp_wb.workbench.queries.overview import Overview
 from ikp_wb.workbench.reports.json.choice import Choice, narrowed
-from ikp_wb.workbench.reports.json.function import function_json
+from ikp_wb.workbench.reports.json.function import function_values
 from ikp_wb.workbench.reports.json.run import run_json
 
 SCHEMA = 1
+_LONG_WITHOUT_FLOATS = ("blocks", "instructions")
 
 Json = dict[str, object]
 
@@ -36,10 +39,21 @@ def encode(value: object) -> str:
 
 
 def encoded_function(analysis: FunctionAnalysis, *, full: bool, keys: Choice | None = None) -> Encoded:
-    function = function_json(analysis, full=full, keys=keys)
+    function = function_values(analysis, full=full, keys=keys)
     census = analysis.entry.arch, analysis.reconvergence.census if "census" in function else {}
     in_run = analysis.measured.values and (keys is None or "run" in keys)
-    return Encoded(encode(function), census, found_in(analysis, None) if in_run else ())
+    members = ", ".join(f'"{name}": {_encode_value(name, value)}' for name, value in function.items())
+    return Encoded(f"{{{members}}}", census, found_in(analysis, None) if in_run else ())
+
+
+def _encode_value(name: str, value: object) -> str:
+    """msgspec is several times as quick, and writes the same text where that is plain ASCII and has no float."""
+    if name in _LONG_WITHOUT_FLOATS:
+        with suppress(UnicodeEncodeError):  # A file's name that is not UTF-8.
+            text = msgspec.json.format(msgspec.json.encode(value), indent=0)
+            if text.isascii() and b"\x7f" not in text:
+                return text.decode()
+    return encode(to_builtins(value))
 
 
 def document(

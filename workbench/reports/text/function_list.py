@@ -40,6 +40,7 @@ class Time(NamedTuple):
 
 Times = Mapping[Entry, Time]
 _NO_TIMES: Times = {}
+_LINE = "%-8s %4s %6s %6s %6s %6s  %s"  # Twice as quick as str.format, which tells in a library.
 _TIME_LINE = "{:>5} {:>9} {:>8} {:>9}  ".format
 
 
@@ -50,8 +51,7 @@ def ranked(entries: Sequence[Entry], order: str) -> list[Entry]:
 
 def text_lines(entries: Sequence[Entry], times: Times = _NO_TIMES, *, with_origin: bool = False) -> Iterator[str]:
     """Yield a table with the names last, where their length disturbs nothing."""
-    line = "{:<8} {:>4} {:>6} {:>6} {:>6} {:>6}  {}".format
-    yield (_TIME_LINE("share", "time", "launches", "a launch") if times else "") + line(*_HEADINGS)
+    yield (_TIME_LINE("share", "time", "launches", "a launch") if times else "") + _LINE % _HEADINGS
     for entry in entries:
         info = entry.info
         name = entry.display_name + (" (device)" if info.kind == "device" else "")
@@ -60,7 +60,8 @@ def text_lines(entries: Sequence[Entry], times: Times = _NO_TIMES, *, with_origi
         figures = info.registers, info.stack_bytes, entry.shared_bytes, entry.spill_sites, entry.instruction_count
         if times and (time := times.get(entry)) and time.library:
             name += f"  [{time.library}]"
-        row = line(entry.arch, *[NOT_MEASURED if figure is None else figure for figure in figures], printable(name))
+        cells = [NOT_MEASURED if figure is None else figure for figure in figures] if None in figures else figures
+        row = _LINE % (entry.arch, *cells, printable(name))
         yield _time_cells(times.get(entry)) + row if times else row
 
 

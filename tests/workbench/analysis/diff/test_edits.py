@@ -2,10 +2,10 @@
 
 import random
 import re
-from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.listing import parse_listing

@@ -1,9 +1,9 @@
 import random
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ikp_wb.workbench.analysis.diff.align import best_matches, in_order, side_by_side
 from ikp_wb.workbench.analysis.diff.matching import match_entries

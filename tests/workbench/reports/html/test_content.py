@@ -1,9 +1,9 @@
 """What the HTML report says and draws, as a browser shows it."""
 
 import re
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.synthetic import branches
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES

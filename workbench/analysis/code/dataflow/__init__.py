@@ -87,5 +87,7 @@ class Dataflow:
 
 
 def offsets_of(code: Function, links: Iterable[Links]) -> tuple[Offset, ...]:
-    indexes = {index for each in links for index in each.indexes}
-    return tuple(code.instructions[index].offset for index in sorted(indexes))
+    indexes: set[int] = set()
+    for each in links:
+        indexes.update(each.indexes)
+    return tuple([code.instructions[index].offset for index in sorted(indexes)])

@@ -12,7 +12,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ikp_wb.workbench.analysis.code.dataflow.flow import Flow
 from ikp_wb.workbench.analysis.code.dataflow.shortcuts import Dominance, Shortcuts
@@ -24,12 +25,12 @@ _ENTRY = 1
 NEAREST = 8
 
 
-class Reach(NamedTuple):
+class Reach(Struct, frozen=True, gc=False):
     writers: int  # A bit for each of the place's writers, in the code's order.
     from_outside: bool  # Some path from the function's entry has no writer.
 
 
-class Links(NamedTuple):
+class Links(Struct, frozen=True):
     indexes: list[int]
     complete: bool
 
@@ -39,7 +40,7 @@ class Chains:
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self._writers = _index(access.writes for access in flow.accesses)
+        self._writers = _index([access.writes for access in flow.accesses])
         self._entering: defaultdict[int, dict[int, int]] = defaultdict(dict)
         self._shortcuts: dict[int, Shortcuts] = {}
         self._reaches: dict[tuple[int, int], Reach] = {}
@@ -119,7 +120,7 @@ class Chains:
     @cached_property
     def readers(self) -> dict[int, list[int]]:
         """The instructions that read each place, in order."""
-        return _index(access.reads for access in self._flow.own)
+        return _index([access.reads for access in self._flow.own])
 
     def _readers_before_overwrite(self, index: int, place: int) -> list[int] | None:
         """Most values die in the block that made them, and need no search of the graph."""

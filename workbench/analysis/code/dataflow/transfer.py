@@ -7,11 +7,13 @@ from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
-from ikp_wb.disasm.sass.registers import Access
+from ikp_wb.disasm.sass.registers import PREDICATES, UNIFORM_PREDICATES, Access
 
 Places: TypeAlias = int
 # The predicate's bit, negated for `@!P`; 0 where the instruction has no guard that can be reasoned about.
 Guard: TypeAlias = int
+
+_GUARDS = PREDICATES | UNIFORM_PREDICATES
 
 
 class Transfer(NamedTuple):
@@ -35,8 +37,9 @@ def live_through(accesses: Sequence[Access], guards: Sequence[Guard], live: Plac
             before.append(live)
             continue
         # Above the instruction that sets a predicate, a guard on it means something else.
-        for condition in [condition for condition in only_if if access.writes & abs(condition)]:
-            live |= only_if.pop(condition)
+        if access.writes & _GUARDS:
+            for condition in [condition for condition in only_if if access.writes & abs(condition)]:
+                live |= only_if.pop(condition)
         if guard:
             skipped_lanes_need = live & access.writes
             only_if[-guard] = only_if.get(-guard, 0) | skipped_lanes_need
@@ -65,7 +68,7 @@ def overwritten(accesses: Sequence[Access], guards: Sequence[Guard]) -> Places:
         if guard:
             under[guard] = under.get(guard, 0) | access.writes
             killed |= access.writes & under.get(-guard, 0)
-        if under:
+        if under and access.writes & _GUARDS:
             for held in [held for held in under if access.writes & abs(held)]:
                 del under[held]
     return killed

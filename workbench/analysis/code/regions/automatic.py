@@ -53,9 +53,8 @@ def loop_regions(code: Function, attribution: Attribution) -> list[Region]:
 
 def inlined_regions(code: Function, doubtful: dict[Chain, set[Chain]]) -> list[Region]:
     """Return one region for each inlined function, wherever it was inlined."""
-    chains: dict[Offset, Chain] = {
-        offset: chain for offset in code.index_of if len(chain := code.own_source(offset)) > 1
-    }
+    offsets = code.index_of if code.has_source else ()
+    chains: dict[Offset, Chain] = {offset: chain for offset in offsets if len(chain := code.own_source(offset)) > 1}
     distinct = set(chains.values())
     # Triton gives every inlined function the kernel's name.
     names = short_names({f.function for chain in distinct for f in chain if f.function not in (None, code.info.name)})

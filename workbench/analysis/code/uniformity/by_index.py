@@ -10,6 +10,8 @@ This is the only way to know from the code alone that a branch does split a warp
 
 import operator
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import accumulate, pairwise, starmap
 from math import prod
 
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
@@ -64,7 +66,7 @@ class ByIndex:
             if (values := self._values(writer.offset, operand, steps)) is None:
                 return None
             columns.append(values)
-        return [compute(*inputs) & WORD for inputs in zip(*reversed(columns), strict=True)]
+        return [value & WORD for value in map(compute, *reversed(columns))] if columns else []
 
 
 def first_dissenter(ways: list[int]) -> int | None:
@@ -82,9 +84,9 @@ def _recipe(instruction: Instruction, register: str) -> _Recipe | None:
         case "S2R", (special,):
             return int, (special,)
         case "LOP3.LUT", (a, b, c, table, "!PT"):
-            return lambda *inputs: _logic(table, *inputs), (a, b, c)
+            return _logic(table), (a, b, c)
         case "LOP3.LUT", (_, a, b, c, table, "!PT"):
-            return lambda *inputs: _logic(table, *inputs) != 0, (a, b, c)
+            return lambda *inputs: _logic(table)(*inputs) != 0, (a, b, c)
         case "SHF.R.U32.HI", ("RZ", shift, value):
             return operator.rshift, (value, shift)
         case "SHF.R.S32.HI", ("RZ", shift, value):
@@ -96,7 +98,7 @@ def _recipe(instruction: Instruction, register: str) -> _Recipe | None:
         case "SEL", (a, b, condition):
             return lambda left, right, holds: left if holds else right, (a, b, condition)
         case "PLOP3.LUT", ("PT", a, b, c, table, _):
-            return lambda *inputs: _logic(table, *inputs) & 1, (a, b, c)
+            return lambda *inputs: _logic(table)(*inputs) & 1, (a, b, c)
         case "PRMT", (a, selector, b):
             return _permute, (a, selector, b)
         case _, ("PT", *inputs) if instruction.opcode == "ISETP":
@@ -104,9 +106,10 @@ def _recipe(instruction: Instruction, register: str) -> _Recipe | None:
     if (terms := terms_of(instruction)) is None or not register.lstrip("U").startswith("R"):
         return None
 
+    parts = list(starmap(slice, pairwise(accumulate(map(len, terms), initial=0))))
+
     def add_up(*inputs: int) -> int:
-        remaining = iter(inputs)
-        return sum(prod(next(remaining) for _ in term) for term in terms)
+        return sum(map(prod, map(inputs.__getitem__, parts)))
 
     return add_up, tuple(factor for term in terms for factor in term)
 
@@ -136,13 +139,18 @@ def _permute(first: int, selector: int, second: int) -> int:
     return result
 
 
-def _logic(table: str, a: int, b: int, c: int) -> int:
+@lru_cache(maxsize=256)
+def _logic(table: str) -> Callable[[int, int, int], int]:
     """Bit 4a + 2b + c of a LOP3's table is its result for those three input bits."""
-    result = 0
-    for row in range(8):
-        if int(table, 16) >> row & 1:
+    rows = [row for row in range(8) if int(table, 16) >> row & 1]
+
+    def compute(a: int, b: int, c: int) -> int:
+        result = 0
+        for row in rows:
             result |= (a if row & 4 else ~a) & (b if row & 2 else ~b) & (c if row & 1 else ~c)
-    return result & WORD
+        return result & WORD
+
+    return compute
 
 
 def _signed(word: int) -> int:

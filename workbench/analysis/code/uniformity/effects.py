@@ -59,7 +59,7 @@ class Effects:
     constants: Constants
 
     def with_steps(self, changed: Mapping[int, Step]) -> "Effects":
-        return replace(self, steps=[changed.get(index, step) for index, step in enumerate(self.steps)])
+        return replace(self, steps=list(map(changed.get, range(len(self.steps)), self.steps)))
 
 
 def find_effects(graph: WarpGraph, dataflow: Dataflow, spills: Spills) -> Effects:
