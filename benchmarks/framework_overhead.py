@@ -69,7 +69,7 @@ def _in_turns(pair: Pair, seconds: float) -> list[tuple[float, ...]]:
 
 
 def _share_observed(pair: Pair) -> float:
-    (process,) = Recorded(pair[1].path, "", "").recording.processes
+    (process,) = (each for each in Recorded(pair[1].path, "", "").recording.processes if each.functions)
     return process.observation.share
 
 

@@ -124,9 +124,9 @@ void ProbeCounter::arm(const Launch& launch, Armed& armed) {
     armed.functions.push_back(&probed);
     probed.arm(regions, armed.stacks ? armed.stacks->address() : 0);
   }
-  // The launch may go to a stream that does not wait for these copies.
-  IKP_DRIVER(cuCtxSynchronize)();
   nvbit_enable_instrumented(context, kernel, true);
+  // The launch may go to a stream that does not wait for these copies, or for NVBit's.
+  IKP_DRIVER(cuCtxSynchronize)();
 }
 
 void ProbeCounter::begin(const Launch& launch) {
@@ -147,11 +147,13 @@ void ProbeCounter::end(const Launch& launch, bool ran) {
   // After a fault every call fails, and nothing more will run in the context.
   if (!ran && IKP_DRIVER(cuCtxSynchronize)() != CUDA_SUCCESS) return;
   nvbit_enable_instrumented(launch.kernel.context, function_of(launch.kernel.handle), false);
+  bool counted = false;
   for (ProbedFunction* function : armed.mapped().functions) {
-    if (ran) function->write_counts(spool_, launch.kernel.id, armed.mapped().module);
+    if (ran) counted |= function->write_counts(spool_, launch.kernel.id, armed.mapped().module);
     function->disarm();
   }
-  if (ran) took(launch);
+  // On a shared GPU, a launch has been seen to meet no probe. The kernel's next launch is then counted instead.
+  if (ran && (counted || !missed_once_.insert(launch.kernel.id).second)) took(launch);
 }
 
 }  // namespace ikp

@@ -56,6 +56,7 @@ class ProbeCounter : public Counter {
   uint64_t modules_made_ = 0;
   std::map<CUmodule, Module> modules_;
   std::map<CUcontext, Armed> armed_;
+  std::set<uint64_t> missed_once_;  // Kernels.
   // NVBit 1.7.6 keeps an unloaded function under its handle. When the driver gives that handle to new code, NVBit
   // would hand over the old cubin, and run the old code in place of the new.
   std::set<std::pair<CUcontext, CUfunction>> unloaded_;

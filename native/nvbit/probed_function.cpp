@@ -104,7 +104,7 @@ std::vector<Tally> ProbedFunction::summed_over_stripes() const {
   return sums;
 }
 
-void ProbedFunction::write_counts(Spool& spool, uint64_t kernel, uint64_t cubin) const {
+bool ProbedFunction::write_counts(Spool& spool, uint64_t kernel, uint64_t cubin) const {
   std::vector<Tally> sums = summed_over_stripes();
   const Tally* totals = sums.data() + slots_ * regions_.size();
   const Tally* second_probe = totals + runs_.size();
@@ -125,7 +125,7 @@ void ProbedFunction::write_counts(Spool& spool, uint64_t kernel, uint64_t cubin)
     put(rows, run.offsets.back(), kNotTaken, fell);
     if (run.is_jump && !has_indirect_branch_) put(rows, run.offsets.back(), kDivergent, total.splits);
   }
-  if (rows.empty()) return;
+  if (rows.empty()) return false;
   std::vector<std::string> metrics = {"executed", "thread_executed", "taken", "not_taken"};
   // A probe sees whether lanes take an indirect branch, but not whether they go to one place.
   if (!has_indirect_branch_) metrics.push_back("divergent");
@@ -136,6 +136,7 @@ void ProbedFunction::write_counts(Spool& spool, uint64_t kernel, uint64_t cubin)
                   .texts("metrics", metrics)
                   .numbers("rows", rows)
                   .numbers("region_hits", hits));
+  return true;
 }
 
 }  // namespace ikp

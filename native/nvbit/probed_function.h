@@ -21,8 +21,8 @@ class ProbedFunction {
 
   // `regions` gives each plane's region, starting with 0 for outside every marker.
   void arm(const std::vector<uint64_t>& regions, CUdeviceptr stacks);
-  // Writes what was counted since `arm`, if the function ran.
-  void write_counts(Spool& spool, uint64_t kernel, uint64_t cubin) const;
+  // Writes what was counted since `arm`, and returns whether the function ran.
+  bool write_counts(Spool& spool, uint64_t kernel, uint64_t cubin) const;
   void disarm();
   // For when the context is ending.
   void abandon() { frame_.abandon(); }

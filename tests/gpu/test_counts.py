@@ -12,7 +12,7 @@ from tests.workbench.recording.support import assert_same_counts, samples_by_off
 @cache
 def nsight_csv(program):
     report, table = program.with_suffix(".ncu-rep"), program.with_suffix(".csv")
-    output_of("ncu", "--section", "SourceCounters", "--clock-control", "none", "-o", report, program)
+    output_of("ncu", "--section", "SourceCounters", "--clock-control", "none", "-f", "-o", report, program)
     table.write_text(output_of("ncu", "--import", report, "--page", "source", "--csv", "--print-source", "sass"))
     return table
 

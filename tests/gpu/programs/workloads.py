@@ -13,7 +13,7 @@ import statistics
 import sys
 import time
 from collections import defaultdict
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 # So that two runs compute the same bits, and several fit on one GPU.
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
@@ -133,12 +133,21 @@ def seconds_of(steps, step, wait):
     return (time.perf_counter() - start) / steps
 
 
+def take_last_of(cores):
+    """Cores differ in speed from moment to moment, so two runs use the same one. Other threads get the rest."""
+    for thread in os.listdir("/proc/self/task"):  # noqa: PTH208
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores - {max(cores)} or cores)
+    os.sched_setaffinity(0, {max(cores)})
+
+
 def take_turns(line, step, wait):
     """For each line of stdin, run for so many seconds, and print the mean step in ms, so that any pause counts."""
     steps = 1 + int(BATCH_SECONDS / seconds_of(3, step, wait))
-    # Cores differ in speed from moment to moment. The libraries' and the collector's threads stay free.
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    cores = os.sched_getaffinity(0)
     while line.strip():
+        take_last_of(cores)
+        seconds_of(1, step, wait)  # The GPU changes over from the other process.
         end, times = time.perf_counter() + float(line), []
         while time.perf_counter() < end:
             times.append(seconds_of(steps, step, wait))
