@@ -36,7 +36,7 @@ class Scene:
     def nodes_between(self, top: int, bottom: int) -> list[Offset]:
         """Return the nodes that have a row from `top` up to `bottom`."""
         boxes, bands = self.boxes, self._bands[self.layout.row_at(top) : self.layout.row_at(bottom) + 1]
-        return [start for band in bands for start in band if top - boxes[start].height < boxes[start].y < bottom]
+        return [start for band in bands for start in band if top - (box := boxes[start]).height < box.y < bottom]
 
     def nearest(self, x: int, y: int) -> Offset:
         return min(self.boxes, key=lambda start: _distance(self.boxes[start], x, y))

@@ -27,12 +27,11 @@ class Minimap:
             for start in scene.nodes_between(ceil(y * self._down), ceil((y + 1) * self._down)):
                 box = scene.boxes[start]
                 columns[box.x, box.width].append(start)
-            cells: dict[int, list[Offset]] = defaultdict(list)
-            for (x, width), starts in columns.items():
-                left = x // self._across
+            # The hottest last, so that it has the cells that it shares.
+            for heat, (x, width) in sorted((warmth(starts), column) for column, starts in columns.items()):
+                left, ink = x // self._across, heat_ink(heat)
                 for cell in range(left, max((x + width - 1) // self._across, left + 1)):
-                    cells[cell] += starts
-            self._inks |= {(x, y): heat_ink(warmth(starts)) for x, starts in cells.items()}
+                    self._inks[cell, y] = ink
 
     def line(self, y: int, window: Region, cursor: tuple[int, int]) -> Line:
         (left, top), (right, bottom) = self._cell(*window.offset), self._cell(window.right - 1, window.bottom - 1)

@@ -45,7 +45,8 @@ class GraphPane(Pane, Canvas, can_focus=True):
         self.session = session
         self.zoom = Zoom.FULL if len(session.analysis.code.instructions) <= _FULL_AT_FIRST else Zoom.SUMMARY
         self._wants_minimap = True
-        self._left = self._top = 0
+        self._window = Region()  # The part of the scene that is in view.
+        self._has_minimap = False
         self._dragged = False
         self._heated: tuple[object, ...] = ()
         self._followed: tuple[object, ...] = ()
@@ -59,20 +60,22 @@ class GraphPane(Pane, Canvas, can_focus=True):
         folding.unhide(session.analysis.code.cfg.block_at(session.offset).start)
         room = Size(self.columns - minimap.WIDTH - 2, self.rows)
         self.scene = session.scenes.get(self.zoom, folding.folded, folding.hidden, room)
+        self._fit_window()
         if self._heated != (heated := (self.scene, session.heat)):
             self._heated = heated
             self._take_heat()
         if self._followed != (followed := (session.offset, self.scene, self.size, self._wants_minimap)):
             afresh, self._followed = followed[1:3] != self._followed[1:3], followed
             self._reveal(afresh)
+        self._marked = self._cursor  # On the minimap.
         self.repaint()
 
     def _take_heat(self) -> None:
         heatmap, flow = self.session.heatmap, self.scene.flow
         by_block = heatmap.by_block
-        self._heats = {start: by_block.values[start] for start in flow.nodes}
+        self._heats = dict(by_block.values)
         self._heats |= {node.start: by_block.of(block.start for block in node.blocks) for node in self.scene.folds}
-        self._peak = max(self._heats.values())
+        self._peak = max(map(self._heats.__getitem__, flow.nodes))
         self._faces: dict[Offset, Face] = {}
 
         def warmth(starts: Iterable[Offset]) -> float:
@@ -82,7 +85,7 @@ class GraphPane(Pane, Canvas, can_focus=True):
 
     @property
     def _minimap(self) -> Minimap:
-        return self._minimap_of(self.rows)
+        return self._minimap_of(self._window.height)
 
     def _face(self, start: Offset) -> Face:
         if start not in self._faces:
@@ -101,19 +104,17 @@ class GraphPane(Pane, Canvas, can_focus=True):
         row = face.first_row + bisect_left(face.shown(), self.session.offset) if face.has_rows else 0
         return box.x, box.y + row
 
-    @property
-    def _has_minimap(self) -> bool:
-        return self._wants_minimap and (self.scene.width > self.columns or self.scene.height > self.rows)
-
-    @property
-    def _window(self) -> Region:
-        return Region(self._left, self._top, max(self.columns - minimap.WIDTH * self._has_minimap, 1), self.rows)
+    def _fit_window(self) -> None:
+        columns, rows = self.columns, self.rows
+        self._has_minimap = self._wants_minimap and (self.scene.width > columns or self.scene.height > rows)
+        self._window = Region(*self._window.offset, max(columns - minimap.WIDTH * self._has_minimap, 1), rows)
 
     def _scroll(self, left: int, top: int) -> None:
         """A graph narrower than the window stands in its middle."""
-        spare = self._window.width - self.scene.width
-        self._left = -(spare // 2) if spare >= 0 else clamp(left, -1, 1 - spare)
-        self._top = clamp(top, 0, max(self.scene.height - self.rows, 0))
+        width, height = self._window.size
+        spare = width - self.scene.width
+        left = -(spare // 2) if spare >= 0 else clamp(left, -1, 1 - spare)
+        self._window = Region(left, clamp(top, 0, max(self.scene.height - height, 0)), width, height)
 
     def _reveal(self, afresh: bool) -> None:
         """Bring the cursor's box into view, whole if it fits: by as little as will do, unless it is far away."""
@@ -130,7 +131,7 @@ class GraphPane(Pane, Canvas, can_focus=True):
             return []
         window = self._window
         line = self.scene.line(window.y + y, window.x, window.right, self._box_line)
-        return [*line, *self._minimap.line(y, window, self._cursor)] if self._has_minimap else line
+        return [*line, *self._minimap.line(y, window, self._marked)] if self._has_minimap else line
 
     def _box_line(self, start: Offset, row: int) -> Line:
         return self._face(start).line(row, Ink.CURSOR if self.has_focus else Ink.SHADOW)
@@ -181,7 +182,7 @@ class GraphPane(Pane, Canvas, can_focus=True):
 
     def action_page(self, pages: float) -> None:
         (x, y), rows, before = self._cursor, int(pages * self.rows), self.session.offset
-        self._scroll(self._left, self._top + rows)
+        self._scroll(self._window.x, self._window.y + rows)
         self._go_to_cell(self.scene.nearest(x, y + rows), y + rows)
         if self.session.offset == before:
             self.action_step(1 if pages > 0 else -1)
@@ -198,7 +199,7 @@ class GraphPane(Pane, Canvas, can_focus=True):
         self._pan(across * _PAN[0], down * _PAN[1])
 
     def _pan(self, columns: int, rows: int) -> None:
-        self._scroll(self._left + columns, self._top + rows)
+        self._scroll(self._window.x + columns, self._window.y + rows)
         self.repaint()
 
     def action_enter(self) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum, auto
+from operator import itemgetter
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cached_cell_len, cell_len, chop_cells, set_cell_size
 
 from ikp_wb.workbench.support.text import ends_in_whole_words, printable
 
@@ -39,16 +40,17 @@ Span = tuple[str, Ink] | tuple[str, Ink, Ink]  # Text, its ink, and the one unde
 Line = list[Span]
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
+_TEXT = itemgetter(0)
 _END = 24
 _HOT, _WARM = 0.6, 0.2
 
 
 def text_of(line: Iterable[Span]) -> str:
-    return "".join(span[0] for span in line)
+    return "".join(map(_TEXT, line))
 
 
 def width_of(line: Iterable[Span]) -> int:
-    return sum(cell_len(span[0]) for span in line)
+    return sum(map(cached_cell_len, map(_TEXT, line)))
 
 
 def under(line: Iterable[Span], backing: Ink | None) -> Line:
@@ -85,8 +87,10 @@ def crop(line: Iterable[Span], start: int, end: int) -> Iterator[Span]:
     """Yield what lies in the cells from `start` up to `end`."""
     x = 0
     for span in line:
-        text, width = span[0], cell_len(span[0])
-        if x + width > start and x < end:
+        text, width = span[0], cached_cell_len(span[0])
+        if start < x and x + width < end:
+            yield span
+        elif x + width > start and x < end:
             if x + width > end:
                 text = set_cell_size(text, end - x)
             if x < start:

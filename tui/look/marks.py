@@ -36,7 +36,8 @@ def heat_figure(heat: Heat, value: int, peak: int, bar_width: int, single: bool 
 def heat_cells(heat: Heat, value: int, peak: int, width: int = HEAT_WIDTH, single: bool = False) -> Line:
     """Return the same, set right in a column."""
     figure: Line = [(" " * width, Ink.TEXT), *heat_figure(heat, value, peak, width - 7, single)]
-    return list(crop(figure, width_of(figure) - width, width_of(figure)))
+    end = width_of(figure)
+    return list(crop(figure, end - width, end))
 
 
 def spill_mark(analysis: FunctionAnalysis, offset: Offset) -> Span:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
+from operator import itemgetter
 
+from rich.cells import cached_cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
@@ -11,6 +13,8 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 from ikp_wb.tui.look.ink import Ink, Span
 from ikp_wb.workbench.support.text import printable
+
+_KEPT_SEGMENTS = 4096
 
 
 class Depth(Enum):
@@ -84,13 +88,33 @@ def themes_for(depth: Depth) -> tuple[Theme, ...]:
     return tuple(themes)
 
 
-@cache
-def style_of(inks: tuple[Ink, ...], depth: Depth, dark: bool, base: Style) -> Style:
-    column = 4 if depth is Depth.NONE else 2 * (depth is Depth.SIXTEEN) + (not dark)
-    return Style.chain(base, *(Style.parse(_STYLES[ink][column]) for ink in inks))
+class Brush:
+    """Turns lines into what Textual draws. No control character from a binary gets through to the terminal."""
+
+    def __init__(self, depth: Depth, dark: bool, base: Style) -> None:
+        self._base = base
+        self._column = 4 if depth is Depth.NONE else 2 * (depth is Depth.SIXTEEN) + (not dark)
+        self._style = cache(self._style_of)
+        self._segment = lru_cache(_KEPT_SEGMENTS)(self._segment_of)
+
+    def strip(self, line: Iterable[Span], width: int) -> Strip:
+        segments: list[Segment] = []
+        last = None
+        for segment in map(self._segment, filter(itemgetter(0), line)):
+            if segment.style is last:
+                segments[-1] = Segment(segments[-1].text + segment.text, last)
+            else:
+                segments.append(segment)
+                last = segment.style
+        if sum(map(cached_cell_len, map(itemgetter(0), segments))) != width:
+            segments = Segment.adjust_line_length(segments, width, self._base)
+        return Strip(segments, width)
+
+    def _segment_of(self, span: Span) -> Segment:
+        return Segment(printable(span[0]), self._style(span[1:]))
+
+    def _style_of(self, inks: tuple[Ink, ...]) -> Style:
+        return Style.chain(self._base, *(Style.parse(_STYLES[ink][self._column]) for ink in inks))
 
 
-def strip_of(line: Iterable[Span], depth: Depth, dark: bool, base: Style) -> Strip:
-    """Whatever a view lets through, no control character from a binary reaches the terminal."""
-    segments = [Segment(printable(span[0]), style_of(span[1:], depth, dark, base)) for span in line if span[0]]
-    return Strip(segments).simplify()
+brush_for = cache(Brush)

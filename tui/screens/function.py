@@ -7,7 +7,6 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import BindingType
-from textual.content import Content
 from textual.screen import Screen
 
 from ikp_wb.tui.catalog import Catalog, OpenFunction
@@ -42,7 +41,6 @@ from ikp_wb.tui.widgets.bars import Bar, Footer, key_hints
 from ikp_wb.tui.widgets.text_view import TextView
 from ikp_wb.workbench.model.finding import Finding
 from ikp_wb.workbench.support.figures import plural
-from ikp_wb.workbench.support.text import printable
 
 
 class FunctionScreen(Screen[None]):
@@ -77,7 +75,6 @@ class FunctionScreen(Screen[None]):
         self._foot = Footer(self._paint_foot)
         self._code_view = View.GRAPH
         self._wanted = ""
-        self._statuses: dict[View, str] = {}
 
     def compose(self) -> ComposeResult:
         self._detail.border_title, self._detail.more_hint = "Detail", "i for the rest"
@@ -91,6 +88,7 @@ class FunctionScreen(Screen[None]):
         self.call_after_refresh(self.run_worker, self._prepare)
 
     async def _prepare(self) -> None:
+        garbage.after_loading()
         await in_background(self.session.prepare)
         garbage.after_loading()
 
@@ -142,8 +140,7 @@ class FunctionScreen(Screen[None]):
         for view in self._workspace.shown:
             pane = self.panes[view]
             pane.sync()
-            if (status := pane.status()) != self._statuses.get(view):  # A new subtitle repaints the whole pane.
-                self._statuses[view], pane.border_subtitle = status, Content(printable(status)) or None
+            pane.set_status(pane.status())
         self._detail.explain(self._pane.explain())
         self.say("")
 

@@ -81,6 +81,7 @@ class Session:
         for measure in self.measures:
             self._heatmap_of(measure).prepare()
         self.analysis.dataflow.prepare()
+        self.analysis.spills.values_at(self.offset)
         self.scenes.prepare()
 
     @property

@@ -89,9 +89,10 @@ class RowView(Canvas, can_focus=True):
         """Put the cursor on `row` and scroll to it, without telling `moved`; call it when the rows change, too."""
         count = self.row_count()
         self.row = None if row is None or not count else max(0, min(row, count - 1))
-        size = Size(0, count + len(self.heading()))
-        if size != self.virtual_size:
-            self.virtual_size = size
+        height = count + len(self.heading())
+        # A new size costs a layout of the whole screen, and changes nothing while all the rows fit.
+        if max(height, self.virtual_size.height) > self.rows:
+            self.virtual_size = Size(0, height)
         if self.row is not None:
             self._reveal(self.row)
         self.repaint()

@@ -86,9 +86,10 @@ class Across:
         return lanes
 
     def _place_columns(self) -> int:
-        columns = self._grid.columns
+        columns, nodes = self._grid.columns, self._grid.sizes
         widths = [0] * (max(columns.values(), default=-1) + 1)
-        for column, width in sorted({(columns[node], self.widths[node]) for node in self._grid.sizes}):
+        pairs = zip(map(columns.__getitem__, nodes), map(self.widths.__getitem__, nodes), strict=True)
+        for column, width in sorted(set(pairs)):
             widths[column] = width
         x = 0
         for column, width in enumerate(widths):

@@ -17,7 +17,7 @@ class Point(NamedTuple):
     y: int
 
 
-class Box(NamedTuple):
+class Box(Struct, frozen=True, order=True, gc=False):
     x: int
     y: int
     width: int

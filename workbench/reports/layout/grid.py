@@ -17,18 +17,32 @@ class Places(Struct, frozen=True):
 
 
 class Grid:
-    def __init__(self, places: Places, sizes: Mapping[int, Size], links: Iterable[Link]) -> None:
+    def __init__(
+        self, places: Places, sizes: Mapping[int, Size], links: Iterable[Link], before: "Grid | None" = None
+    ) -> None:
+        """The lists of the nodes and rows that have not changed since `before` are shared with it."""
         self.places, self.rows, self.columns = places, places.rows, places.columns
         self.sizes = sizes
-        self.links = dict.fromkeys(links)
-        self.targets: defaultdict[int, list[int]] = defaultdict(list)
-        self.sources: defaultdict[int, list[int]] = defaultdict(list)
+        self.links: dict[Link, None] = dict.fromkeys(links)
+        self.changed = changed = self._changed_since(before) if before else set(sizes)
+        self.targets: defaultdict[int, list[int]] = before.targets.copy() if before else defaultdict(list)
+        self.sources: defaultdict[int, list[int]] = before.sources.copy() if before else defaultdict(list)
+        for node in changed:
+            self.targets[node], self.sources[node] = [], []
         for source, target in self.links:
-            self.targets[source].append(target)
-            self.sources[target].append(source)
-        self.in_row: list[list[int]] = [[] for _ in range(max(self.rows.values(), default=-1) + 2)]  # And one below.
+            if source in changed:
+                self.targets[source].append(target)
+            if target in changed:
+                self.sources[target].append(source)
+
+        count = max(self.rows.values(), default=-1) + 2  # And one below.
+        self.in_row: list[list[int]] = list(before.in_row) if before else [[]] * count
+        stale = {self.rows[node] for node in changed}
+        for row in stale:
+            self.in_row[row] = []
         for node in sizes:
-            self.in_row[self.rows[node]].append(node)
+            if self.rows[node] in stale:
+                self.in_row[self.rows[node]].append(node)
 
     def below(self, node: int) -> int | None:
         found = self.places.below.get(node)
@@ -40,7 +54,7 @@ class Grid:
         first, last = self.rows[source], self.rows[target]
         return first < last and not any(self.in_row[row] for row in range(first + 1, last))
 
-    def changed_since(self, before: "Grid") -> set[int]:
+    def _changed_since(self, before: "Grid") -> set[int]:
         """Return the nodes that came, went or have another size, and those that gained or lost a link."""
         changed = {node for node, size in self.sizes.items() if before.sizes.get(node) != size}
         changed |= before.sizes.keys() - self.sizes.keys()

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from operator import add
 
 from ikp_wb.workbench.reports.layout.across import SPINE, Across
 from ikp_wb.workbench.reports.layout.geometry import Box, Link, Point, Route, Size
@@ -19,7 +20,7 @@ class Layout:
 
     def __init__(self, grid: Grid, before: "Layout | None" = None) -> None:
         self.grid = grid
-        changed = grid.changed_since(before.grid) if before else set(grid.sizes)
+        changed = grid.changed
         self._plans: Mapping[Link, Plan] = plan_links(grid, changed, before._plans if before else {})
         touched = changed.union(*(grid.targets[node] for node in changed))
         self._across: Across = Across(grid, self._plans, touched, before._across if before else None)
@@ -34,8 +35,8 @@ class Layout:
             self._heights[row] = height = max((grid.sizes[node].height for node in grid.in_row[row]), default=0)
             self._channels[row] = max(lanes.values(), default=-1) + 1 + (row > 0 and height > 0)
 
-        self._starts: list[int] = list(accumulate(map(sum, zip(self._channels, self._heights, strict=True)), initial=0))
-        self.tops = [start + channel for start, channel in zip(self._starts, self._channels, strict=False)]  # By row.
+        self._starts: list[int] = list(accumulate(map(add, self._channels, self._heights), initial=0))
+        self.tops = list(map(add, self._starts, self._channels))  # By row.
         self.width, self.height = self._across.width, self._starts[-1]
         lefts, widths, rows, columns, tops = self._across.lefts, self._across.widths, grid.rows, grid.columns, self.tops
         self.boxes: Mapping[int, Box] = {
@@ -45,7 +46,7 @@ class Layout:
 
     def edited(self, sizes: Mapping[int, Size], links: Iterable[Link]) -> "Layout":
         """Lay out some of the same nodes in the same rows and columns, with any sizes and links."""
-        return Layout(Grid(self.grid.places, sizes, links), self)
+        return Layout(Grid(self.grid.places, sizes, links, self.grid), self)
 
     @cached_property
     def routes(self) -> Sequence[Route]:

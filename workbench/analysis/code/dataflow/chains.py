@@ -45,6 +45,7 @@ class Chains:
         self._shortcuts: dict[int, Shortcuts] = {}
         self._reaches: dict[tuple[int, int], Reach] = {}
         self._users: dict[tuple[int, int | None], dict[int, list[int]]] = {}
+        self._asked: set[int] = set()
         self._call_bits: dict[int, int] = {}
         self._limits: dict[int, int | None] = {}
 
@@ -64,10 +65,14 @@ class Chains:
 
     def uses(self, index: int, place: int, abridged: bool = False) -> Links:
         """Return the instructions that can read what this one writes to `place`."""
-        nearby = self._readers_before_overwrite(index, place)
-        if nearby is not None:
+        candidates = self._readers_before_overwrite(index, place)
+        if candidates is None and not abridged and place not in self._asked:
+            self._asked.add(place)  # One question is answered sooner than the table for all writers is made.
+            candidates = self.readers.get(place, [])
+        if candidates is not None:
             position = bisect_left(self._writers[place], index)
-            return Links([each for each in nearby if self.reach(each, place).writers >> position & 1], complete=True)
+            found = [each for each in candidates if self.reach(each, place).writers >> position & 1]
+            return Links(found, complete=True)
         most = self.limit(place) if abridged else None
         if (users := self._users.get((place, most))) is None:
             users = self._users[place, most] = defaultdict(list)
