@@ -12,7 +12,16 @@ from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import register_of
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import CODE_SIZE, DEBUG_BUILD, PARAMETER_COPY
-from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, by_place, draft, is_move, severity_of, weigh
+from ikp_wb.workbench.analysis.findings.draft import (
+    Costing,
+    Draft,
+    by_place,
+    draft,
+    is_move,
+    is_triton,
+    severity_of,
+    weigh,
+)
 from ikp_wb.workbench.analysis.findings.usual_path import reads_index
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -112,6 +121,9 @@ def code_size(analysis: Analyses) -> Iterator[Draft]:
             )
         text = "Unroll less (#pragma unroll 4), or mark a function that is inlined many times __noinline__."
         remedy = Remedy(RemedyKind.UNROLL, 4, text=text)
+        if is_triton(analysis, first):
+            text = "Give each thread fewer elements, by smaller block sizes, or use tl.range for tl.static_range."
+            remedy = Remedy(RemedyKind.UNROLL, text=text)
         costing = Costing([cost], severity, starved)
         yield draft(analysis, CODE_SIZE, first, offsets, facts, costing, [remedy], fix)
         return

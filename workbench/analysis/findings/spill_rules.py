@@ -239,7 +239,8 @@ def _measured_cost(analysis: Analyses, nest: _Repeated, share: float) -> tuple[S
 def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list[Cost]]:
     """Beside an inner loop, which runs an unknown number of times, the share may be far smaller."""
     code, loop, depth = analysis.code, nest.loop, analysis.nesting(nest.worst[0].offset)
-    if not (usual := sum(not site.on_slow_path for site in nest.worst)):
+    on_usual_paths = [site for site in nest.worst if not site.on_slow_path]
+    if not (usual := len(on_usual_paths)):
         return Severity.NOTE, [Cost(None, "none for usual operands", "estimated")]
     size, whole, unit = len(nest.body), "the loop's", "instructions"
     if isinstance(nest.home, Routine):
@@ -247,7 +248,9 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
         whole, unit = "the", "instructions of the subroutine and its calling loop"
     part = usual / size
     has_inner = loop is not None and not code.loops.is_innermost(loop)
-    severity = Severity.MEDIUM if has_inner and part >= HIGH_SHARE else severity_of(part)
+    skippable = _conditional(analysis, nest.home, on_usual_paths) if isinstance(nest.home, Loop) else 0
+    likely = part - skippable / size / 2  # A path that a trip can skip is taken to run every other time.
+    severity = Severity.MEDIUM if has_inner and likely >= HIGH_SHARE else severity_of(likely)
     if usual <= _FEW_ACCESSES and _hides_behind_loads(analysis, nest):
         severity = Severity.NOTE
     # Each warp role runs its own loops, however deep the other roles' are.
@@ -257,9 +260,11 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
 
 
 def _hides_behind_loads(analysis: Analyses, nest: _Repeated) -> bool:
-    """Whether the loop waits for global memory anyway, and each local access is one pass through L1."""
+    """Whether the loop, or the next around it, waits for global memory anyway, and each local access is one pass."""
     code = analysis.code
-    waits = any(is_global_load(code.at(at)) or code.at(at).opcode == "SYNCS" for at in nest.body)
+    loops = _loops_around(code, nest.worst[0].offset)[:2]
+    around = code.offsets_in(loops[-1]) if loops else nest.body
+    waits = any(is_global_load(code.at(at)) or code.at(at).opcode == "SYNCS" for at in around)
     indexes = (at for site in nest.worst if site.slot is None for at in analysis.addresses.of(site.offset).base[1])
     return waits and all(analysis.uniformity.level(at) is not Level.VARYING for at in indexes)
 
