@@ -9,6 +9,8 @@ from msgspec import structs
 from benchmarks.findings import PAIRS, read_pairs, score, summary_row
 from ikp_wb.workbench.analysis.findings.fp64_rules import between_narrower_data
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.analysis.limits.lone_warps import saving_of_lone_warps
 from ikp_wb.workbench.analysis.limits.rates import dram_bytes_per_ns
 from ikp_wb.workbench.model import tested
 from ikp_wb.workbench.model.counters import Counters
@@ -16,10 +18,13 @@ from ikp_wb.workbench.model.durations import Durations
 from ikp_wb.workbench.model.finding import RemedyKind, Saving, Severity
 from ikp_wb.workbench.model.launches import LaunchShape
 from ikp_wb.workbench.model.limiter import Load, Unit
+from ikp_wb.workbench.model.metrics import SAMPLES
 from tests.profiled import ZOO_CUBIN, analyses
 from tests.support import ROOT
 
-SETS = ("lessons", "further", "more", "timed")
+SETS = ("lessons", "further", "more", "timed", "classics")
+# `shift` and `strided` are first told of another fix, which is to save more. The fix of `pool` saved only 2%.
+NOT_FIRST = {"shift", "strided", "pool"}
 
 
 def kernel(pairs, name):
@@ -38,7 +43,7 @@ def pairs_of(name):
 @pytest.mark.parametrize("name", SETS)
 def test_the_first_finding_names_the_cause_and_about_what_its_fix_saved(name):
     result = score(pairs_of(name))
-    assert result.first == result.pairs - (name == "timed")  # `shift` is told to launch more blocks, not to unroll.
+    assert {pair.name for pair in pairs_of(name) if pair.causes and pair.rank != 1} <= NOT_FIRST
     assert result.error <= min(0.1, result.constant_error)
     assert not result.promised_at_limits
 
@@ -50,8 +55,8 @@ def test_the_docs_have_todays_scores(name):
 
 @pytest.mark.parametrize("name", SETS)
 def test_the_cause_is_gone_from_the_fixed_kernel(name):
-    # These two fixes stop half way: one atomic a warp, and four loads in flight.
-    for pair in (pair for pair in pairs_of(name) if pair.causes and pair.name not in ("energy", "shift")):
+    half_way = ("energy", "shift", "letters", "groups")  # Their fixes leave many atomics, or few loads in flight.
+    for pair in (pair for pair in pairs_of(name) if pair.causes and pair.name not in half_way):
         assert not [each.id for each in kernel(name, f"{pair.name}_fixed").findings if each.rule in pair.causes]
 
 
@@ -81,6 +86,7 @@ def test_each_lessons_finding_is_on_a_line_marked_as_the_cause():
         ("timed", "limit_special", Unit.SPECIAL),
         ("timed", "limit_integer", Unit.INTEGER),
         ("timed", "limit_tensor", Unit.TENSOR),
+        ("classics", "sgemm_slow", Unit.L1),
     ],
 )
 def test_the_limiter_is_the_unit_that_the_kernel_was_written_to_load(pairs, name, unit):
@@ -227,3 +233,49 @@ def test_a_transposes_rows_each_come_from_dram():
     transpose = kernel("timed", "tile_fixed")
     moved = 2 * 4096 * 4096 * 4 / dram_bytes_per_ns(transpose.measured.gpu) / transpose.limits.time_ns
     assert (transpose.limiter.unit, transpose.limiter.share_of_peak) == (Unit.DRAM, pytest.approx(moved, abs=0.05))
+
+
+# Nsight Compute 2025.3.1's L1/TEX throughput for the same program on the same H200.
+@pytest.mark.parametrize(("name", "counted"), [("sgemm_slow", 0.98), ("coarsen_slow", 0.91), ("convolve_slow", 0.87)])
+def test_the_passes_through_l1_agree_with_its_counter(name, counted):
+    assert kernel("classics", name).limiter.share_of_peak == pytest.approx(counted, abs=0.06)
+
+
+def test_a_second_pass_over_a_blocks_data_stays_in_l2():
+    softmax = kernel("classics", "softmax_fixed")
+    read_and_written = 2 * 65536 * 128 * 4 / dram_bytes_per_ns(softmax.measured.gpu) / softmax.limits.time_ns
+    loads = {load.unit: load.share_of_peak for load in softmax.limiter.loads}
+    assert loads[Unit.DRAM] == pytest.approx(read_and_written, rel=0.25)
+
+
+def test_lines_that_one_change_mends_are_one_finding():
+    (finding,) = (each for each in kernel("classics", "softmax_slow").findings if each.rule == "uncoalesced-access")
+    assert "Do the same at classics.cu:115, classics.cu:116" in finding.advice
+
+
+def test_a_loop_that_strides_by_its_block_is_told_the_block_size_that_mended_it():
+    assert "blocks of 1,024 threads" in kernel("classics", "groups_slow").findings[0].advice
+
+
+def test_without_samples_the_codes_own_waits_give_about_the_same_saving():
+    slow = kernel("classics", "columns_slow")
+    counts = {metric: column for metric, column in slow.measured.values.items() if metric is not SAMPLES}
+    (first, *_) = remeasured(slow, values=counts, stalls={}, samples=None).findings
+    assert (first.rule, first.saving.share) == ("memory-accumulator", pytest.approx(0.8, abs=0.15))
+
+
+def test_a_counted_shape_with_no_time_takes_that_of_a_grid_much_like_it():
+    slow = kernel("classics", "tree_slow")
+    (group,) = slow.measured.launch_groups
+    for blocks, time_ns in ((group.shape.blocks - 1, slow.limits.time_ns), (group.shape.blocks // 2, None)):
+        timed = replace(group, shape=replace(group.shape, grid=(blocks, 1, 1)), counted=0)
+        limits = remeasured(slow, groups=(replace(group, durations=Durations()), timed)).limits
+        assert (limits and limits.time_ns) == time_ns
+
+
+def test_samples_alone_give_a_saving_only_where_warps_run_alone():
+    slow = kernel("classics", "columns_slow")
+    (group,), fix = slow.measured.launch_groups, Fix(waits=parts(slow.code.index_of, 0.5))
+    alone = remeasured(slow, groups=(replace(group, shape=LaunchShape((100, 1, 1), (32, 1, 1), 0, 50)),))
+    assert saving_of_lone_warps(alone.time, slow.blame, fix).share == pytest.approx(0.5, abs=0.02)
+    assert saving_of_lone_warps(slow.time, slow.blame, fix) is None

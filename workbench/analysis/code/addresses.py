@@ -169,7 +169,11 @@ class Addresses:
         """Whether a loop steps an index by something made from gridDim.x, as a grid-stride loop does."""
         code, sm = self._code, self._code.cubin.sm
         grid_dim_x = f"c[0x0][{0x370 if sm >= 100 else 0xC if sm >= 70 else 0x14:#x}]"
-        readers = {each.offset for each in code.instructions if grid_dim_x in each.text}
+        return self.strides_by({each.offset for each in code.instructions if grid_dim_x in each.text})
+
+    def strides_by(self, readers: set[Offset]) -> bool:
+        """Whether a loop steps an index by something made from what those instructions read."""
+        code = self._code
         tests = (each.offset for each in code.instructions if each.opcode.endswith("ISETP"))
         tests_in_loops = [test for test in tests if code.loop_at(test)] if readers else []
         steps = (at for test in tests_in_loops for at in self.inputs(test) if code.loop_at(at))

@@ -11,6 +11,7 @@ from ikp_wb.disasm.sass.opcodes import Trait, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.findings.catalogue import MATTER_AT_ANY_SPEED
 from ikp_wb.workbench.analysis.limits.fix import Fix
+from ikp_wb.workbench.analysis.limits.lone_warps import saving_of_lone_warps
 from ikp_wb.workbench.model.finding import Cost, Evidence, Finding, Remedy, Saving, Severity
 from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.support.figures import format_count, format_share
@@ -50,7 +51,7 @@ def draft(
 ) -> Draft:
     """Put a finding together at `offset`, word it, and predict what `fix` would save."""
     costs, severity, share = costing
-    saving = analysis.limits.predict(fix) if fix and analysis.limits else None
+    saving = _predict(analysis, fix) if fix else None
     offsets = frozenset(offsets)
     return Draft(
         rule,
@@ -72,6 +73,12 @@ def draft(
     )
 
 
+def _predict(analysis: Analyses, fix: Fix) -> Saving | None:
+    if analysis.limits:
+        return analysis.limits.predict(fix)
+    return saving_of_lone_warps(analysis.time, analysis.blame, fix)
+
+
 def severity_by_saving(analysis: Analyses, rule: str, saving: Saving | None, otherwise: Severity) -> Severity:
     """A large part of a kernel that hardly matters in the run is not urgent."""
     if rule in MATTER_AT_ANY_SPEED:
@@ -87,7 +94,7 @@ def severity_by_saving(analysis: Analyses, rule: str, saving: Saving | None, oth
 
 def describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None, fix: str = "a fix") -> str:
     by_basis = groupby(costs, key=lambda cost: cost.basis)
-    clauses = [f"{basis}: {', '.join(map(_describe_cost, alike))}" for basis, alike in by_basis]
+    clauses = [f"{basis}: {', '.join(dict.fromkeys(map(_describe_cost, alike)))}" for basis, alike in by_basis]
     if saving:
         span = f"{format_share(saving.low)} to {format_share(saving.high)}"
         of_run = "" if run_share in (None, 1) else f", {format_share(saving.share * (run_share or 0))} of the run's"

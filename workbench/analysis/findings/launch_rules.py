@@ -30,6 +30,7 @@ _PART_OF_A_WAVE = 0.5
 _FEW_WARPS = 16  # On an SM.
 _IDLE_IN_THE_TAIL = 0.15  # Of the device, over the launch.
 _GOOD_BLOCK = 128
+_LARGEST_BLOCK = 1024
 _LONG_NS = 10_000
 _LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
 _MANY_PIECES = 40
@@ -174,6 +175,9 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=1.2)
     else:
         text = "Give the launch more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
+        if streams and threads <= _GOOD_BLOCK * 2 and _strides_by_block(analysis):
+            size = min(_LARGEST_BLOCK, _block_size_for(round(threads * room)))
+            text = f"Its loop strides by the block's size, so try blocks of {size:,} threads. Or g{text[1:]}"
         # Only a long thread's work can be cut up, and the parts must then be put together.
         pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
         overlap = pieces**0.75
@@ -181,6 +185,12 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
             overlap = min(overlap, 1 + min(0.5, pieces / _MANY_PIECES))
         remedy, fix = Remedy(RemedyKind.SPLIT_WORK, text=text), Fix(evens_out=True, overlap=overlap, is_rough=True)
     return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, remedy, fix)
+
+
+def _strides_by_block(analysis: Analyses) -> bool:
+    sm, instructions = analysis.code.cubin.sm, analysis.code.instructions
+    readers = {each.offset for each in instructions if any(is_block_dim_x(operand, sm) for operand in each.operands)}
+    return analysis.addresses.strides_by(readers) and not analysis.addresses.strides_by_grid
 
 
 def _block_size_for(threads: int) -> int:
@@ -200,7 +210,7 @@ def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Dra
     facts = LastWave(fill.blocks, fill.blocks - fitting, wave, fill.sm_count)
     smaller = (
         f", or use blocks of {_GOOD_BLOCK} threads, which spread more evenly"
-        if threads > 2 * _GOOD_BLOCK
+        if threads > 2 * _GOOD_BLOCK and not _cooperate(analysis.code.instructions)
         else ", or cut it into many more"
     )
     text = f"Fit the work into {fitting:,} blocks{smaller}."

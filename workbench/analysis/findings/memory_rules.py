@@ -125,7 +125,7 @@ class _Waste(Struct, frozen=True):
 
 def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
     wastes = list(_wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL))
-    for waste in wastes:
+    for waste in _causes(analysis, wastes):
         for_data = _COUNT_IN_SHARED if is_atomic(analysis.code.at(waste.worst)) else _SORT_THE_INDICES
         remedy = Remedy(RemedyKind.COALESCE, text=for_data if waste.is_gather else _SWAP_THE_INDICES)
         exact = coalescing_remedy(analysis, waste.stream) if waste.stream else None
@@ -134,7 +134,7 @@ def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
 
 def bank_conflicts(analysis: Analyses) -> Iterator[Draft]:
     wastes = list(_wastes(analysis, metrics.SHARED_WAVEFRONTS, metrics.SHARED_WAVEFRONTS_IDEAL))
-    for waste in wastes:
+    for waste in _causes(analysis, wastes):
         facts = _facts(ExcessWavefronts, analysis, waste)
         remedies = layout_remedies(analysis, waste.stream) if waste.stream else [_padding(analysis, waste, facts)]
         yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, remedies)
@@ -249,6 +249,25 @@ def _layout(waste: _Waste) -> object:
     return waste.stride, waste.is_gather, round(waste.taken / waste.ideal) if is_unknown else None
 
 
+def _mended_with(waste: _Waste, wastes: Sequence[_Waste]) -> list[_Waste]:
+    """Lines that step alike index one layout. One change mends them all, and the costliest stands for them."""
+    alike = [other for other in wastes if _layout(other) == _layout(waste)]
+    return alike if waste is max(alike, key=lambda other: other.part) and not waste.is_gather else [waste]
+
+
+def _causes(analysis: Analyses, wastes: Sequence[_Waste]) -> Sequence[_Waste]:
+    """Where one saving is of several lines' loads, or stores, they make one finding. A trace tells them apart."""
+    if not analysis.limits or analysis.memory:
+        return wastes
+    covered = {
+        other.worst
+        for waste in wastes
+        for other in _mended_with(waste, wastes)
+        if other is not waste and analysis.code.at(other.worst).opcode == analysis.code.at(waste.worst).opcode
+    }
+    return [waste for waste in wastes if waste.worst not in covered]
+
+
 def _finding(
     analysis: Analyses, rule: str, waste: _Waste, wastes: Sequence[_Waste], facts: Evidence, remedies: list[Remedy]
 ) -> Draft:
@@ -257,9 +276,7 @@ def _finding(
     if is_sampled(analysis):
         costs.append(share_cost(analysis, share))
     severity = _severity(waste, share if is_sampled(analysis) else None)
-    # Lines that step alike index one layout, and one change mends them all.
-    alike = [other for other in wastes if _layout(other) == _layout(waste)]
-    mended = alike if waste is max(alike, key=lambda other: other.part) and not waste.is_gather else [waste]
+    mended = _mended_with(waste, wastes)
     if others := [where(analysis, other.worst) for other in mended if other is not waste]:
         remedies = [
             *remedies[:-1],

@@ -109,8 +109,9 @@ def _finding(
     busiest = max(by_place(analysis, loads), key=lambda place: sum(map(analysis.weight, place)))
     how = f"Load those {format_size(size)} once" if size <= _FITS_SHARED else "Load it a tile at a time"
     text = f"{how} into shared memory, or give each thread several results, so that one load serves them all."
-    # The loads from shared memory take passes of their own, but are answered sooner and can be wider.
-    fix = Fix(traffic=parts(loads, 0.35), waits=parts(loads, 0.7), is_rough=True)
+    # Loads from shared memory take passes too, but are answered sooner, and those that all lanes share can be vectors.
+    fewer = {load: 0.75 if analysis.addresses.layout(load).stride == 0 else 0.2 for load in loads}
+    fix = Fix(traffic=fewer, waits=parts(loads, 0.7), is_rough=True)
     remedy = Remedy(RemedyKind.STAGE_IN_SHARED, round(size), text=text)
     return draft(analysis, REPEATED_READ, busiest[0], loads, facts, costing, [remedy], fix)
 

@@ -1,6 +1,7 @@
 """What limits a launch, and what a fix would save."""
 
 from collections.abc import Mapping
+from math import isclose
 
 from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.analysis.code.addresses import Addresses
@@ -12,7 +13,7 @@ from ikp_wb.workbench.analysis.limits.sm_work import work_in_sms
 from ikp_wb.workbench.analysis.limits.traffic import traffic_behind_l1
 from ikp_wb.workbench.analysis.measured.blame import Blame
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
-from ikp_wb.workbench.analysis.measured.kernel_time import TimeSource, kernel_time
+from ikp_wb.workbench.analysis.measured.kernel_time import KernelTime, TimeSource, kernel_time
 from ikp_wb.workbench.model.limiter import Unit
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED
@@ -20,6 +21,7 @@ from ikp_wb.workbench.model.metrics import EXECUTED
 __all__ = ["Limits", "find_limits", "unevenness"]
 
 _SCHEDULERS = 4
+_LIKE_GRID = 0.05
 _ENOUGH_ISSUES = 50  # Samples of an issuing warp.
 
 
@@ -28,7 +30,7 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
     time, gpu, counts = kernel_time(code.info, measured), measured.gpu, measured.counts
     if not (time and gpu and gpu.clock_khz and gpu.sm in rates.RATES):
         return None
-    launch_ns, fill, counters = time.main.launch_ns, time.main.fill, measured.counters
+    launch_ns, fill, counters = time.main.launch_ns or _time_of_a_like_shape(time), time.main.fill, measured.counters
     launches = _counted_launches(measured, time.main.shape.grid_threads) if counts and counts.exact else None
     if not (launch_ns and fill and (launches or (counters and counters.loads))):
         return None
@@ -55,6 +57,14 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
     shares = [each._replace(cycles=each.cycles / counted_cycles) for each in demands if each.cycles]
     shares.append(Demand(Unit.BLOCK_LAUNCH, None, fill.blocks * rates.BLOCK_CYCLES / cycles))
     return Limits(counted, blame, fill, fitted(shares, counters.loads if counters else ()), launch_ns, counted_cycles)
+
+
+def _time_of_a_like_shape(time: KernelTime) -> float | None:
+    """A grid that shrinks with every launch, as in a factorisation, has no timed launch of the counted shape."""
+    counted = time.main.shape
+    like = (group for group in time.groups if group.launch_ns and group.shape.block == counted.block)
+    nearest = min(like, key=lambda group: abs(group.shape.blocks - counted.blocks), default=None)
+    return nearest.launch_ns if nearest and isclose(nearest.shape.blocks, counted.blocks, rel_tol=_LIKE_GRID) else None
 
 
 def _least_cycles(work: Mapping[Unit, float], fill: GridFill, blame: Blame | None) -> float:

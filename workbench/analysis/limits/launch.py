@@ -15,7 +15,7 @@ from ikp_wb.workbench.analysis.limits import rates, sentence
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand, totals_of
 from ikp_wb.workbench.analysis.limits.fix import Fix, Parts
 from ikp_wb.workbench.analysis.limits.rates import ATTAINABLE, IN_EACH_SM
-from ikp_wb.workbench.analysis.limits.unloaded import unloaded_wait_cycles
+from ikp_wb.workbench.analysis.limits.unloaded import lone_warp_cycles, unloaded_wait_cycles
 from ikp_wb.workbench.analysis.measured.blame import Blame
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill
 from ikp_wb.workbench.model.finding import Saving
@@ -178,9 +178,9 @@ class Limits:
 
     @cached_property
     def _waits(self) -> Parts:
-        """The samples that are not queues for a busy unit, by the instruction to blame. Without samples, issues."""
+        """The samples that are not queues for a busy unit, by the instruction to blame."""
         if self._blame is None:
-            return self.counted.measured.values.get(EXECUTED, {})
+            return lone_warp_cycles(self.counted)
         queues = {"not_selected", *(_QUEUES if max(self.usage.values()) >= _BOUND else ())}
         return {
             offset: sum(samples for reason, samples in reasons.items() if reason not in queues)

@@ -49,6 +49,8 @@ SCATTERED_STORE = 4  # and this many if it is alone in its line.
 ATOMIC_CYCLES = 3.5  # Between two float atomics on one address of global memory.
 INTEGER_ATOMIC = 0.5  # Of that.
 LOAD_CYCLES = 700  # Until a load from DRAM is back, with no queue before it.
+CACHED_LOAD_CYCLES = 280  # Likewise from L2.
+SHORT_WAIT_CYCLES = 28  # For shared memory, a special function or a conversion.
 BLOCK_CYCLES = 1.2  # Between the starts of two blocks, on the whole device.
 LAUNCH_NS = 1500  # What an empty kernel takes.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, Trait, describe
 from ikp_wb.workbench.analysis.code.addresses import is_global
-from ikp_wb.workbench.analysis.code.work import work_of
+from ikp_wb.workbench.analysis.code.work import WARP_LANES, work_of
 from ikp_wb.workbench.analysis.limits import rates
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand
 from ikp_wb.workbench.analysis.limits.pipes import pipe_cycles
@@ -40,8 +40,17 @@ def _work_of(counted: Counted, instruction: Instruction, speeds: rates.Rates) ->
         yield Demand(Unit.L1, offset, max(live_issues, sectors / counted.launches / rates.L1_SECTORS))
     elif is_global(instruction):
         taken, ideal = counted.sectors(instruction)
-        needed = max(min(live_issues, ideal), ideal / rates.L1_SECTORS)
+        needed = max(min(live_issues * _rows_of_a_warp(counted, instruction), ideal), ideal / rates.L1_SECTORS)
         # L1 looks up one 128-byte line in a pass.
         passes = taken if taken and counted.takes_a_line_a_lane(instruction) else taken / rates.L1_SECTORS
         yield Demand(Unit.L1, offset, needed)
         yield Demand(Unit.L1, offset, max(0, passes - needed), is_waste=True)
+
+
+def _rows_of_a_warp(counted: Counted, access: Instruction) -> float:
+    """In a narrow block a warp spans several rows of an array, and each lies in a line of its own."""
+    width, height, _ = counted.shape.block
+    if width >= WARP_LANES or 1 not in (origins := counted.addresses.origins(access.offset)).thread_axes:
+        return 1
+    is_in_rows = len(origins.block_axes) > 1 or 0 not in origins.thread_axes
+    return min(height, WARP_LANES / width) if is_in_rows else 1

@@ -20,7 +20,7 @@ from ikp_wb.workbench.model.gpu import Gpu
 from ikp_wb.workbench.model.limiter import Unit
 
 _REPEATS = 1.5  # Lanes for each address, from which a warp's atomics are taken to collide.
-_BROADCAST = 2  # Likewise, from which its loads are taken to be of one value.
+_BROADCAST = 4  # Likewise, from which its loads are taken to be of one value.
 _SAME_SIZE = 0.1
 _CACHED = 1.1  # Of a peak. Loads that seem to pass it are served by the cache above.
 
@@ -148,13 +148,20 @@ def _fresh_sectors(counted: Counted, accesses: Sequence[Instruction]) -> Iterato
             sharers = prod(size for axis, size in enumerate(shape.grid) if axis not in origins.block_axes)
             warps = (shape.block[0] / WARP_LANES, *shape.block[1:])
             part /= max(1, prod(size for axis, size in enumerate(warps) if axis not in origins.thread_axes or size < 1))
-        if is_global_load(group[0]) and counted.lanes_for_each_address(group[0]) >= _BROADCAST and not origins.loads:
+        if is_global_load(group[0]) and not origins.loads and _is_broadcast(counted, group[0]):
             # The lanes share a value, and the rest of its sector is for the next trip or the next warp.
             part *= min(1, sum(work_of(access).bytes or 0 for access in group) / rates.SECTOR_BYTES)
         gaps = span - wanted if span >= 1.5 * wanted and _leaves_gaps(counted, first) else 0
         for access, (_, ideal) in zip(group, sectors, strict=True):
             own = part * ideal / wanted
             yield _Fresh(access, own * min(span, wanted), own * gaps, sharers)
+
+
+def _is_broadcast(counted: Counted, load: Instruction) -> bool:
+    if (sharing := counted.lanes_for_each_address(load)) <= 1:
+        return False
+    stride = counted.addresses.layout(load.offset).stride
+    return stride == 0 or (stride is None and sharing >= _BROADCAST)
 
 
 def _without_other_rows(counted: Counted, groups: Iterable[list[Instruction]]) -> Iterable[list[Instruction]]:
