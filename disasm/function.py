@@ -15,7 +15,7 @@ from ikp_wb.disasm.flow.dominators import DominatorTree, dominator_tree, post_do
 from ikp_wb.disasm.flow.loops import Loop, LoopForest, find_loops
 from ikp_wb.disasm.flow.spin_waits import SpinWait, find_spin_waits
 from ikp_wb.disasm.flow.unnamed_routines import with_named_routines
-from ikp_wb.disasm.missing_lines import is_wgmma, wait_sources, wgmma_sources, wgmma_statements
+from ikp_wb.disasm.missing_lines import is_wgmma, triton_callers, wait_sources, wgmma_sources, wgmma_statements
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.listing import parse_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
@@ -176,7 +176,16 @@ class Function:
         if statements := self._wgmma_statements:
             tables = self._source_lines, self._ptx_lines
             found |= wgmma_sources(statements, self.instructions, self.ptx, tables, self.original_ptx)
+        if self._lacks_callers and (ptx := self.original_ptx()):
+            sources = {offset: found.get(offset) or self._source_lines.at(offset) for offset in self.index_of}
+            found |= triton_callers(sources, {offset: self.ptx_line(offset) for offset in self.index_of}, ptx)
         return {int(offset): chain for offset, chain in found.items()}
+
+    @property
+    def _lacks_callers(self) -> bool:
+        """Whether it is compiled from Python, and its table names no call that a line was inlined at."""
+        chains = list(filter(None, self._source_lines.chains))
+        return bool(chains) and chains[0][0].file.endswith(".py") and all(len(chain) == 1 for chain in chains)
 
     @cached_property
     def _source_lines(self) -> LineMap:

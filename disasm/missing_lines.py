@@ -1,7 +1,7 @@
 """Lines for the instructions that ptxas leaves out of its line tables.
 
 A table's row holds until the next one, so an instruction with no row gets the line of whatever stands before it. That
-happens to most warpgroup MMAs, and to spin-waits.
+happens to most warpgroup MMAs, and to spin-waits. Triton 3.6 also leaves out the calls at which a line was inlined.
 """
 
 import re
@@ -129,3 +129,19 @@ def wait_sources(waits: Iterable[SpinWait], table: LineMap) -> dict[Offset, Chai
             is_own = len(chain) == 1 or table.has_row(retry[0], wait.loop.header)
             found.update(dict.fromkeys(wait.offsets, chain if is_own else table.at(wait.start)))
     return found
+
+
+def triton_callers(
+    sources: Mapping[Offset, Chain], statements: Mapping[Offset, int | None], original_ptx: str
+) -> dict[Offset, Chain]:
+    """Return the whole chain of each inlined instruction, from the comments in the PTX that the cubin was built from.
+
+    `statements` gives each instruction's line of PTX. A chain is taken only if it starts at the table's line.
+    """
+    located = locations(original_ptx.split("\n"), set(filter(None, statements.values())))
+    chains = {line: tuple(Frame(*place) for place in places) for line, places in located.items() if len(places) > 1}
+    return {
+        offset: chain
+        for offset, line in statements.items()
+        if line and (chain := chains.get(line)) and sources[offset] == chain[:1]
+    }

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -162,7 +162,7 @@ class Program:
             return Failure(f"internal error: {error!r}", "This is a bug in ikp-wb; IKP_WB_DEBUG=1 shows where."), ()
 
     def _analysis(self, entry: Entry, listing: str, group: int | None = None) -> FunctionAnalysis:
-        code = parse_function(entry.cubin(), entry.name, listing, self._tool, entry.ptx_text)
+        code = parse_function(entry.cubin(), entry.name, listing, self._tool, cache(partial(self._original_ptx, entry)))
         measured = self._overlay.measurements(entry, code) if self._overlay else NOT_MEASURED
         if self.run and self.run.run.is_whole:
             measured = replace(measured, run_share=self.run.shares.get(entry))
@@ -175,6 +175,13 @@ class Program:
 
             measured = replace(measured, tested=read_tested(entry))
         return FunctionAnalysis(entry, code, measured, self._finder, self._request, self._frames)
+
+    def _original_ptx(self, entry: Entry) -> str:
+        """Return the PTX that came with the cubin or, for a recorded or captured Triton kernel, its cache's."""
+        from ikp_wb.workbench.targets.triton_cache import TritonCaches
+
+        caches = TritonCaches(self._finder.embedded, self._finder.may_read)
+        return entry.ptx_text() or (caches.ptx(entry.cubin()) or b"").decode(errors="replace")
 
     def _load_code(self, entries: Sequence[Entry]) -> Iterator[Function]:
         batches = self._plan(entries)

@@ -7,6 +7,7 @@ import pytest
 
 import ikp_wb
 from ikp_wb.disasm.elf.cubin import Cubin
+from ikp_wb.disasm.ptx.locations import locations
 from ikp_wb.disasm.ttgir import parse_ttgir
 from ikp_wb.workbench.queries.triton import layouts_of, telling_line, ttgir_of
 from ikp_wb.workbench.record.embed import read_sources
@@ -17,6 +18,7 @@ from tests.support import ROOT
 from tests.workbench.recording.support import COLLECTED
 
 TWICE = ROOT / "tests/data/triton/twice.cubin"
+COMMENTED = TWICE.with_name("commented.ptx")
 IR = r"""
 #loc1 = loc("/caf\C3\A9/a \"b\".py":3:4)
 #loc2 = loc("sum"(#loc1))
@@ -97,6 +99,42 @@ def test_a_recording_embeds_the_ir_of_the_very_cubin_that_ran(tmp_path, monkeypa
     shutil.rmtree(tmp_path / "B")
     assert TritonCaches(sources).ttgir(Cubin(data, "twice")) == text
     assert TritonCaches().ttgir(Cubin(data, "twice")) is None
+
+
+def lines_of_loads(analysis):
+    loads = (each.offset for each in analysis.code.instructions if each.opcode == "LDG")
+    return {(bool(analysis.nesting(load)), *(frame.line for frame in analysis.code.source(load))) for load in loads}
+
+
+def test_the_calls_that_triton_names_only_in_comments_reach_a_cubin_and_its_recording(twice, tmp_path, monkeypatch):
+    cache = tmp_path / "cache/A"
+    cache.mkdir(parents=True)
+    shutil.copy(TWICE, cache)
+    shutil.copy(COMMENTED, cache / "twice.ptx")
+    assert {lines[1:] for lines in lines_of_loads(twice)} == {(14,)}
+    called = lines_of_loads(ikp_wb.open(cache)["twice"].analysis)
+    assert (False, 14, 20) in called
+    assert {lines for lines in called if lines[0]} == {(True, 14, 22)}
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(cache.parent))
+    assert lines_of_loads(ikp_wb.open(TWICE)["twice"].analysis) == called
+    embedded = TritonCaches().notes_to_embed(twice.code.cubin)
+    assert TritonCaches(embedded, lambda _path: False).ptx(twice.code.cubin) == COMMENTED.read_bytes()
+
+
+def test_the_calls_of_another_build_are_not_taken(twice, tmp_path):
+    shutil.copy(TWICE, tmp_path)
+    (tmp_path / "twice.ptx").write_text(COMMENTED.read_text().replace("1 14 19", "1 15 19"))
+    assert lines_of_loads(ikp_wb.open(tmp_path)["twice"].analysis) == lines_of_loads(twice)
+
+
+def test_a_call_in_a_comment_needs_a_file_that_alone_has_its_name():
+    ptx = [
+        ".loc 1 5 1 // inner.py:5:1 @[ same.py:6:1 @[ absent.py:7:1 @[ outer.py:8:1 ] ] ]",
+        "ret;",
+        *(f'.file {number} "/{name}.py"' for number, name in enumerate(["inner", "a/same", "b/same", "outer"], 1)),
+    ]
+    assert locations(ptx, {2}) == {2: (("/inner.py", 5), ("/outer.py", 8))}
 
 
 def test_an_inductor_kernel_names_what_it_fuses_from_its_cache_and_from_a_recording(tmp_path):

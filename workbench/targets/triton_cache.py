@@ -1,6 +1,6 @@
-"""What the caches of Triton and Inductor know of a kernel, and its cubin does not: its TTGIR, and what it fuses.
+"""What the caches of Triton and Inductor know of a kernel, and its cubin does not: TTGIR, PTX and what it fuses.
 
-`record --embed-source` keeps both among a recording's sources, under the names made here.
+`record --embed-source` keeps them among a recording's sources, under the names made here.
 """
 
 import glob
@@ -32,14 +32,21 @@ class TritonCaches:
     may_read: Callable[[Path], bool] = lambda _path: True
 
     def ttgir(self, cubin: Cubin, path: Path | None = None) -> bytes | None:
-        """Return the IR that lies beside the cubin's file, or is embedded, or lies beside a copy of it in a cache."""
+        return self._stage(cubin, path, ".ttgir")
+
+    def ptx(self, cubin: Cubin, path: Path | None = None) -> bytes | None:
+        """Return the PTX as Triton wrote it. The copy in the cubin has lost its comments."""
+        return self._stage(cubin, path, ".ptx")
+
+    def _stage(self, cubin: Cubin, path: Path | None, suffix: str) -> bytes | None:
+        """Return the file that lies beside the cubin's, or is embedded, or lies beside a copy of it in a cache."""
         if not any(file.endswith(".py") for file in debug_info(cubin).files):
             return None
-        if kept := self.embedded.get(_ttgir_name(cubin)):
+        if kept := self.embedded.get(_stage_name(cubin, suffix)):
             return kept
         own = [path] if path and path.suffix == ".cubin" else []
         copies = (copy for copy in filter(self.may_read, _namesakes(cubin)) if _read(copy) == cubin.data)
-        beside = filter(self.may_read, (file.with_suffix(".ttgir") for file in chain(own, copies)))
+        beside = filter(self.may_read, (file.with_suffix(suffix) for file in chain(own, copies)))
         return next(filter(None, map(_read, beside)), None)
 
     def fused_operations(self, cubin: Cubin, path: Path | None = None) -> tuple[str, ...]:
@@ -54,16 +61,15 @@ class TritonCaches:
         return tuple(re.findall(r"[\w.]+", listed.decode(errors="replace")))
 
     def notes_to_embed(self, cubin: Cubin) -> dict[str, bytes]:
-        notes = {}
-        if ttgir := self.ttgir(cubin):
-            notes[_ttgir_name(cubin)] = ttgir
+        stages = {_stage_name(cubin, suffix): self._stage(cubin, None, suffix) for suffix in (".ttgir", ".ptx")}
+        notes = {name: text for name, text in stages.items() if text}
         if (source := _inductor_source(cubin)) and (operations := self.fused_operations(cubin)):
             notes[_fusion_name(source)] = ", ".join(operations).encode()
         return notes
 
 
-def _ttgir_name(cubin: Cubin) -> str:
-    return f"triton/{hashlib.sha256(cubin.data).hexdigest()}.ttgir"
+def _stage_name(cubin: Cubin, suffix: str) -> str:
+    return f"triton/{hashlib.sha256(cubin.data).hexdigest()}{suffix}"
 
 
 def _fusion_name(source: PurePosixPath) -> str:

@@ -1,6 +1,6 @@
 """A Triton kernel that inlines one function twice. Run it to compile it into TRITON_CACHE_DIR; no GPU is needed.
 
-twice.cubin and twice.ttgir are what Triton 3.6 made of it as /src/twice.py. They hold its line numbers.
+twice.cubin, twice.ttgir and commented.ptx are what Triton 3.6 made of it as /src/twice.py. They hold its line numbers.
 """
 
 import triton

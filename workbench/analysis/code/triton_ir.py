@@ -35,7 +35,7 @@ class TritonIr:
 
 
 def _places(line: IrLine) -> set[_Place]:
-    """Up to Triton 3.6, an inlined instruction has its own line only, and not the lines that called it."""
+    """Up to Triton 3.6, an inlined instruction has only its own line, unless the cache's PTX gave the calls."""
     is_operation = line.text.startswith(" ")  # The other lines define layouts and the module.
     return {_place(line.source), _place(line.source[:1])} - {()} if is_operation else set()
 
