@@ -48,6 +48,7 @@ class Function(Frames):
     @cached_property
     def analysis(self) -> FunctionAnalysis:
         """The very object that the TUI and the reports read."""
+        self._program.expect_more(self._entry)
         return self._program.analyze(self._entry)
 
     @property

@@ -1,6 +1,7 @@
 """An open target with its profiles: the way from a path to each function's analysis."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -36,6 +37,8 @@ __all__ = ["Failure", "Options", "Program", "open_program"]
 
 Result = TypeVar("Result")
 
+_SMALL_CUBIN_BYTES = 30_000 * 16  # Of code, which nvdisasm prints in about twice the time that it takes to start.
+
 
 def open_program(path: str | os.PathLike[str], options: Options | None = None) -> "Program":
     """Open any TARGET. Nothing is disassembled yet, but for what it takes to check a profile that carries no code."""
@@ -52,6 +55,7 @@ class Program:
         self.options = options
         self._is_folder = target.staged.is_dir()
         self._tool = Nvdisasm(options.nvdisasm, target.cache)
+        self._asked_of: Counter[object] = Counter()
         self._request = RegionRequest.parse(options.regions, options.labels)
         self._frames = parse_frame(options.frame)
         profiles = _load_profiles(options)
@@ -104,6 +108,18 @@ class Program:
     def analyze(self, entry: Entry, group: int | None = None) -> FunctionAnalysis:
         """Disassemble one function, and only that one. `group` narrows it to its Nth launch shape, by time."""
         return self._analysis(entry, self._tool.listings(entry.cubin(), [entry.name])[entry.name], group)
+
+    def expect_more(self, entry: Entry) -> None:
+        """For a caller that may go through the functions one by one, and would start nvdisasm for each.
+
+        At the second function of a small cubin, all of that cubin is disassembled into the cache.
+        """
+        self._asked_of[entry.cubin] += 1
+        if self._asked_of[entry.cubin] == 2:
+            functions = (cubin := entry.cubin()).functions
+            if sum(info.size for info in functions.values()) <= _SMALL_CUBIN_BYTES:
+                with suppress(DisasmError):  # Whoever analyses the function at fault is told.
+                    self._tool.listings(cubin, list(functions))
 
     def analyze_all(self, entries: Iterable[Entry] | None = None) -> Results[FunctionAnalysis]:
         """Yield each function's analysis in turn, disassembling on every core."""

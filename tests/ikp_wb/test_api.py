@@ -6,6 +6,7 @@ import pytest
 
 import ikp_wb
 from tests import support
+from tests.fake_nvdisasm import runs, wrapped_nvdisasm
 from tests.support import CUBINS, RECORDINGS
 
 ZOO = RECORDINGS / "zoo/zoo.cubin"
@@ -65,3 +66,13 @@ def test_diff_gives_what_the_command_prints():
     printed = json.loads(support.ikp_wb("diff", old, new, "--format", "json").stdout)
     assert ikp_wb.open(old).diff(ikp_wb.open(new)) == printed
     assert printed["functions"]
+
+
+def test_a_loop_over_a_small_cubins_functions_starts_nvdisasm_twice(tmp_path):
+    target = ikp_wb.open(ZOO, nvdisasm=wrapped_nvdisasm(tmp_path))
+    counts = []
+    for function in target:
+        assert function.analysis.code.info.name == function.name
+        counts.append(len(runs(tmp_path)))
+    assert counts == [1] + [2] * (len(target) - 1)
+    assert len(target) > 2
