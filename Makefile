@@ -6,6 +6,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/python -m compileall -q ikp_wb tui workbench disasm native
 # One more than the cores, since the tests of the TUI and the browsers wait a good deal.
 WORKERS ?= $(shell expr $$(nproc) + 1)
+# Whole files, so that what a file compiles for its tests is compiled once.
+SPREAD := -n $(WORKERS) --dist loadfile
 
 .PHONY: demo test test-lowest lint test-gpu bench corpus fuzz schema
 
@@ -15,7 +17,7 @@ demo: .venv/.installed
 test: .venv/.dev .venv/.nvcc .venv/.cupti
 	@scripts/install_test_tools.sh
 	@$(COMPILE)
-	$(BIN)/pytest -n $(WORKERS)
+	$(BIN)/pytest $(SPREAD)
 
 # The tests again, in an environment that has each dependency at the lowest version that pyproject.toml allows.
 test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
@@ -25,7 +27,7 @@ test-lowest: .venv/.dev .venv/.nvcc .venv/.cupti
 	$(PYTHON) -m venv --clear .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --override .venv/lowest.txt --editable '.[dev]'
 	ln -s ../cupti .venv/lowest/cupti
-	.venv/lowest/bin/pytest -n $(WORKERS) -m 'not newest'
+	.venv/lowest/bin/pytest $(SPREAD) -m 'not newest'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

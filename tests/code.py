@@ -6,6 +6,10 @@ from ikp_wb.disasm.elf.cubin import Cubin
 from ikp_wb.disasm.flow.cfg import build_cfg
 from ikp_wb.disasm.function import load_functions
 from ikp_wb.disasm.sass.listing import parse_listing
+from ikp_wb.disasm.toolchain.cache import Cache
+from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
+from ikp_wb.workbench.support.cache_dir import cache_dir
+from ikp_wb.workbench.version import __version__
 from tests.support import CUBINS, INCLUDE, RECORDINGS, gencode, nvcc
 
 RECORDED_CUBINS = sorted(RECORDINGS.glob("*/*.cubin"))
@@ -30,9 +34,14 @@ def cubin_at(path):
     return Cubin(path.read_bytes(), str(path))
 
 
+def caching_nvdisasm():
+    """It keeps its listings in the tests' cache, where every worker and the command find them."""
+    return Nvdisasm(cache=Cache(cache_dir() / "store", __version__))
+
+
 @cache
 def functions_at(path):
-    return {function.info.name: function for function in load_functions(cubin_at(path))}
+    return {function.info.name: function for function in load_functions(cubin_at(path), tool=caching_nvdisasm())}
 
 
 def compiled(source, output, *flags, arch="sm_90a"):

@@ -1,5 +1,6 @@
 """The tests run with a cache of their own, and with nvcc on PATH."""
 
+import gc
 import os
 import shutil
 
@@ -7,6 +8,9 @@ import pytest
 from hypothesis import settings
 
 from tests.support import ROOT
+
+# As the command sets it. At its usual pace the collector goes through every imported module again and again.
+gc.set_threshold(100_000, 4, 4)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

@@ -46,7 +46,7 @@ from ikp_wb.workbench.reports.render import render
 from ikp_wb.workbench.reports.text.report import function_text
 from ikp_wb.workbench.reports.topics.topic import Detail
 from ikp_wb.workbench.targets.target import read_target
-from tests.code import cubin_at
+from tests.code import caching_nvdisasm, cubin_at
 from tests.containers import LZ4, PTX, ZOO, ZSTD, archive, entry, fatbin, wheel, written
 from tests.fuzz import mutators
 from tests.support import CUBINS, DATA, KERNELS, RECORDINGS
@@ -84,7 +84,7 @@ def report(analysis):
 
 @cache
 def listings(path):
-    return Nvdisasm().listings(cubin_at(path), list(cubin_at(path).functions))
+    return caching_nvdisasm().listings(cubin_at(path), list(cubin_at(path).functions))
 
 
 def read_elf(data, _folder):

@@ -8,8 +8,9 @@ _FOR_KEYS = 5000, 10, 10
 
 def before_loading() -> None:
     """Free what the functions before this one left."""
-    gc.unfreeze()
-    gc.collect()
+    if gc.get_freeze_count():
+        gc.unfreeze()
+        gc.collect()
     gc.set_threshold(*_FOR_LOADING)
 
 
