@@ -87,7 +87,8 @@ class ExcessSectors(Passes):
 
 class ExcessWavefronts(Passes):
     def headline(self) -> str:
-        return f"shared {self.verb} has a {self.factor}-way bank conflict"
+        article = "an" if self.factor.partition(".")[0] in ("8", "11", "18") else "a"
+        return f"shared {self.verb} has {article} {self.factor}-way bank conflict"
 
     def describe(self) -> str:
         return self._describe("wavefronts")

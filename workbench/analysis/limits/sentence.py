@@ -47,7 +47,7 @@ def bound_by(load: Load, usage: float, uneven: GridFill | None) -> str:
             f"device's peak: {_describe_grid(uneven)}"
         )
     help_ = f"only {relief} will help" if usage >= _AT_THE_LIMIT else f"{relief} will help most"
-    return f"bound by {name} at {format_share(load.share_of_peak)} of its peak: {help_}"
+    return f"bound by {name} at {_of_peak(load)}: {help_}"
 
 
 def bound_by_latency(busiest: Load, stall: str | None, uneven: GridFill | None, *, is_partial: bool) -> str:
@@ -64,6 +64,11 @@ def bound_by_latency(busiest: Load, stall: str | None, uneven: GridFill | None, 
 
 def too_short(time_ns: float) -> str:
     return f"bound by its launch: it runs for {format_duration(time_ns)}, so only fewer launches will help"
+
+
+def _of_peak(load: Load) -> str:
+    whose = "their" if load.unit in (Unit.TENSOR, Unit.ATOMICS) else "its"
+    return f"{format_share(load.share_of_peak)} of {whose} peak"
 
 
 def _describe_grid(fill: GridFill) -> str:
