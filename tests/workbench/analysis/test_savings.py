@@ -279,3 +279,18 @@ def test_samples_alone_give_a_saving_only_where_warps_run_alone():
     alone = remeasured(slow, groups=(replace(group, shape=LaunchShape((100, 1, 1), (32, 1, 1), 0, 50)),))
     assert saving_of_lone_warps(alone.time, slow.blame, fix).share == pytest.approx(0.5, abs=0.02)
     assert saving_of_lone_warps(slow.time, slow.blame, fix) is None
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "advice"),
+    [
+        ("timed", "tile_slow", "Triton lays shared memory out"),
+        ("timed", "matvec_slow", "the tensor's contiguous dimension"),
+        ("timed", "center_slow", "tl.reduce"),
+        ("more", "stir_slow", "smaller block sizes"),
+    ],
+)
+def test_a_triton_kernel_is_told_only_what_triton_can_do(pairs, name, advice):
+    slow = kernel(pairs, name)
+    in_triton = FunctionAnalysis(structs.replace(slow.entry, metadata={"num_warps": 4}), slow.code, slow.measured)
+    assert advice in in_triton.findings[0].advice

@@ -11,7 +11,16 @@ from ikp_wb.workbench.analysis.code.reconvergence.barriers import names_thread_c
 from ikp_wb.workbench.analysis.code.weights import lanes_run
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import BARRIER_WAIT
-from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, is_sampled, severity_of, share_cost, weigh
+from ikp_wb.workbench.analysis.findings.draft import (
+    Costing,
+    Draft,
+    draft,
+    is_sampled,
+    is_triton,
+    severity_of,
+    share_cost,
+    weigh,
+)
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
@@ -151,6 +160,10 @@ def _thin_phases(analysis: Analyses, phases: Sequence[_Phase], passed: int) -> D
     else:
         fix = Fix(waits=parts(barriers, 0.3) | gone, is_rough=True)
         text = "Do more between two barriers: give each thread several items, or swap two buffers to drop a barrier."
+    if is_triton(analysis, phases[0].opened_by):
+        text = "Reductions take barriers: do several in one tl.reduce, or one after the loop. Or lower num_warps."
+    elif is_tree and any(code.at(offset).opcode == "SHFL" for offset in between):
+        text = "Reduce several values between the same barriers, or give each warp a reduction of its own."
     first = max(phases, key=lambda phase: phase.runs).opened_by
     facts = ThinPhases(passed, mean_issues, lanes)
     estimate = Cost(passed, "barriers a warp", "measured" if analysis.is_counted else "estimated")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 from math import ceil
 
 from msgspec import Struct
@@ -18,6 +19,7 @@ from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, seve
 from ikp_wb.workbench.analysis.findings.usual_path import issues_of, reads_index
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
+from ikp_wb.workbench.analysis.limits.rates import IN_EACH_SM
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
 from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
@@ -36,7 +38,8 @@ _LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
 _MANY_PIECES = 40
 _BUSY_LAUNCHING = 0.6
 _MOST_ISSUES = 0.8
-_INDEX_INSTRUCTIONS = 5
+_INDEX_INSTRUCTIONS = 9
+_SUMS = ("IMAD", "IADD3", "VIADD")
 
 
 class FewBlocks(Struct, frozen=True):
@@ -146,7 +149,8 @@ def _has_a_free_loop(analysis: Analyses) -> bool:
 def _numbers_its_threads(analysis: Analyses) -> bool:
     """Whether it works out `blockIdx.x * blockDim.x + threadIdx.x`."""
     code = analysis.code
-    sums = (analysis.addresses.origins_of((each.offset,)) for each in code.instructions if each.mnemonic == "IMAD")
+    before_loops = takewhile(lambda each: not code.loop_at(each.offset), code.instructions)
+    sums = (analysis.addresses.origins_of((each.offset,)) for each in before_loops if each.mnemonic in _SUMS)
     return any(
         is_block_dim_x(operand, code.cubin.sm)
         for origins in sums
@@ -171,8 +175,10 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
     elif is_flat and smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
         blocks = ceil(fill.blocks * threads / smaller)
         text = f"Launch {blocks:,} blocks of {smaller} threads, so that more SMs share the work."
-        # Warps that shared a scheduler also held each other up.
-        remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=1.2)
+        # Warps that shared an SM also held each other up, the more so the busier it was.
+        usage = analysis.limits.usage if analysis.limits else {}
+        overlap = 1 + max((usage.get(unit, 0) for unit in IN_EACH_SM), default=0) * (1 - smaller / threads)
+        remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=overlap)
     else:
         text = "Give the launch more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
         if streams and threads <= _GOOD_BLOCK * 2 and _strides_by_block(analysis):
@@ -216,7 +222,10 @@ def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Dra
     text = f"Fit the work into {fitting:,} blocks{smaller}."
     # The last wave's warps have their SMs to themselves, and run somewhat faster.
     fix = Fix(evens_out=True, overlap=by_waves ** (1 if fill.blocks_per_sm == 1 else 0.5))
-    yield _finding(analysis, TAIL_WAVE, facts, idle, Remedy(RemedyKind.GRID_SIZE, fitting, text=text), fix)
+    found = _finding(analysis, TAIL_WAVE, facts, idle, Remedy(RemedyKind.GRID_SIZE, fitting, text=text), fix)
+    # If the SMs' work is about even, the tail costs little unless the warps mostly wait, which takes a time to tell.
+    is_evident = analysis.limiter or 1 - 1 / unevenness(fill) >= _IDLE_IN_THE_TAIL
+    yield found if is_evident else replace(found, severity=Severity.NOTE)
 
 
 def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterator[Draft]:

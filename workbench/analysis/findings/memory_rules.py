@@ -19,6 +19,7 @@ from ikp_wb.workbench.analysis.findings.draft import (
     by_place,
     draft,
     is_sampled,
+    is_triton,
     severity_of,
     share_cost,
     share_of,
@@ -44,6 +45,14 @@ _SWAP_THE_INDICES = (
     "Make neighbouring lanes touch neighbouring addresses: swap the indices, split an array of structs into arrays, "
     "or stage the tile through shared memory."
 )
+_ORDER_IN_TRITON = (
+    "Let each block of offsets run along the tensor's contiguous dimension, or change the tensor's layout."
+)
+_TILE_IN_TRITON = (
+    "Triton copies this tile an element at a time, to turn it for tl.dot. Store the operand with the summed dimension "
+    "contiguous, or use a 16-bit type, which needs no turning."
+)
+_LAYOUT_IN_TRITON = "Triton lays shared memory out by itself: try other block sizes or num_warps, or avoid a transpose."
 _COUNT_IN_SHARED = "The addresses come from loaded data: if the bins fit, count in shared memory first; or sort."
 _SORT_THE_INDICES = "The addresses come from loaded data: sort or bucket the indices, or let a warp share one item."
 
@@ -129,6 +138,9 @@ def uncoalesced_accesses(analysis: Analyses) -> Iterator[Draft]:
     for waste in _causes(analysis, wastes):
         for_data = _COUNT_IN_SHARED if is_atomic(analysis.code.at(waste.worst)) else _SORT_THE_INDICES
         remedy = Remedy(RemedyKind.COALESCE, text=for_data if waste.is_gather else _SWAP_THE_INDICES)
+        if is_triton(analysis, waste.worst) and not waste.is_gather:
+            is_tile_copy = analysis.code.at(waste.worst).opcode == "LDGSTS"
+            remedy = replace(remedy, text=_TILE_IN_TRITON if is_tile_copy else _ORDER_IN_TRITON)
         exact = coalescing_remedy(analysis, waste.stream) if waste.stream else None
         yield _finding(analysis, UNCOALESCED, waste, wastes, _facts(ExcessSectors, analysis, waste), [exact or remedy])
 
@@ -138,7 +150,16 @@ def bank_conflicts(analysis: Analyses) -> Iterator[Draft]:
     for waste in _causes(analysis, wastes):
         facts = _facts(ExcessWavefronts, analysis, waste)
         remedies = layout_remedies(analysis, waste.stream) if waste.stream else [_padding(analysis, waste, facts)]
-        yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, remedies)
+        if is_triton(analysis, waste.worst):
+            remedies = [Remedy(RemedyKind.SWIZZLE, text=_LAYOUT_IN_TRITON)]
+        # An asynchronous copy that scatters its lanes does so on both sides, and one change mends both.
+        if not (analysis.code.at(waste.worst).opcode == "LDGSTS" and waste.worst in _scattered(analysis)):
+            yield _finding(analysis, BANK_CONFLICT, waste, wastes, facts, remedies)
+
+
+def _scattered(analysis: Analyses) -> set[Offset]:
+    wastes = _wastes(analysis, metrics.GLOBAL_SECTORS, metrics.GLOBAL_SECTORS_IDEAL)
+    return {offset for waste in wastes for offset in waste.offsets}
 
 
 def far_lanes(analysis: Analyses) -> Iterator[Draft]:

@@ -129,7 +129,8 @@ def _adjacent(analysis: Analyses, narrow: Sequence[Instruction], accesses: Seque
         costing = costing._replace(severity=severity, share=max(costing.share or 0, part / 4))
     merged = {access.offset: 1 - 1 / len(each) for each in runs for access in each}
     fix = Fix(issues=merged, waste=parts(offsets), waits=parts((each.offset for each in accesses), part / 2))
-    text = f"Move the {size} bytes as one {_TYPES[size]}, through a pointer of that type that is aligned to {size}."
+    vector = "double2 or longlong2" if _width(first) == 8 else _TYPES[size]
+    text = f"Move the {size} bytes as one {vector}, through a pointer of that type that is aligned to {size}."
     remedy = Remedy(RemedyKind.VECTORIZE, size, text=_in_triton(size) if is_triton(analysis, first.offset) else text)
     return draft(analysis, NARROW_ACCESS, first.offset, offsets, facts, costing, [remedy], fix)
 
