@@ -44,6 +44,15 @@ def test_a_console_example_prints_what_it_shows(block, checkout):
             assert piece in done.stdout + done.stderr
 
 
+def test_the_story_of_the_readme_and_the_tutorial_is_what_the_demo_prints():
+    printed = " ".join(ikp_wb("demo").stdout.split())
+    stories = [block.values[0] for block in blocks("text") if "capture -k spill_hot" in block.values[0]]
+    assert len(stories) == 2
+    for line in "".join(stories).splitlines():
+        for piece in () if line.startswith("$") else line.split("..."):
+            assert " ".join(piece.split()) in printed
+
+
 @pytest.mark.parametrize("block", blocks("python"))
 def test_a_python_example_runs(block, checkout):
     done = subprocess.run([sys.executable, "-c", block], cwd=checkout, capture_output=True, text=True, check=False)

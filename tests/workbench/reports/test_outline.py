@@ -3,6 +3,7 @@
 import pytest
 
 import ikp_wb
+from ikp_wb.cli.demo import SAMPLE
 from ikp_wb.workbench.queries.outline import loop_start, outline, way_in
 from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
 from tests.code import compiled
@@ -44,6 +45,11 @@ def test_of_many_inlined_functions_only_those_that_narrow_the_code_are_shown(tem
     assert sizes == sorted(set(sizes), reverse=True)
     assert len({item.label for item in every}) == len(every)
     assert max(len(item.label) for item in every) < 60
+
+
+def test_a_report_says_how_to_test_a_fix_only_where_it_predicts_a_saving():
+    assert "ikp-wb capture" in ikp_wb.open(SAMPLE).report()
+    assert "ikp-wb capture" not in ikp_wb.open(ZOO_CUBIN).report()
 
 
 def test_no_line_of_a_full_report_passes_200_columns(templated):

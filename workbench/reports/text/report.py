@@ -22,6 +22,10 @@ from ikp_wb.workbench.reports.wrapping import within_width, wrapped
 _TOP_FINDINGS = 5
 _GROUPS = {Detail.BRIEF: 2, Detail.NORMAL: 5, Detail.FULL: None}
 _TOP_FUNCTIONS = 8  # Of several, the rest get only their headings.
+_HOW_TO_TEST = (
+    "To test a fix: `ikp-wb capture -k KERNEL -- COMMAND` saves a launch, and `ikp-wb try launch.ikpc --with EDIT` "
+    "runs your edit on it. EDIT is a .cu file, a binary or a Triton cache."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,6 +75,8 @@ def report_lines(functions: Iterable[FunctionText], detail: Detail, run: Overvie
         yield from _worth_fixing(run)
     else:
         yield from _findings(ordered, None if detail is Detail.FULL else _TOP_FINDINGS)
+    if run and any(each.finding.saving and not each.library for each in run.top_findings()):
+        yield from wrapped(_HOW_TO_TEST, "  ", "    ")
     shown = ordered[:_TOP_FUNCTIONS] if detail is Detail.BRIEF else ordered
     for function in shown:
         yield ""
