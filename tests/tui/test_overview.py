@@ -55,3 +55,10 @@ def test_v_groups_the_kernels_by_site_and_by_range():
         assert "step > backward" in await user.press("v")
 
     drive(program_at(DATA / "collected/format2.ikp"), None, script, SMALL)
+
+
+def test_in_a_narrow_window_a_finding_gives_up_its_file_s_name_before_its_kernel_s():
+    async def script(user):
+        assert "spill-in-loop at line 42 in spill_hot" in user.screen
+
+    drive(program_at(ZOO), None, script, (49, 24))

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from ikp_wb.tui.look.ink import Ink, Line, bar, clip_middle, heat_ink, width_of
+from ikp_wb.tui.look.marks import short_place
 from ikp_wb.tui.widgets.columns import Column, Columns
 from ikp_wb.tui.widgets.row_view import RowView
 from ikp_wb.workbench.model.entry import Entry
@@ -16,6 +17,7 @@ from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_
 
 Row = TypeVar("Row")
 _SHORTEST_NAME = 20
+_USEFUL_NAME = 30
 
 
 class TimeRow(NamedTuple):
@@ -73,8 +75,12 @@ class FindingList(ChoiceList[Found[Entry]]):
         line: Line = [
             (f"{worth:>6} ", Ink.DIM if library else Ink.GOOD),
             (finding.rule, Ink.TEXT if library else Ink.STRONG),
-            (f" at {finding.source} in " if finding.source else " in ", Ink.TEXT),
         ]
+        # The kernel's name matters more than the file's, which the detail pane has too.
+        spare = self.columns - 1 - width_of(line) - len(library) - min(len(found.function.display_name), _USEFUL_NAME)
+        places = (finding.source, short_place(finding.source), f"line {finding.source.line}") if finding.source else ()
+        joins = (f" at {place} in " for place in places)
+        line.append((next((join for join in joins if len(join) <= spare), " in "), Ink.TEXT))
         room = max(self.columns - 1 - width_of(line) - len(library), _SHORTEST_NAME)
         return [*line, (clip_middle(found.function.display_name, room), Ink.TEXT), (library, Ink.DIM)]
 
