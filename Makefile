@@ -39,7 +39,7 @@ lint: .venv/.dev
 test-gpu: export FRAMEWORKS_PYTHON ?= $(shell command -v $(PYTHON))
 test-gpu: .venv/.dev
 	$(BIN)/pytest tests/gpu
-	$(BIN)/python -m benchmarks timing
+	$(BIN)/python -m benchmarks timing locality
 	$(BIN)/python -m benchmarks.record_overhead
 	$(BIN)/python -m benchmarks.framework_overhead
 	$(BIN)/python -m benchmarks.replay_cost

@@ -38,6 +38,17 @@ def test_a_spool_holds_what_was_packed_from_it(spooled, packed):
     assert (ours.processes, ours.cubins) == (theirs.processes, theirs.cubins)
 
 
+def test_a_spool_of_format_2_opens_whole():
+    recording = open_recording(COLLECTED / "format2.spool")
+    (process,), (stretch,) = recording.processes, recording.stretches
+    timed = {f.name: (f.launch_count(), f.counted_launches, f.groups[0].durations.count) for f in process.functions}
+    assert timed == {"warm_up": (3, 1, 2), "scale": (40, 1, 39), "shift": (40, 1, 38)}
+    assert (recording.partial, process.problems) == (False, ())
+    assert sum(each.bytes for each in process.transfers) == (20 << 22) + 20 * 4096 + (1 << 24)
+    assert {each.path: each.durations.count for each in process.ranges}[("step",)] == 20
+    assert sum(each.function == "scale" for each in stretch.read().launches) == 40
+
+
 @given(st.integers(len(MAGIC), len(ZOO) - 1))
 def test_a_spool_cut_anywhere_is_partial_and_its_counts_are_whole(spool, length):
     recording = open_recording(spool(ZOO[:length]))
