@@ -1,7 +1,7 @@
 """The attribute lists in a cubin's `.nv.info` and `.nv.compat` sections."""
 
 import struct
-from collections.abc import Iterator
+from functools import lru_cache
 
 from ikp_wb.disasm.elf.reader import Elf
 
@@ -20,25 +20,31 @@ _SIZED = 4
 _SPILL_OR_REFILL = 1
 
 
-def attributes(elf: Elf, section_name: str) -> Iterator[tuple[int, bytes]]:
-    """Yield each attribute's id and value. A record is `u8 format, u8 id, u16 value`; in format 4 that is a size."""
+def attributes(elf: Elf, section_name: str) -> list[tuple[int, bytes]]:
+    """Return each attribute's id and value. A record is `u8 format, u8 id, u16 value`; in format 4 that is a size."""
     data = elf.read_named(section_name)
-    position, last = 0, len(data) - 4
+    found, position, last = [], 0, len(data) - 4
     while position <= last:
         body = position + 4
         if data[position] == _SIZED:
-            end = body + (data[position + 2] | data[position + 3] << 8)
-            if end > len(data):
-                raise elf.damaged(f"an attribute runs past the end of {section_name}")
-            yield data[position + 1], data[body:end]
+            end = body + data[position + 2] + 256 * data[position + 3]
+            found.append((data[position + 1], data[body:end]))
             position = end
         else:
-            yield data[position + 1], data[position + 2 : body]
+            found.append((data[position + 1], data[position + 2 : body]))
             position = body
+    if position > len(data):
+        raise elf.damaged(f"an attribute runs past the end of {section_name}")
+    return found
 
 
 def words(value: bytes) -> tuple[int, ...]:
-    return struct.unpack_from(f"<{len(value) // 4}I", value)
+    return _words_of(len(value) // 4).unpack_from(value)
+
+
+@lru_cache(maxsize=64)
+def _words_of(count: int) -> struct.Struct:
+    return struct.Struct(f"<{count}I")
 
 
 def spill_marks(annotations: bytes) -> list[int]:

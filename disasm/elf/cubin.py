@@ -214,9 +214,10 @@ class Cubin:
         if own is None:
             raise self.elf.damaged(f"{section.name} has no symbol")
         self.elf.read(section)  # Raises if the code is cut off.
-        own_attributes = list(attr.attributes(self.elf, f".nv.info.{name}"))
+        own_attributes = attr.attributes(self.elf, f".nv.info.{name}")
         values = dict(own_attributes)
-        marks = {mark for key, value in own_attributes if key == attr.ANNOTATIONS for mark in attr.spill_marks(value)}
+        annotated = own_attributes if attr.ANNOTATIONS in values else ()
+        marks = {mark for key, value in annotated if key == attr.ANNOTATIONS for mark in attr.spill_marks(value)}
         frame = by_symbol.get((attr.FRAME_SIZE, own.number), 0)
         with_callees = by_symbol.get((attr.MIN_STACK_SIZE, own.number), 0)
         bank = attr.words(values.get(attr.PARAMETER_BANK, b""))
@@ -263,5 +264,5 @@ def per_cubin(compute: Callable[[Cubin], Value]) -> Callable[[Cubin], Value]:
 
 
 def _dimensions(value: bytes) -> Dimensions | None:
-    sizes = attr.words(value)
+    sizes = attr.words(value) if value else ()
     return (sizes[0], sizes[1], sizes[2]) if len(sizes) == 3 else None

@@ -9,6 +9,8 @@ from functools import cached_property
 from mmap import mmap
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ikp_wb.disasm.errors import BadInputError
 
 Buffer = bytes | bytearray | memoryview | mmap
@@ -32,7 +34,7 @@ _EXTENDED_INDEX = 0xFFFF
 _MAX_SHARING = 8  # Sections and names may share bytes, but a small file must not spell gigabytes that way.
 
 
-class Section(NamedTuple):
+class Section(Struct, frozen=True, gc=False):
     number: int
     name: str
     type: int
@@ -43,7 +45,7 @@ class Section(NamedTuple):
     info: int
 
 
-class Symbol(NamedTuple):
+class Symbol(Struct, frozen=True, gc=False):
     number: int
     name: str
     type: int
@@ -85,7 +87,9 @@ class Elf:
     def read(self, section: Section) -> memoryview:
         if section.type == SECTION_NOBITS:
             return self.data[:0]
-        return self._slice(section.offset, section.size, f"section {section.name}")
+        if (end := section.offset + section.size) > len(self.data):
+            raise self._cut_off(f"section {section.name}", end)
+        return self.data[section.offset : end]
 
     def read_named(self, name: str) -> bytes:
         """Return a section's bytes, or none where there is no such section."""
@@ -145,11 +149,12 @@ class Elf:
 
     def _names(self, table: memoryview, rows: Sequence[tuple[int, ...]]) -> list[str]:
         """Return the string that each row's first field points to."""
-        strings, room, names = bytes(table), _MAX_SHARING * len(self.data), []
+        strings, room, names = bytes(table) + b"\0", _MAX_SHARING * len(self.data), []
         for row in rows:
-            names.append(name := string_at(strings, row[0]))
+            name = strings[row[0] : strings.find(0, row[0])]
             if (room := room - len(name)) < 0:
                 raise self.damaged("its names overlap")
+            names.append(name.decode("utf-8", "replace"))
         return names
 
     def _extended_index(self, symbol: int) -> int:
@@ -168,8 +173,11 @@ class Elf:
 
     def _slice(self, offset: int, size: int, what: str) -> memoryview:
         if offset + size > len(self.data):
-            raise self.damaged(f"{what} ends at byte {offset + size:,} of {len(self.data):,}")
+            raise self._cut_off(what, offset + size)
         return self.data[offset : offset + size]
+
+    def _cut_off(self, what: str, end: int) -> BadInputError:
+        return self.damaged(f"{what} ends at byte {end:,} of {len(self.data):,}")
 
 
 def string_at(table: bytes, start: int) -> str:
