@@ -22,7 +22,7 @@ from ikp_wb.workbench.model.measurements import NOT_MEASURED
 from ikp_wb.workbench.model.warning import AboutFunctions, narrowed
 from ikp_wb.workbench.results import Failure, Outcome, Results
 from ikp_wb.workbench.support.parallel import map_in_order
-from ikp_wb.workbench.targets.batches import Batch, disassemble, plan_batches
+from ikp_wb.workbench.targets.batches import Batch, disassemble, map_batches, plan_batches
 from ikp_wb.workbench.targets.entries import select
 from ikp_wb.workbench.targets.options import Options
 from ikp_wb.workbench.targets.sources import SourceFinder, parse_source_map
@@ -146,7 +146,7 @@ class Program:
             return [self._attempt(render, *pair) for pair in zip(batch, disassemble(batch, self._tool), strict=True)]
 
         batches = self._plan(entries)
-        return Results(batches, map_in_order(work, batches, self.options.jobs), self.options.progress, self.warnings)
+        return Results(batches, map_batches(work, batches, self.options.jobs), self.options.progress, self.warnings)
 
     def _chosen_warnings(self, pattern: str | None) -> tuple[str, ...]:
         if pattern and any(isinstance(warning, AboutFunctions) for warning in self.warnings):

@@ -51,6 +51,15 @@ def test_a_whole_file_takes_one_run_for_each_cubin_in_workers_and_in_order(tmp_p
     assert [done for _, done, _ in steps] == [0, len(ZOO_KERNELS), len(names)]
 
 
+def test_one_cubins_functions_are_dealt_out_evenly_and_come_back_in_order(monkeypatch, forking):
+    monkeypatch.setattr("ikp_wb.workbench.targets.batches._MIN_BYTES", 1)
+    program = open_program(ZOO, Options(jobs=2))
+    names, pids = zip(*program.map(None, lambda analysis: (analysis.entry.name, os.getpid())), strict=True)
+    assert list(names) == [entry.name for entry in program.entries]
+    (_, largest), (_, second), *_ = sorted(zip((-e.info.size for e in program.entries), pids, strict=True))
+    assert largest != second
+
+
 def test_results_stream(tmp_path, two_cubins):
     program = open_program(two_cubins, Options(nvdisasm=wrapped_nvdisasm(tmp_path), jobs=1))
     assert next(program.map(None, name_of)) in ZOO_KERNELS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
 from ikp_wb.disasm.ptx.summary import RegisterRequest
 from ikp_wb.disasm.sass import instruction
@@ -139,4 +139,4 @@ def instructions(analysis: FunctionAnalysis) -> list[Instruction]:
 
 @lru_cache(maxsize=1 << 14)
 def _control(bits: instruction.Control) -> Control:
-    return convert(bits, Control, from_attributes=True)
+    return Control(bits.stall, bits.yield_bit, bits.write_scoreboard, bits.read_scoreboard, bits.waits_on, bits.reuse)
