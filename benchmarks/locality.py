@@ -39,15 +39,16 @@ _CACHES = CacheSizes(256 << 10, 50 << 20, 2)
 
 def run(bench: Bench) -> Iterator[Row]:
     program = _in_own_process(_program_to_trace, bench.scratch)
-    figures = []
-    for count in _LANE_ACCESSES, 10 * _LANE_ACCESSES:
+
+    def measured(lane_accesses: int) -> Any:
         if program:
-            figures.append(_in_own_process(_traced, _in_own_process(_captured, program, count), count))
-        else:
-            figures.append(_in_own_process(_generated, count))
-    (seconds, peak), (more_seconds, more_peak) = figures
+            return _in_own_process(_traced, _in_own_process(_captured, program, lane_accesses), lane_accesses)
+        return _in_own_process(_generated, lane_accesses)
+
+    seconds, peak = measured(_LANE_ACCESSES)
     work = f"{'trace and analyse' if program else 'analyse a generated'} 100 million lane accesses"
     yield Row(work, seconds, "a minute", _MOST_SECONDS, "s", 1, None, peak, _MOST_MB)
+    more_seconds, more_peak = measured(10 * _LANE_ACCESSES)
     work = "ten times as many"
     yield Row(work, more_seconds, "100 million", seconds, "s", _MOST_GROWTH, None, more_peak, round(_NOISE * peak))
 

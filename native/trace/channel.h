@@ -17,6 +17,8 @@ struct Access {
 };
 static_assert(sizeof(Access) == 288);
 
+// A shared address has so many bits. Above those of a cp.async's destination are the low bits of its source.
+constexpr int kWindowBits = 24;
 constexpr uint32_t kEndOfTrace = UINT32_MAX;  // As a site.
 constexpr uint64_t kRingSize = 1 << 16;
 

@@ -20,8 +20,8 @@ __device__ __forceinline__ uint64_t reserve(Channel& channel) {
 
 }  // namespace
 
-extern "C" __device__ __noinline__ void ikp_wb_trace(uint64_t address, Channel* channel, int guard, int predicate,
-                                                     int negated, unsigned site, int is_generic) {
+extern "C" __device__ __noinline__ void ikp_wb_trace(uint64_t address, uint64_t source, Channel* channel, int guard,
+                                                     int predicate, int negated, unsigned site, int is_generic) {
   // Votes are over the active lanes alone, so that the probe joins no fragments that the program left apart.
   unsigned active = __activemask(), lanes = __ballot_sync(active, guard && (predicate != 0) != negated);
   uint64_t block = blockIdx.x + uint64_t{gridDim.x} * (blockIdx.y + gridDim.y * blockIdx.z);
@@ -34,7 +34,7 @@ extern "C" __device__ __noinline__ void ikp_wb_trace(uint64_t address, Channel* 
   unsigned lane = thread % 32, leader = __ffs(active) - 1, sm;
   uint64_t number = __shfl_sync(active, lane == leader ? reserve(*channel) : 0, leader);
   Access& access = channel->ring->accesses[number % kRingSize];
-  access.addresses[lane] = address;
+  access.addresses[lane] = source ? source << kWindowBits | address % (1 << kWindowBits) : address;
   if (lane == leader) {
     asm("mov.u32 %0, %%smid;" : "=r"(sm));
     access.site = site;

@@ -19,6 +19,11 @@ void insert_probe(Instr& instruction, int operand, int reference, uint32_t site,
   const InstrType::operand_t* predicate = predicate_after(instruction, operand);
   nvbit_insert_call(&instruction, "ikp_wb_trace", IPOINT_BEFORE);
   nvbit_add_call_arg_mref_addr64(&instruction, reference);
+  if (reference == 0 && std::string(instruction.getOpcodeShort()) == "LDGSTS") {
+    nvbit_add_call_arg_mref_addr64(&instruction, 1);
+  } else {
+    nvbit_add_call_arg_const_val64(&instruction, 0);
+  }
   nvbit_add_call_arg_const_val64(&instruction, channel);
   nvbit_add_call_arg_guard_pred_val(&instruction);
   if (predicate && predicate->u.pred.num != InstrType::PT) {

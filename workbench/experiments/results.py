@@ -37,6 +37,7 @@ class Variant:
     verdict: Verdict | None = None
     detail: str | None = None  # Why it failed or is incorrect, or how near its output is.
     changes: tuple[Change, ...] = ()  # From the baseline's code to this, the most important first.
+    same_code: bool = False  # Its machine code is the baseline's.
     keep: str | None = None  # What to change in the source to get this build.
     findings: tuple[TestedFinding, ...] = ()  # Those whose remedy it is.
 

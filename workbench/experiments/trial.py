@@ -225,7 +225,8 @@ class Experiment:
         comparison = self._comparison(build)
         new = comparison.new
         variant = replace(_described(build.name, new), given=plan.given, keep=build.keep)
-        variant = replace(variant, changes=comparison.summary.changes)
+        is_same_code = _identity(new) == _identity(self._baseline)
+        variant = replace(variant, changes=comparison.summary.changes, same_code=is_same_code)
         if not (session and self._capture):
             return variant
         code = Code(bytes(new.code.cubin.data), new.entry.name, build.reshape.applied_to(self._capture.manifest.launch))

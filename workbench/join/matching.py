@@ -75,7 +75,10 @@ class Matcher:
     def _match(self, profile: Profile, function: ProfiledFunction, entries: Sequence[Entry], named: bool) -> Match:
         if not entries:
             return Match(function)
-        carried = self._carried_cubin(profile, function.cubin_digest) if function.cubin_digest else None
+        if own := [entry for entry in entries if function.cubin_digest in profile.cubins and _is_in(entry, function)]:
+            carried: Cubin | None = own[0].cubin()
+        else:
+            carried = self._carried_cubin(profile, function.cubin_digest) if function.cubin_digest else None
         # A listing with no encodings has no bytes to compare.
         held = [e for e in entries if carried and e.name in carried.function_names and e.cubin().is_encoded(e.name)]
         if carried and held:
@@ -144,8 +147,11 @@ class Matcher:
 
 def in_own_cubin(function: ProfiledFunction, entries: Sequence[Entry]) -> Sequence[Entry]:
     """Return the entries in the very cubin that the function ran from, or all of them if none is."""
-    digest = function.cubin_digest
-    return [entry for entry in entries if digest and entry.cubin().digest == digest] or entries
+    return [entry for entry in entries if function.cubin_digest and _is_in(entry, function)] or entries
+
+
+def _is_in(entry: Entry, function: ProfiledFunction) -> bool:
+    return entry.cubin().digest == function.cubin_digest
 
 
 def _of_its_size(function: ProfiledFunction, entries: Iterable[Entry]) -> list[Entry]:

@@ -20,6 +20,7 @@ _DRAM_READ = ("dram__bytes_read.sum", "dram__bytes_op_read.sum")  # The second i
 _DRAM_WRITTEN = ("dram__bytes_write.sum", "dram__bytes_op_write.sum")
 _L1_HITS = "l1tex__t_sector_hit_rate.pct"
 _L2_HITS = "lts__t_sector_hit_rate.pct"
+_L2_LOOKUPS = ("lts__t_sectors_lookup_hit.sum", "lts__t_sectors_lookup_miss.sum")
 _OCCUPANCY = "sm__warps_active.avg.pct_of_peak_sustained_active"
 _UNITS = {
     Unit.ISSUE: f"sm__issue_active{_OF_PEAK}",
@@ -71,6 +72,7 @@ _ARITHMETIC = (
 # Every metric that `counters_from` reads. No GPU has them all.
 METRIC_NAMES = (
     *(_DURATION, _CLOCK, _COMPUTE, _MEMORY, *_DRAM_READ, *_DRAM_WRITTEN, _L1_HITS, _L2_HITS, _OCCUPANCY),
+    *_L2_LOOKUPS,
     *_UNITS.values(),
     *(metric for each in _ARITHMETIC for metric in (*each.per_cycle, each.peak_per_cycle[0])),
 )
@@ -91,7 +93,7 @@ class Counters(Struct, frozen=True):
     tool: str  # "CUPTI" or "Nsight Compute".
     duration_ns: float | None = None  # Of the launch while the counters ran.
     sm_clock_hz: float | None = None
-    compute_share: float | None = None  # Speed of light: the busiest part of the SMs, as a share of its peak.
+    compute_share: float | None = None  # Speed of light: how near their peak the SMs are.
     memory_share: float | None = None  # Likewise for the memory system.
     loads: tuple[Load, ...] = ()  # Each unit's share of its peak, the busiest first.
     dram_read_bytes: float | None = None
@@ -132,11 +134,23 @@ def counters_from(metrics: Mapping[str, float], tool: str) -> Counters | None:
         dram_written_bytes=written,
         dram_peak_bytes_per_second=dram_rate / dram_share if dram_rate and dram_share else None,
         l1_hit_rate=share(_L1_HITS),
-        l2_hit_rate=share(_L2_HITS),
+        l2_hit_rate=_steadied(share(_L2_HITS), known) if tool == "CUPTI" else share(_L2_HITS),
         achieved_occupancy=share(_OCCUPANCY),
         roofline=tuple(sorted(points, key=lambda point: -point.flops_per_second / point.peak_flops_per_second)),
         totals=totals,
     )
+
+
+def _steadied(l2_hit_rate: float | None, known: Mapping[str, float]) -> float | None:
+    """L2 counts one thing at a time, so NVIDIA's rate divides one launch's hits by another's look-ups.
+
+    Those vary by several per cent, and in a short kernel by far more. Misses hardly vary. They include sectors that
+    were only fetched along, so with the hits they give the least that the rate can be.
+    """
+    hits, misses = (known.get(name) for name in _L2_LOOKUPS)
+    if l2_hit_rate is None or not hits or misses is None:
+        return l2_hit_rate
+    return min(max(l2_hit_rate, hits / (hits + misses)), 1)
 
 
 def _roofline(known: Mapping[str, float], dram_rate: float | None) -> Iterator[RooflinePoint]:

@@ -1,6 +1,6 @@
 """A recording as a Profile: its processes summed, or one rank's alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from ikp_wb.workbench.recording.run import numbered, run_of
 from ikp_wb.workbench.recording.sums import add_functions
 from ikp_wb.workbench.recording.timelines import timelines_from
 
+_FEW_CUBINS = 4
 _PAYLOADS_READ = frozenset({"timing", "pm", "locality"})  # The bytes of any other kind of attachment stay in the file.
 
 
@@ -42,8 +43,18 @@ def read_recording(path: Path, rank: int | None = None) -> Profile:
         for f in known
     )
     used = {function.cubin for function in known}
-    cubins = {digest: cubin for digest, cubin in recording.cubins.items() if digest in used}
+    cubins = _unpacked(recording.cubins, [digest for digest in recording.cubins if digest in used])
     return Profile(str(path), profiled, cubins, tuple(warnings), recording.sources or None, run_of(recording))
+
+
+def _unpacked(cubins: Mapping[str, bytes], digests: Sequence[str]) -> dict[str, bytes]:
+    """A framework's run has dozens, which take half a second on one core."""
+    if len(digests) <= _FEW_CUBINS:
+        return {digest: cubins[digest] for digest in digests}
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(digests, pool.map(cubins.__getitem__, digests), strict=True))
 
 
 def _of_rank(processes: Sequence[Process], rank: int, path: Path) -> tuple[Process, ...]:

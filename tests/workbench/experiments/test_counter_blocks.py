@@ -35,3 +35,15 @@ def test_cupti_offers_every_figure_on_each_chip(chip):
     assert len(counters.loads) == 10
     kinds = {"fp32", "fp64", "tensor bf16", "tensor fp16", "tensor tf32", "tensor int8"}
     assert kinds <= {point.arithmetic for point in counters.roofline}
+
+
+@pytest.mark.parametrize(
+    ("percent", "hits", "misses", "steadied"),
+    [(84.7, 537_607, 70_705, 0.884), (26.2, 4170, 12_324, 0.262), (104.0, 990, 10, 1)],
+    ids=["too few hits in their pass", "misses that were fetched along", "too many hits in their pass"],
+)
+def test_the_l2_hit_rate_is_kept_within_what_hits_and_misses_allow(percent, hits, misses, steadied):
+    names = "lts__t_sector_hit_rate.pct", "lts__t_sectors_lookup_hit.sum", "lts__t_sectors_lookup_miss.sum"
+    metrics = dict(zip(names, (percent, hits, misses), strict=True))
+    assert counters_from(metrics, "CUPTI").l2_hit_rate == pytest.approx(steadied, abs=0.001)
+    assert counters_from(metrics, "Nsight Compute").l2_hit_rate == percent / 100

@@ -51,6 +51,12 @@ def test_a_rebuild_spills_what_the_same_cap_in_the_source_does(spill_hot, tmp_pa
     assert rebuilt.keep == "Change the __maxnreg__ of spill_hot to __maxnreg__(40)"
 
 
+def test_a_build_with_the_baselines_own_code_is_said_to_be(spill_hot):
+    trial = spill_hot.run(ZOO, max_registers=64)
+    assert [variant.same_code for variant in trial.variants] == [True, False]
+    assert trial.report().count("the same machine code as the baseline") == 1
+
+
 def test_a_rebuild_that_is_not_the_original_is_said_and_shown():
     with ikp_wb.Experiment(RECORDINGS / "triton_matmul/mm.cubin") as experiment:
         trial = experiment.run(max_registers=255)

@@ -33,14 +33,18 @@ def with_pointers_moved(data: bytes, address: int, moves: Sequence[Move]) -> NDA
     result = np.frombuffer(data, np.uint8)
     if not moves:
         return result
-    result = result.copy()
     skipped = min(-address % WORD, len(data))
-    words = result[skipped : skipped + (len(data) - skipped) // WORD * WORD].view(np.uint64)
-    original = words.copy()
+    aligned = slice(skipped, skipped + (len(data) - skipped) // WORD * WORD)
+    low, high = np.uint64(min(move.start for move in moves)), np.uint64(max(move.end for move in moves))
+    words = result[aligned].view(np.uint64)
+    if not len(near := np.flatnonzero((words >= low) & (words < high))):
+        return result
+    original, result = words[near], result.copy()
+    words = result[aligned].view(np.uint64)
     # The first move that fits a word wins, as in `moved_address`.
     for move in reversed(moves):
         inside = (original >= np.uint64(move.start)) & (original < np.uint64(move.end))
-        words[inside] = original[inside] - np.uint64(move.start) + np.uint64(move.to)
+        words[near[inside]] = original[inside] - np.uint64(move.start) + np.uint64(move.to)
     return result
 
 

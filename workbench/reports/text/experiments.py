@@ -66,6 +66,8 @@ def _explanation(variant: Variant, most_changes: int | None) -> Iterator[str]:
         yield from wrapped(line, "  ", "    ")
     if most_changes == 0:
         return
+    if variant.same_code:
+        yield "  the same machine code as the baseline"
     for finding in variant.findings:
         if variant.verdict is Verdict.FASTER:
             yield from wrapped(
