@@ -13,7 +13,9 @@ def chases_pointers(analysis: Analyses, load: Offset) -> bool:
 
 def is_indexed_by_data(analysis: Analyses, access: Offset) -> bool:
     """Return whether the address comes from values that each lane loaded, as in a gather or a scatter."""
-    return any(analysis.uniformity.level(load) is Level.VARYING for load in analysis.addresses.loads_behind(access))
+    staged = (load for load in analysis.addresses.origins(access).loads if analysis.code.at(load).opcode == "LDS")
+    loads = (*analysis.addresses.loads_behind(access), *staged)
+    return any(analysis.uniformity.level(load) is Level.VARYING for load in loads)
 
 
 def if_pointer_is_local(analysis: Analyses) -> set[Offset]:

@@ -8,6 +8,7 @@ from ikp_wb.workbench.analysis.code.libraries import library_of, why_chosen
 from ikp_wb.workbench.analysis.findings import catalogue
 from ikp_wb.workbench.analysis.findings.addresses import is_indexed_by_data
 from ikp_wb.workbench.analysis.findings.draft import MEDIUM_SHARE, Draft
+from ikp_wb.workbench.analysis.findings.width_rules import FewBytes
 from ikp_wb.workbench.model.finding import Remedy, RemedyKind, Severity
 
 _FUSERS = {"PyTorch": "torch.compile", "CuPy": "cupy.fuse", "XLA": "jax.jit"}
@@ -54,7 +55,7 @@ def _change_of_call(analysis: Analyses, finding: Draft, library: str) -> str | N
     if rule == catalogue.UNCOALESCED and is_indexed_by_data(analysis, finding.offset):
         is_gather = analysis.code.at(finding.offset).opcode in ("LDG", "STG")
         return "Sort the indices that you pass, if their order is free or they serve many calls." if is_gather else None
-    if rule in (catalogue.SMALL_BLOCK, catalogue.NARROW_ACCESS) and library in _FUSERS:
+    if (rule == catalogue.SMALL_BLOCK or isinstance(finding.facts, FewBytes)) and library in _FUSERS:
         return f"Each thread does little, so fuse this operation with its neighbours, as {_FUSERS[library]} does."
     # CUB's and Thrust's arrays have one dimension.
     return _BY_RULE.get(rule) if library not in ("CUB", "Thrust") else None

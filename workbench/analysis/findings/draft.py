@@ -18,7 +18,7 @@ from ikp_wb.workbench.support.figures import format_count, format_share
 
 HIGH_SHARE = 0.2
 MEDIUM_SHARE = 0.05
-_MEDIUM_BELOW, _NOTE_BELOW = 0.003, 0.001  # Of the run's time.
+_LOWER_BELOW, _NOTE_BELOW = 0.005, 0.001  # Of the run's time.
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,8 @@ def severity_by_saving(analysis: Analyses, rule: str, saving: Saving | None, oth
     saved = run_share * (saving.share if saving else 1)
     if saved < _NOTE_BELOW:
         return Severity.NOTE
-    return Severity.MEDIUM if saved < _MEDIUM_BELOW and severity is Severity.HIGH else severity
+    lower = Severity.MEDIUM if severity is Severity.HIGH else Severity.NOTE
+    return lower if saved < _LOWER_BELOW else severity
 
 
 def describe_costs(costs: Sequence[Cost], saving: Saving | None, run_share: float | None, fix: str = "a fix") -> str:

@@ -26,7 +26,14 @@ from ikp_wb.workbench.analysis.findings.draft import (
 )
 from ikp_wb.workbench.analysis.findings.fp64_detours import find_detours
 from ikp_wb.workbench.analysis.findings.statements import statement_at
-from ikp_wb.workbench.analysis.findings.usual_path import has_own_loops, is_arithmetic, issues_of, reads_index
+from ikp_wb.workbench.analysis.findings.usual_path import (
+    has_own_loops,
+    is_arithmetic,
+    is_bound_by_memory,
+    issues_of,
+    reads_index,
+    usual_offsets,
+)
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.limits.pipes import pipe_cycles
 from ikp_wb.workbench.analysis.limits.rates import RATES
@@ -128,7 +135,8 @@ def _finding(
             f" FP64 {rate}"
         )
         cost = Cost(count, unit, "estimated")
-        is_costly = in_loop or count >= _MANY or not is_fast
+        shows = count >= _MANY and not is_bound_by_memory(analysis, usual_offsets(analysis))
+        is_costly = in_loop or not is_fast or shows
         # Without line info it may be a library's own, and must be a fair part of its loop or kernel.
         loop = code.loop_at(hottest)
         is_evident = bool(code.source(hottest)) or count >= _FAIR_PART * (loop.size if loop else len(code.instructions))

@@ -4,19 +4,23 @@ They are inlined with no line info of their own, so each is known by a coefficie
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
-from ikp_wb.workbench.analysis.code.addresses import is_global
-from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import PRECISE_MATH
 from ikp_wb.workbench.analysis.findings.divisions import routine_name
 from ikp_wb.workbench.analysis.findings.draft import Draft, by_place, draft, is_triton, weigh
-from ikp_wb.workbench.analysis.findings.usual_path import arithmetic_around, is_arithmetic, issues_of, usual_offsets
+from ikp_wb.workbench.analysis.findings.usual_path import (
+    arithmetic_around,
+    is_arithmetic,
+    is_bound_by_memory,
+    issues_of,
+    usual_offsets,
+)
 from ikp_wb.workbench.analysis.limits.fix import Fix
 from ikp_wb.workbench.model.finding import Cost, Remedy, RemedyKind, Severity
 
@@ -47,7 +51,6 @@ _BY_SLOW_PATH = {
 _MOST_OF_THE_WORK = 0.45  # Of the issues, that the intrinsics must save where nothing was timed.
 _MUCH_OF_THE_WORK = 0.2
 _LEAST_SIZE = 40  # Instructions in no loop. A kernel hides fewer behind its loads.
-_HIDDEN_BY_A_BYTE = 6  # Instructions. A GPU runs more than so many in the time that DRAM takes for a byte.
 
 
 class PreciseCalls(Struct, frozen=True):
@@ -77,7 +80,7 @@ def precise_math(analysis: Analyses) -> Iterator[Draft]:
     part = min(1, issues.total() / max(1, issues_of(analysis, usual)))
     avoidable = sum(count * (1 - function.fast_size / function.size) for function, count in issues.items())
     is_evident = part * avoidable / issues.total() >= _MOST_OF_THE_WORK and avoidable >= _LEAST_SIZE
-    if not (part >= _MUCH_OF_THE_WORK if analysis.limits else is_evident and not _is_bound_by_memory(analysis, usual)):
+    if not (part >= _MUCH_OF_THE_WORK if analysis.limits else is_evident and not is_bound_by_memory(analysis, usual)):
         return
     gone = _issues_saved(analysis, calls, set(usual))
     costliest = [function for function, _ in issues.most_common()]
@@ -86,12 +89,6 @@ def precise_math(analysis: Analyses) -> Iterator[Draft]:
     costing = weigh(analysis, gone, Cost(part, "issues", "estimated", "the function's"), Severity.NOTE)
     remedies = _remedies(analysis, first, ", ".join(dict.fromkeys(each.intrinsic for each in costliest)))
     yield draft(analysis, PRECISE_MATH, first, {*gone, *calls}, facts, costing, remedies, Fix(issues=gone))
-
-
-def _is_bound_by_memory(analysis: Analyses, usual: Sequence[Offset]) -> bool:
-    accesses = filter(is_global, map(analysis.code.at, usual))
-    moved = sum((work_of(access).bytes or 0) * analysis.weight(access.offset) for access in accesses)
-    return issues_of(analysis, usual) < _HIDDEN_BY_A_BYTE * moved
 
 
 def _calls(analysis: Analyses) -> Iterator[tuple[Offset, _Function]]:

@@ -8,7 +8,7 @@ from ikp_wb.disasm.sass.opcodes import Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.occupancy import REGISTER_STEP, Occupancy
 from ikp_wb.workbench.analysis.findings.catalogue import OCCUPANCY_STEP
-from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft
+from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, is_triton
 from ikp_wb.workbench.analysis.findings.usual_path import reads_index
 from ikp_wb.workbench.analysis.limits.fix import Fix
 from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD, SHORT_SCOREBOARD
@@ -68,10 +68,9 @@ def occupancy_step(analysis: Analyses) -> Iterator[Draft]:
     costs = [Cost(step.warps - occupancy.warps, "fewer warps to hide latency with", "estimated")]
     if waiting is not None:
         costs.append(Cost(waiting, "samples wait for data", "measured", "the function's"))
-    text = (
-        f"Cap it with __maxnreg__({step.registers}) or the second argument of __launch_bounds__, "
-        "and check that no loop spills."
-    )
+    how = f"__maxnreg__({step.registers}) or the second argument of __launch_bounds__"
+    how = f"maxnreg={step.registers} where it is launched" if is_triton(analysis, peak) else how
+    text = f"Cap it with {how}, and check that no loop spills."
     remedy, fix = Remedy(RemedyKind.MAX_REGISTERS, step.registers, text=text), Fix(overlap=step.warps / occupancy.warps)
     severity = Severity.NOTE if waiting is None else Severity.MEDIUM
     costing = Costing(costs, severity)

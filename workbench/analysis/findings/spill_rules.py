@@ -38,6 +38,7 @@ from ikp_wb.workbench.targets.sources import is_library
 _LEAST_SHARE = 0.01
 _MINOR_LOOP = 0.005  # Of the estimated issues: a prologue, beside a much deeper nest.
 _FEW_ACCESSES = 16  # In a trip.
+_LOADS_HIDDEN = 4  # By one global load.
 _FULLY_EXPLAINED = 10  # Nests of one function, the costliest: tracing every live value is the slow part.
 
 _CONSTANT_INDEXES = Remedy(
@@ -251,7 +252,7 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     skippable = _conditional(analysis, nest.home, on_usual_paths) if isinstance(nest.home, Loop) else 0
     likely = part - skippable / size / 2  # A path that a trip can skip is taken to run every other time.
     severity = Severity.MEDIUM if has_inner and likely >= HIGH_SHARE else severity_of(likely)
-    if usual <= _FEW_ACCESSES and _hides_behind_loads(analysis, nest):
+    if _hides_behind_loads(analysis, nest, usual):
         severity = Severity.NOTE
     # Each warp role runs its own loops, however deep the other roles' are.
     if issues_of(analysis, nest.body) < _MINOR_LOOP * analysis.weights.total and not analysis.roles:
@@ -259,14 +260,17 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
 
 
-def _hides_behind_loads(analysis: Analyses, nest: _Repeated) -> bool:
+def _hides_behind_loads(analysis: Analyses, nest: _Repeated, accesses: int) -> bool:
     """Whether the loop, or the next around it, waits for global memory anyway, and each local access is one pass."""
     code = analysis.code
     loops = _loops_around(code, nest.worst[0].offset)[:2]
     around = code.offsets_in(loops[-1]) if loops else nest.body
-    waits = any(is_global_load(code.at(at)) or code.at(at).opcode == "SYNCS" for at in around)
+    waits = sum(is_global_load(code.at(at)) or code.at(at).opcode == "SYNCS" for at in around)
+    # Loads alone hit L1. Stores go on to L2, and compete with the global accesses.
+    most = max(_FEW_ACCESSES, _LOADS_HIDDEN * waits * all(site.op == "load" for site in nest.worst))
     indexes = (at for site in nest.worst if site.slot is None for at in analysis.addresses.of(site.offset).base[1])
-    return waits and all(analysis.uniformity.level(at) is not Level.VARYING for at in indexes)
+    is_few = waits > 0 and accesses <= most
+    return is_few and all(analysis.uniformity.level(at) is not Level.VARYING for at in indexes)
 
 
 def _describe_loop(analysis: Analyses, nest: _Repeated) -> str:

@@ -1,11 +1,15 @@
 """The code that runs for ordinary operands, and how much of a function's work a part of it is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.addresses import is_global
 from ikp_wb.workbench.analysis.code.spills.slow_paths import slow_call_blocks, trig_blocks
+from ikp_wb.workbench.analysis.code.work import work_of
+
+_HIDDEN_BY_A_BYTE = 6  # Instructions. A GPU runs more than so many in the time that DRAM takes for a byte.
 
 
 def usual_offsets(analysis: Analyses) -> list[Offset]:
@@ -58,3 +62,9 @@ def has_own_loops(analysis: Analyses) -> bool:
     return bool(analysis.code.loops) and not {loop.header for loop in analysis.code.loops}.isdisjoint(
         usual_offsets(analysis)
     )
+
+
+def is_bound_by_memory(analysis: Analyses, usual: Sequence[Offset]) -> bool:
+    accesses = filter(is_global, map(analysis.code.at, usual))
+    moved = sum((work_of(access).bytes or 0) * analysis.weight(access.offset) for access in accesses)
+    return issues_of(analysis, usual) < _HIDDEN_BY_A_BYTE * moved
