@@ -35,7 +35,8 @@ def run(bench: Bench) -> Iterator[Row]:
         yield bench.compare(
             work, command, ["sh", "-c", f"rm -rf $IKP_WB_CACHE; {both}"], label="analyze, twice", max_ratio=_MAX_RATIO
         )
-        pairs = [(_cpu_seconds(_diff, old, new), _cpu_seconds(_analyze, old, new)) for _ in range(bench.repeats + 1)]
+        # This row has no target, so the better of two runs will do.
+        pairs = [(_cpu_seconds(_diff, old, new), _cpu_seconds(_analyze, old, new)) for _ in range(2)]
         ours, theirs = map(min, zip(*pairs, strict=True))
         yield Row("the same, CPU time without start-up or nvdisasm", ours, "analyze, twice", theirs)
 
