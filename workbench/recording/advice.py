@@ -49,6 +49,22 @@ _STEPS = {
 }
 _OTHERWISE = "Run `ikp-wb doctor`; if it finds nothing, try --counts none, or --counts nvbit"
 
+# The driver gives one of these to every call that follows a kernel's fault.
+_FAULTS = {
+    "CUDA_ERROR_ASSERT",
+    "CUDA_ERROR_HARDWARE_STACK_ERROR",
+    "CUDA_ERROR_ILLEGAL_ADDRESS",
+    "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+    "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+    "CUDA_ERROR_INVALID_PC",
+    "CUDA_ERROR_LAUNCH_FAILED",
+    "CUDA_ERROR_MISALIGNED_ADDRESS",
+}
+
+
+def is_fault(problem: Problem) -> bool:
+    return problem.code in _FAULTS
+
 
 def next_step(code: str) -> str:
     return _STEPS.get(code) or (_UNSUPPORTED if code.endswith("NOT_SUPPORTED") else _OTHERWISE)
@@ -56,5 +72,10 @@ def next_step(code: str) -> str:
 
 def explain(problem: Problem) -> str:
     """Return one sentence with the error's name, and one with the next step."""
+    if is_fault(problem):
+        return (
+            f"a kernel faulted ({problem.code}), and nothing was measured after it. Run the program under "
+            "compute-sanitizer; if that finds nothing, record with --counts none"
+        )
     what = "the collector" if problem.part in ("collector", "launches") else problem.part
     return f"{what} stopped: {problem.code} ({problem.detail}). {next_step(problem.code)}"

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
 from ikp_wb.workbench.model.warning import AboutFunctions, about
-from ikp_wb.workbench.recording.advice import explain
+from ikp_wb.workbench.recording.advice import explain, is_fault
 from ikp_wb.workbench.recording.model import COUNTED, GRAPH, Process, RecordedFunction, Recording
 from ikp_wb.workbench.support.figures import plural
 
 _NEVER_SAMPLED = (
     "no samples for {}: every launch was counted, and a counted launch gives neither samples nor its true time; "
-    "launch it again, or use --counts none"
+    "launch it again, or use --deep, which replays it"
 )
 
 
@@ -31,10 +31,9 @@ def losses(recording: Recording, functions: Sequence[RecordedFunction]) -> Itera
     yield from _problems(recording.processes)
     if lost := lost_samples(recording.processes):
         yield f"{lost}; record again with a longer --period"
-    if untimed := sum(process.observation.lost for process in recording.processes if process.observation):
-        cause = "they had not ended, or the program took CUPTI's activity records for itself"
-        yield f"no time was measured for {plural(untimed, 'launch', 'launches')}: {cause}"
-    yield from _unmeasured(recording, functions)
+    if not any(is_fault(problem) for process in recording.processes for problem in process.problems):
+        yield from _untimed(recording.processes)
+        yield from _unmeasured(recording, functions)
     replays = (group.replay for function in functions for group in function.groups if group.replay)
     yield from (caveat for replay in replays for caveat in replay.caveats)
 
@@ -58,6 +57,12 @@ def _problems(processes: Sequence[Process]) -> Iterator[str]:
     for text, affected in ranks.items():
         known = sorted({rank for rank in affected if rank is not None})
         yield f"in rank {', '.join(map(str, known))}, {text}" if known and len(affected) < len(processes) else text
+
+
+def _untimed(processes: Sequence[Process]) -> Iterator[str]:
+    if untimed := sum(process.observation.lost for process in processes if process.observation):
+        cause = "they had not ended, or the program took CUPTI's activity records for itself"
+        yield f"no time was measured for {plural(untimed, 'launch', 'launches')}: {cause}"
 
 
 def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> Iterator[str]:

@@ -123,3 +123,12 @@ def test_other_files_are_no_recordings(spool, tmp_path):
     assert is_recording(spool(ZOO))
     assert not any(is_recording(spool(data)) for data in (b"", b"PK\3\4", b'{"kind":"other"}\n'))
     assert not any(map(is_recording, (tmp_path, tmp_path / "absent", tmp_path / "absent/run-%r.ikp")))
+
+
+def test_a_kernels_fault_is_one_warning_and_is_not_blamed_on_the_collector(spool):
+    edited = (COLLECTED / "contexts.spool").read_bytes()
+    for code in b"GPU_ALREADY_SAMPLED", b"CONTEXT_DESTROYED":
+        edited = edited.replace(code, b"CUDA_ERROR_ILLEGAL_ADDRESS")
+    (warning,) = read_recording(spool(edited)).warnings
+    assert warning.startswith("a kernel faulted (CUDA_ERROR_ILLEGAL_ADDRESS)")
+    assert "compute-sanitizer" in warning
