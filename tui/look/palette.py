@@ -94,6 +94,7 @@ class Brush:
     def __init__(self, depth: Depth, dark: bool, base: Style) -> None:
         self._base = base
         self._column = 4 if depth is Depth.NONE else 2 * (depth is Depth.SIXTEEN) + (not dark)
+        self._distinct: dict[Style, Style] = {}  # Inks that look alike share one, so that their spans merge.
         self._style = cache(self._style_of)
         self._segment = lru_cache(_KEPT_SEGMENTS)(self._segment_of)
 
@@ -114,7 +115,8 @@ class Brush:
         return Segment(printable(span[0]), self._style(span[1:]))
 
     def _style_of(self, inks: tuple[Ink, ...]) -> Style:
-        return Style.chain(self._base, *(Style.parse(_STYLES[ink][self._column]) for ink in inks))
+        style = Style.chain(self._base, *(Style.parse(_STYLES[ink][self._column]) for ink in inks))
+        return self._distinct.setdefault(style, style)
 
 
 brush_for = cache(Brush)

@@ -25,6 +25,7 @@ MOVEMENT: list[BindingType] = [
 ]
 _CONTEXT = 3  # Rows kept in sight around the cursor.
 _SIDEWAYS = 12
+_THUMB_STEPS = 8  # The places that a scroll bar's thumb can have in one cell.
 
 
 class RowView(Canvas, can_focus=True):
@@ -103,6 +104,15 @@ class RowView(Canvas, can_focus=True):
         if not top - 1 <= row <= top + page:
             top = row - page // 2
         self.scroll_to(y=max(min(top, row - context), row + context + 1 - page, 0), animate=False, force=True)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        """Textual would draw the scroll bar again at every step. Beside many rows, its thumb seldom moves."""
+        if self.show_vertical_scrollbar:
+            bar, least = self.vertical_scrollbar, self.virtual_size.height / (_THUMB_STEPS * max(self.rows, 1))
+            if abs(new_value - bar.position) >= least or new_value in (0, self.max_scroll_y):
+                bar.position = new_value
+        if round(old_value) != round(new_value):
+            self.refresh(self.size.region)
 
     def move(self, row: int) -> None:
         self.show(row)
