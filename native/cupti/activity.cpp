@@ -125,7 +125,9 @@ void Activity::time_kernels(CUpti_ActivityKind kind) {
   if (cupti_shut_down || kind == before) return;
   const bool done = attempt(spool_, "times", [&] {
     if (!registered_) {
-      IKP_CUPTI(cuptiActivityRegisterTimestampCallback, now_ns);
+      const CUptiResult result = IKP_CUPTI_FUNCTION(cuptiActivityRegisterTimestampCallback)(now_ns);
+      if (result == CUPTI_ERROR_NOT_COMPATIBLE) throw Failure("ACTIVITY_IN_USE", "before CUDA started");
+      check_cupti(result, "cuptiActivityRegisterTimestampCallback");
       register_callbacks();
       registered_ = true;
     }

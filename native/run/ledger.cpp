@@ -17,6 +17,9 @@ std::vector<std::string> operation_names() {
 
 bool has_ended(const Work& work) { return work.time.start_ns && work.time.end_ns >= work.time.start_ns; }
 
+// The GPU decides how many kernels such a graph runs.
+bool is_open_ended(const Observed& launch) { return launch.graph && launch.graph->has_conditions; }
+
 // The GPU's clock is only fitted to the host's, so an edge of some work may stray over that of a pause.
 uint64_t middle_ns(const Work& work) { return work.time.start_ns + (work.time.end_ns - work.time.start_ns) / 2; }
 
@@ -70,9 +73,9 @@ void Ledger::take_in_tickets() {
       expire(older_);
       older_.swap(newer_);
     }
-    if (launch.graph && launch.graph->has_conditions) conditional_context_ = launch.graph->context;
+    if (is_open_ended(launch)) conditional_context_ = launch.graph->context;
     const size_t awaited = launch.graph ? launch.graph->nodes.size() : 1;
-    if (awaited) newer_[number] = {std::move(ticket), awaited};
+    if (awaited || is_open_ended(launch)) newer_[number] = {std::move(ticket), awaited};
   }
 }
 
@@ -129,12 +132,12 @@ void Ledger::Entries::kernel(uint32_t ticket, const Work& work, const char* name
   const Observed* launch = held ? &held->ticket.launch : nullptr;
   if (launch && launch->graph) {
     ledger_.add_launch(held->ticket, *ledger_.group_in_graph(*held, work, name, shape), work, shape);
-    if (held->awaited) return;
+    if (held->awaited || is_open_ended(*launch)) return;
   } else if (launch && launch->group->kernel.name == name) {
     ledger_.add_launch(held->ticket, *launch->group, work, shape);
   } else {
     if (ledger_.blind_.holds(middle_ns(work))) return;
-    // The body of a conditional node has no number. Anything else here was launched by the driver or by a kernel.
+    // CUPTI 13.0 gives the body of a conditional node no number. All else here was launched by the driver or a kernel.
     if (ticket || !ledger_.conditional_context_) return ledger_.add_work(work);
     Group& group = ledger_.unlisted(ledger_.conditional_context_, work, name, shape);
     ledger_.add_launch({0, {&group, nullptr, Route::graph, 0, 0}, 0, {}}, group, work, shape);

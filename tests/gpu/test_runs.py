@@ -114,8 +114,9 @@ def test_a_long_run_is_observed_in_windows(scenario):
 def test_a_program_that_uses_activity_records_itself_survives(scenario, name):
     recorded = scenario(name, OWN_CUPTI=str(find_cupti().library))
     assert recorded.function("spin").launch_count() == 2000
-    assert recorded.function("spin").counts
-    assert "the program took CUPTI's activity records" in recorded.stderr
+    # CUPTI 13.0 lets the collector switch the program's records off for a count, and 13.5 does not.
+    assert bool(recorded.function("spin").counts) == ("ACTIVITY_IN_USE" not in recorded.problems)
+    assert "program took CUPTI's activity records" in recorded.stderr
 
 
 def test_a_process_records_stretches_of_itself(tmp_path):

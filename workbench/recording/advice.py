@@ -37,6 +37,10 @@ _STEPS = {
     "GPU_ALREADY_SAMPLED": (
         "A GPU samples one context at a time, and another has it. Give each process a GPU, or use --counts nvbit"
     ),
+    "ACTIVITY_IN_USE": (
+        "The program took CUPTI's activity records, which also keeps CUPTI from counting. "
+        "Turn its profiler off for this run, or use --counts nvbit"
+    ),
     "CONTEXT_DESTROYED": (
         "CUPTI cannot count on a GPU again once a context there is destroyed or reset; samples go on. "
         "Select the later kernels with -k, or use --counts nvbit"
