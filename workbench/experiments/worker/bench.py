@@ -165,6 +165,8 @@ class Bench:
 
         def prepare() -> None:
             self._prepare(build, cache)
+            if cache == "cold":
+                self._gpu.empty_caches()
             synchronize()
 
         return read_counters(library, int(self._gpu.context), prepare, build.kernel.launch)

@@ -135,22 +135,10 @@ def _names(metrics: Sequence[str]) -> "ctypes.Array[c_char_p]":
 
 
 @cache
-def _initialized(library: str) -> Cupti:
+def _configured(library: str, wanted: tuple[str, ...]) -> tuple[Cupti, Configuration]:
     cupti = Cupti(library)
     cupti("cuptiProfilerInitialize")
-    return cupti
-
-
-@cache
-def _configured(library: str, wanted: tuple[str, ...]) -> tuple[Cupti, Configuration]:
-    cupti = _initialized(library)
     return cupti, Configuration(cupti, cupti("cuptiDeviceGetChipName", deviceIndex=0).pChipName, wanted)
-
-
-@cache
-def _profiler(cupti: Cupti, context: int) -> dict[str, int]:
-    """It is kept from one kernel to the next, since its first pass takes as long as all the rest."""
-    return {"pRangeProfilerObject": cupti("cuptiRangeProfilerEnable", ctx=context).pRangeProfilerObject}
 
 
 def read_counters(
@@ -168,7 +156,8 @@ def read_counters(
 def _read(
     cupti: Cupti, config: Configuration, context: int, prepare: Callable[[], None], launch: Callable[[], None]
 ) -> dict[str, float]:
-    count, profiler = len(config.metrics), _profiler(cupti, context)
+    count = len(config.metrics)
+    profiler = {"pRangeProfilerObject": cupti("cuptiRangeProfilerEnable", ctx=context).pRangeProfilerObject}
     try:
         one_range = {"pMetricNames": config.names, "numMetrics": count, "maxNumOfRanges": 1, "maxNumRangeTreeNodes": 1}
         size = cupti("cuptiRangeProfilerGetCounterDataSize", **profiler, **one_range).counterDataSize
@@ -195,10 +184,8 @@ def _read(
         else:
             raise CountersError(f"CUPTI wanted more than {_MOST_PASSES} passes")
         cupti("cuptiRangeProfilerDecodeData", **profiler)
-    except CountersError:
-        _profiler.cache_clear()
+    finally:
         cupti("cuptiRangeProfilerDisable", **profiler)
-        raise
     values = (c_double * count)()
     metrics = {"ppMetricNames": config.names, "numMetrics": count, "pMetricValues": values}
     cupti("cuptiProfilerHostEvaluateToGpuValues", pHostObject=config.host, **image, **metrics)

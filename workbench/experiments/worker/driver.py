@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Mapping
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -17,6 +18,8 @@ from ikp_wb.workbench.record.gpu import NoGpuError
 
 PAGE = 1 << 16  # What a block of a helper kernel takes.
 _HELPER_THREADS = 256
+_FIRST_WITH_DISCARD = 80
+_DISCARD_TURNS = range(0, 6 * 37, 37)
 _VALUE_AT = 8  # In a CUlaunchAttribute.
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0  # The keys of a launch's `extra`.
 
@@ -142,7 +145,7 @@ class Device:
         name = call("cuDeviceGetName", 256, self._device).partition(b"\0")[0].decode(errors="replace")
         self.sm = 10 * self._attribute("COMPUTE_CAPABILITY_MAJOR") + self._attribute("COMPUTE_CAPABILITY_MINOR")
         self.description = Gpu(name, self.sm, self._attribute("MULTIPROCESSOR_COUNT"))
-        helpers = Module(files(__package__).joinpath("helpers.ptx").read_bytes() + b"\0")
+        helpers = _own_module("helpers.ptx")
         self._compare, self._flip = helpers.function("ikp_wb_compare"), helpers.function("ikp_wb_flip")
         self._wait = _helper(helpers.function("ikp_wb_wait"), 1, 50_000, threads=1)
         # Reading leaves the cache clean. After writing, the kernel would pay for putting those lines back.
@@ -150,6 +153,7 @@ class Device:
         scratch = allocate(2 * half)
         call("cuMemsetD8", scratch, 0, 2 * half)
         self._flush = _helper(self._compare, half, scratch, scratch + half, half, scratch)
+        self._scratch = scratch, 2 * half
 
     def _attribute(self, name: str) -> int:
         attribute = getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -168,8 +172,25 @@ class Device:
     def flush_caches(self) -> None:
         self._flush.launch()
 
+    def empty_caches(self) -> None:
+        """After `flush_caches`, drop the lines that it left. To evict them would add to a kernel's traffic."""
+        for discard in self._discards:
+            discard.launch()
+
+    @cached_property
+    def _discards(self) -> list[Kernel]:
+        """An SM reaches only its own half's copy of a line in a two-part L2, so several SMs drop each line."""
+        if self.sm < _FIRST_WITH_DISCARD:
+            return []
+        function, (scratch, size) = _own_module("discard.ptx").function("ikp_wb_discard"), self._scratch
+        return [_helper(function, size, scratch, size // PAGE, turn) for turn in _DISCARD_TURNS]
+
     def hold_queue(self) -> None:
         self._wait.launch()
+
+
+def _own_module(name: str) -> Module:
+    return Module(files(__package__).joinpath(name).read_bytes() + b"\0")
 
 
 def _helper(function: Any, size: int, *parameters: int, threads: int = _HELPER_THREADS) -> Kernel:
