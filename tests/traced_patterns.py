@@ -44,7 +44,7 @@ def check_against_counts(memory, measured, but=None):
 
 
 def scattered_copy(analysis):
-    """The `cp.async` of access_kinds.cu with a scattered source, whose wavefronts the trace cannot tell."""
+    """The `cp.async` of access_kinds.cu with a scattered source, whose wavefronts its destination alone cannot tell."""
     return next(each.offset for each in analysis.code.instructions if "BYPASS" in each.modifiers)
 
 

@@ -69,8 +69,7 @@ def test_a_trace_agrees_with_the_source_and_with_the_hardware(folder, kernel):
 
 def test_the_rarer_kinds_of_access_agree_with_the_counts(folder):
     analysis = _analysis(folder, "kinds")
-    but = traced_patterns.scattered_copy(analysis)
-    traced_patterns.check_against_counts(analysis.memory, analysis.measured, but)
+    traced_patterns.check_against_counts(analysis.memory, analysis.measured)
 
 
 def test_a_separately_compiled_callee_is_traced(folder):

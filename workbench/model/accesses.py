@@ -34,6 +34,7 @@ class Site:
     lanes: int = 32  # How many of the first lanes give an address: `ldmatrix` takes eight for each matrix.
     is_matrix: bool = False
     uses_l1: bool = True
+    has_source: bool = False  # A `cp.async`'s destination, with its source in the bits above the 24th of each address.
 
 
 class Span(Struct, frozen=True):

@@ -78,7 +78,8 @@ def _read_sites(pipe: BinaryIO, kernel: str, launched: Future[object]) -> list[S
             reason = line[1:].strip() or "the tracer did not see the launch"
             raise TraceError(f"the launch could not be traced: {reason}", "`ikp-wb doctor` checks NVBit.")
         function, offset, operand, mnemonic = line.split()
-        sites.append(site_of(mnemonic, int(operand), Offset(int(offset)) if function == kernel else None))
+        place = Offset(int(offset)) if function == kernel else None
+        sites.append(site_of(mnemonic, int(operand), place, with_source=True))
     return sites
 
 

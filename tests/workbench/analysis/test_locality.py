@@ -165,6 +165,39 @@ def test_a_padded_tile_has_no_conflict_and_random_conflicts_have_no_fix():
     assert array.fixes == ()
 
 
+def copies(sources, destinations, width, *, uses_l1):
+    """Return the figures of one `cp.async`, whose lanes' addresses are given in elements."""
+    lanes = (1 << 30) + width * sources << 24 | width * destinations
+    return analysed([request(lanes)], [Site(0, "shared", "store", width, uses_l1=uses_l1, has_source=True)])
+
+
+@pytest.mark.parametrize(
+    ("sources", "destinations", "counted"),
+    [
+        (LANES, LANES, (1, 2, 4, 4)),
+        (2 * LANES, LANES, (2, 4, 8, 32)),
+        (3 * LANES, LANES, (1, 2, 4, 24)),
+        (0 * LANES, LANES, (32, 32, 32, 32)),
+        (LANES + 1, LANES, (1, 2, 4, 12)),
+        (LANES + 2, LANES, (1, 2, 4, 8)),
+        (LANES, LANES ^ 3, (1, 2, 4, 4)),
+        (2 * LANES, 2 * LANES, (2, 4, 8, 8)),
+        (LANES % 2 + LANES // 2 * 256, LANES % 2 + LANES // 2 * 3, (17, 18, 20, 24)),
+        (LANES % 4 + LANES // 4 * 256, LANES % 4 + LANES // 4 * 5, (9, 10, 12, 15)),
+    ],
+)
+def test_a_cp_async_takes_the_wavefronts_that_cupti_counted(sources, destinations, counted):
+    """On an H200: `.ca` of 4, 8 and 16 bytes, and `.cg`."""
+    forms = (4, True), (8, True), (16, True), (16, False)
+    found = [copies(sources, destinations, width, uses_l1=uses_l1) for width, uses_l1 in forms]
+    assert tuple(each.streams[0].transfers for each in found) == counted
+
+
+def test_no_padding_is_offered_for_a_scattered_source():
+    (array,) = copies(8 * LANES, LANES, 16, uses_l1=True).shared_arrays
+    assert array.fixes == ()
+
+
 def test_atomics_are_counted_for_each_address():
     lanes = BASE + 4 * np.where(LANES < 20, 7, LANES)
     (stream,) = analysed([request(lanes)] * 5, [Site(0, "global", "atomic", 4)], chunk=2).streams

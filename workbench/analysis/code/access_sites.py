@@ -17,8 +17,8 @@ _MATRIX_ROWS, _MATRIX_ROW_BYTES = 8, 16
 _PAST_L1 = frozenset({"GPU", "SYS", "BYPASS", "CG", "CV"})  # A load that must see other SMs' stores, or was told to.
 
 
-def site_of(mnemonic: str, operand: int, offset: Offset | None) -> Site:
-    """Describe an instruction's nth memory operand."""
+def site_of(mnemonic: str, operand: int, offset: Offset | None, *, with_source: bool = False) -> Site:
+    """Describe an instruction's nth memory operand. `with_source` is for a trace that gives `Site.has_source`."""
     name, *rest = mnemonic.split(".")
     opcode, modifiers = describe(name), tuple(rest)
     operation: Operation = (
@@ -28,10 +28,10 @@ def site_of(mnemonic: str, operand: int, offset: Offset | None) -> Site:
         matrices = int(modifiers[-1]) if modifiers[-1:] in (("2",), ("4",)) else 1
         return Site(offset, "shared", operation, _MATRIX_ROW_BYTES, _MATRIX_ROWS * matrices, is_matrix=True)
     width = access_bytes(modifiers)
-    if name == "LDGSTS" and operand == 0:
-        return Site(offset, "shared", "store", width)
     # Before Ampere every plain load is marked SYS, and only STRONG makes the scope count.
     past_l1 = _PAST_L1.intersection(modifiers) - (set() if "STRONG" in modifiers else {"GPU", "SYS"})
+    if name == "LDGSTS" and operand == 0:
+        return Site(offset, "shared", "store", width, uses_l1=not past_l1, has_source=with_source)
     match opcode.space:
         case Space.SHARED:
             return Site(offset, "shared", operation, width)

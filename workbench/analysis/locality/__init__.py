@@ -69,6 +69,7 @@ def _read(trace: Trace, splitter: Splitter, tallies: Tallies, samples: Samples) 
     """What depends on one chunk alone is worked out on several cores, and then added in the trace's order."""
 
     def described(requests: Requests) -> tuple[Requests, Shapes, Uses | None]:
+        _ = requests.is_new_address, requests.memory == "global" and requests.is_new_sector  # They are cached.
         uses = line_uses(requests) if requests.memory == "global" else None
         return requests, shapes_of(requests.addresses, requests.active), uses
 

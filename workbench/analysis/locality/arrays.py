@@ -25,6 +25,12 @@ def new_in_row(rows: Ints) -> Flags:
     return marks
 
 
+def counted(lanes: Flags) -> Ints:
+    """Count the marks in each row of 32."""
+    counts: Ints = np.bitwise_count(np.packbits(lanes).view(np.uint32)).astype(np.int64)
+    return counts
+
+
 def scrambled(values: Ints) -> Ints:
     """Return 64 well-mixed bits for each value, so that no stride of addresses favours any of them (splitmix64)."""
     bits: Ints = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

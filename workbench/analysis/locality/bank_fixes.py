@@ -25,6 +25,7 @@ class _Layouts:
 
     site: Site
     offsets: Ints  # From the array's start; negative for an idle lane.
+    sources: Ints  # Of a `cp.async`. Other kinds have no columns.
     weights: Ints
 
 
@@ -85,13 +86,15 @@ def _by_kind(
         scale = streams[number].requests / sum(count for _, count in layouts)
         rows += [lanes for lanes, _ in layouts]
         weights += [count * scale for _, count in layouts]
-    return [_Layouts(site, np.array(rows) - low, np.array(weights)) for site, (rows, weights) in kinds.items()]
+    arrays = ((site, np.array(rows), np.array(weights)) for site, (rows, weights) in kinds.items())
+    return [_Layouts(site, rows[:, :32] - low, rows[:, 32:], weights) for site, rows, weights in arrays]
 
 
 def _excess(layouts: Sequence[_Layouts], fix: BankFix | None) -> float:
     total = 0.0
     for each in layouts:
-        taken, ideal = wavefronts(moved(each.offsets, fix) if fix else each.offsets, each.offsets >= 0, each.site)
+        offsets = moved(each.offsets, fix) if fix else each.offsets
+        taken, ideal = wavefronts(offsets, each.offsets >= 0, each.site, each.sources)
         total += float((taken - ideal) @ each.weights)
     return total
 

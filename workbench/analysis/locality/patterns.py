@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ikp_wb.workbench.analysis.locality.arrays import Flags, Ints
+from ikp_wb.workbench.analysis.locality.arrays import Flags, Ints, counted
 
 KINDS: tuple[Literal["one-lane", "strided", "runs", "irregular"], ...] = ("one-lane", "strided", "runs", "irregular")
 _ONE_LANE, _STRIDED, _RUNS, _IRREGULAR = range(4)
@@ -22,7 +22,7 @@ class Shapes(NamedTuple):
 
 
 def shapes_of(addresses: Ints, active: Flags) -> Shapes:
-    rows, count = np.arange(len(addresses)), active.sum(axis=1)
+    rows, count = np.arange(len(addresses)), counted(active)
     first = active.argmax(axis=1)
     second = (active & (first[:, None] < _LANES)).argmax(axis=1)
     start = addresses[rows, first]

@@ -13,8 +13,8 @@ from ikp_wb.workbench.model.locality import Memory
 
 LINE_BITS, SECTOR_BITS = 7, 5
 # A shared or local address counts from the start of a 16 MB window. Above it is the window, or a block's rank.
-_WINDOW = (1 << 24) - 1
-_LANES = np.arange(32, dtype=np.uint32)
+_WINDOW_BITS = 24
+_WINDOW = (1 << _WINDOW_BITS) - 1
 
 
 class StreamKey(NamedTuple):
@@ -37,6 +37,13 @@ class Requests:
     active: Flags  # A column for each lane.
     addresses: Ints  # An idle lane repeats the first active one's, so that it adds nothing distinct.
     width: Ints
+    given: Ints  # The addresses as the trace has them.
+
+    def sources(self, rows: Ints) -> Ints:
+        """Return where the lanes of `cp.async` requests read, from the start of the first lane's line."""
+        sources, active = self.given[rows] >> _WINDOW_BITS, self.active[rows]
+        first = sources[np.arange(len(rows)), active.argmax(axis=1)]
+        return np.where(active, sources - (first >> LINE_BITS << LINE_BITS)[:, None], 0)
 
     @cached_property
     def ordered(self) -> Ints:
@@ -45,6 +52,10 @@ class Requests:
     @cached_property
     def is_new_address(self) -> Flags:
         return new_in_row(self.ordered)
+
+    @cached_property
+    def is_new_sector(self) -> Flags:
+        return new_in_row(self.ordered >> SECTOR_BITS)
 
     @cached_property
     def is_new_line(self) -> Flags:
@@ -104,18 +115,20 @@ class Splitter:
         masks: dict[Memory, Ints] = {"global": lanes & ~(shared | local), "shared": shared, "local": local}
         for memory, mask in masks.items():
             if len(rows := np.flatnonzero(mask)):
-                yield self._requests(memory, chunk if len(rows) == len(chunk) else chunk[rows], mask[rows])
+                yield self._requests(memory, chunk if len(rows) == len(chunk) else chunk.take(rows), mask[rows])
 
     def _requests(self, memory: Memory, rows: Ints, mask: Ints) -> Requests:
-        active = (mask[:, None] >> _LANES & 1).astype(bool)
+        active = np.unpackbits(mask.view(np.uint8), bitorder="little").view(bool).reshape(-1, 32)
         addresses = rows["addresses"] if memory == "global" else rows["addresses"] & _WINDOW
         first = addresses[np.arange(len(rows)), active.argmax(axis=1)]
         span = self._span_of(first) if memory == "global" else np.full(len(rows), len(self._trace.spans))
         pairs, pair_of_row = np.unique(rows["site"].astype(np.int64) * len(self._starts) + span, return_inverse=True)
         stream = np.array([self._number(memory, pair) for pair in pairs.tolist()], np.int32)[pair_of_row]
         places = rows["block"], rows["warp"], rows["sm"]
-        filled = np.where(active, addresses, first[:, None])
-        return Requests(memory, self.keys, stream, *places, active, filled, self._width[rows["site"]])
+        filled = addresses if active.all() else np.where(active, addresses, first[:, None])
+        return Requests(
+            memory, self.keys, stream, *places, active, filled, self._width[rows["site"]], rows["addresses"]
+        )
 
     def _span_of(self, addresses: Ints) -> Ints:
         span = np.searchsorted(self._starts[:-1], addresses, side="right") - 1

@@ -6,22 +6,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ikp_wb.workbench.analysis.locality.arrays import Flags, Ints, firsts, new_in_row, rows_by, scrambled
+from ikp_wb.workbench.analysis.locality.arrays import Flags, Ints, counted, firsts, new_in_row, rows_by, scrambled
 from ikp_wb.workbench.analysis.locality.banks import wavefronts
 from ikp_wb.workbench.analysis.locality.patterns import KINDS, Shapes
-from ikp_wb.workbench.analysis.locality.requests import SECTOR_BITS, Requests, StreamKey
+from ikp_wb.workbench.analysis.locality.requests import Requests, StreamKey
 from ikp_wb.workbench.model.locality import SECTOR_BYTES, Atomics, Pattern, Reuse, Scope, Stream
 
 _PATTERNS_KEPT = 16
 _LAYOUTS_KEPT = 256
 _ADDRESSES_KEPT = 1 << 16
 _BUSIEST = 4
-_LANE_SALT = scrambled(np.arange(32)) | np.uint64(1)
+_LANE_SALT = scrambled(np.arange(64)) | np.uint64(1)
 _WORD = 4
 _IDLE = -1
 
 Shape = tuple[int, ...]  # A row of `Shapes`.
-Lanes = tuple[int, ...]  # Each lane's address, or _IDLE.
+Lanes = tuple[int, ...]  # Each lane's address, or _IDLE. In a layout, a `cp.async`'s 32 sources follow.
 
 
 @dataclass(slots=True)
@@ -96,13 +96,13 @@ class Tallies(defaultdict[int, Tally]):
         super().__init__(Tally)
 
     def add(self, requests: Requests, shapes: Shapes) -> None:
-        lanes, distinct = requests.active.sum(axis=1), requests.is_new_address.sum(axis=1)
+        lanes, distinct = counted(requests.active), counted(requests.is_new_address)
         used_bytes = (lanes if requests.memory == "local" else distinct) * requests.width
         by_stream = rows_by(requests.stream)
         transfers, ideal = self._transfers(requests, by_stream, used_bytes)
         sums = {"lanes": lanes, "used_bytes": used_bytes, "transfers": transfers, "ideal_transfers": ideal}
         if requests.memory == "global":
-            sums["line_uses"] = requests.is_new_line.sum(axis=1)
+            sums["line_uses"] = counted(requests.is_new_line)
         for number, rows in by_stream:
             tally = self[number]
             tally.requests += len(rows)
@@ -120,23 +120,22 @@ class Tallies(defaultdict[int, Tally]):
             for number, rows in by_stream:
                 taken[rows], ideal[rows] = self._wavefronts(requests, number, rows)
             return taken, ideal
-        if requests.memory == "global":
-            sectors = new_in_row(requests.ordered >> SECTOR_BITS).sum(axis=1)
-        else:
-            sectors = _local_sectors(requests)
+        sectors = counted(requests.is_new_sector) if requests.memory == "global" else _local_sectors(requests)
         return sectors, -(-used_bytes // SECTOR_BYTES)
 
     def _wavefronts(self, requests: Requests, number: int, rows: Ints) -> tuple[Ints, Ints]:
         """Every block lays its shared memory out alike, so few of a stream's requests are distinct."""
         lanes = np.where(requests.active[rows], requests.addresses[rows], _IDLE)
-        digests = (scrambled(lanes) * _LANE_SALT).sum(axis=1)
+        if (site := requests.keys[number].site).has_source:
+            lanes = np.hstack([lanes, requests.sources(rows)])
+        digests = lanes.view(np.uint64) @ _LANE_SALT[: lanes.shape[1]]
         _, examples, like, counts = np.unique(digests, return_index=True, return_inverse=True, return_counts=True)
         distinct, layouts = lanes[examples], self[number].layouts
         # In the order of their digests, so that those kept are a fair sample.
         for layout, count in zip(map(tuple, distinct[: 4 * _LAYOUTS_KEPT].tolist()), counts.tolist(), strict=False):
             if layout in layouts or len(layouts) < _LAYOUTS_KEPT:
                 layouts[layout] += count
-        taken, ideal = wavefronts(distinct, distinct != _IDLE, requests.keys[number].site)
+        taken, ideal = wavefronts(distinct[:, :32], distinct[:, :32] != _IDLE, site, distinct[:, 32:])
         return taken[like], ideal[like]
 
     def _add_shapes(self, requests: Requests, shapes: Shapes, costs: Ints) -> None:
