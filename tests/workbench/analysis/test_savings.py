@@ -22,7 +22,7 @@ from ikp_wb.workbench.model.metrics import SAMPLES
 from tests.profiled import ZOO_CUBIN, analyses
 from tests.support import ROOT
 
-SETS = ("lessons", "further", "more", "timed", "classics")
+SETS = ("lessons", "further", "more", "timed", "classics", "sciences")
 # `shift` and `strided` are first told of another fix, which is to save more. The fix of `pool` saved only 2%.
 NOT_FIRST = {"shift", "strided", "pool"}
 
@@ -55,8 +55,8 @@ def test_the_docs_have_todays_scores(name):
 
 @pytest.mark.parametrize("name", SETS)
 def test_the_cause_is_gone_from_the_fixed_kernel(name):
-    half_way = ("energy", "shift", "letters", "groups")  # Their fixes leave many atomics, or few loads in flight.
-    for pair in (pair for pair in pairs_of(name) if pair.causes and pair.name not in half_way):
+    partial = ("energy", "shift", "letters", "groups", "clusters", "keys")  # Their fixes go only half way.
+    for pair in (pair for pair in pairs_of(name) if pair.causes and pair.name not in partial):
         assert not [each.id for each in kernel(name, f"{pair.name}_fixed").findings if each.rule in pair.causes]
 
 
@@ -87,6 +87,9 @@ def test_each_lessons_finding_is_on_a_line_marked_as_the_cause():
         ("timed", "limit_integer", Unit.INTEGER),
         ("timed", "limit_tensor", Unit.TENSOR),
         ("classics", "sgemm_slow", Unit.L1),
+        # The GPU ran these two well below its highest clock.
+        ("sciences", "paths_slow", Unit.ISSUE),
+        ("sciences", "lorenz_slow", Unit.SPECIAL),
     ],
 )
 def test_the_limiter_is_the_unit_that_the_kernel_was_written_to_load(pairs, name, unit):
@@ -294,3 +297,11 @@ def test_a_triton_kernel_is_told_only_what_triton_can_do(pairs, name, advice):
     slow = kernel(pairs, name)
     in_triton = FunctionAnalysis(structs.replace(slow.entry, metadata={"num_warps": 4}), slow.code, slow.measured)
     assert advice in in_triton.findings[0].advice
+
+
+def test_a_double_pow_counts_for_the_literal_that_called_it():
+    assert kernel("sciences", "luma_slow").findings[0].saving.share == pytest.approx(0.45, abs=0.1)
+
+
+def test_an_accumulators_scattered_stores_are_no_finding_of_their_own():
+    assert [each.rule for each in kernel("sciences", "moments_slow").findings] == ["memory-accumulator"]

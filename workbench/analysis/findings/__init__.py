@@ -32,7 +32,9 @@ from ikp_wb.workbench.analysis.findings.call_remedies import for_the_caller
 from ikp_wb.workbench.analysis.findings.catalogue import (
     GIVES_WAY_TO,
     MATTER_AT_ANY_SPEED,
+    MEMORY_ACCUMULATOR,
     RULE_SET_OF,
+    UNCOALESCED,
 )
 from ikp_wb.workbench.analysis.findings.draft import HIGH_SHARE, MEDIUM_SHARE, Draft
 from ikp_wb.workbench.model.finding import Finding, Severity
@@ -107,6 +109,8 @@ def _is_worthwhile(analysis: Analyses, finding: Draft, found: Sequence[Draft]) -
         return finding.share is None or finding.share >= MEDIUM_SHARE or RULE_SET_OF[finding.rule] == 1
     if finding.saving.share >= (_LEAST_SAVING if RULE_SET_OF[finding.rule] == 1 else MEDIUM_SHARE):
         return True
+    if isinstance(finding.facts, width_rules.AdjacentAccesses) and finding.facts.is_wasteful:
+        return True
     # Waste that a worse fault hides saves nothing by itself, but is the next limit once that one is mended.
     others = [other.fix for other in found if other.fix and other is not finding]
     if not (others and (finding.fix.waste or finding.fix.traffic)):
@@ -135,6 +139,8 @@ def _without_symptoms(found: Sequence[Draft]) -> list[Draft]:
 def _explains(cause: Draft, symptom: Draft) -> bool:
     if cause.rule not in GIVES_WAY_TO[symptom.rule] or cause.explains.isdisjoint({symptom.offset, *symptom.offsets}):
         return False
+    if (cause.rule, symptom.rule) == (MEMORY_ACCUMULATOR, UNCOALESCED) and symptom.offset not in cause.offsets:
+        return False  # The loop's other accesses stay as scattered as they are.
     return not (cause.saving and symptom.saving) or cause.saving.share >= _MOST_OF_IT * symptom.saving.share
 
 

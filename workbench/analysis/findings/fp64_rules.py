@@ -10,6 +10,7 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import is_global
+from ikp_wb.workbench.analysis.code.reconvergence.model import is_library_routine
 from ikp_wb.workbench.analysis.code.work import work_of
 from ikp_wb.workbench.analysis.findings.catalogue import FP64_IN_LOOP, STRAY_FP64
 from ikp_wb.workbench.analysis.findings.draft import (
@@ -47,6 +48,7 @@ _DOUBLE = re.compile(
 _CAST = re.compile(r"\(double\)|double\s*\(|<double>")
 _MANY = 8  # Slow instructions in no loop, which make more than a note.
 _FAIR_PART = 0.1
+_DEARER_FUNCTION = 0.7  # Of an FP64 function's instructions, that its FP32 version does without.
 _SLOWER_THAN_FP32 = 0.75  # The part of an FP64 instruction's time that its FP32 twin saves.
 
 
@@ -147,7 +149,8 @@ def _finding(
     lines = dict.fromkeys(where(analysis, place[0]) for place in by_place(analysis, narrowings) if hottest not in place)
     facts = RoundTrip(operations, hottest, in_loop, is_wrapped, tuple(lines))
     line_code = _code_on_lines(analysis, offsets)
-    fix = Fix(issues={offset: part for offset in line_code if (part := _part_saved(analysis, offset, offsets))})
+    saved = {offset: part for offset in line_code if (part := _part_saved(analysis, offset, offsets))}
+    fix = Fix(issues=saved | parts(_called_in_fp64(analysis, line_code), _DEARER_FUNCTION))
     remedy = _remedy(analysis, hottest, offsets)
     costing = Costing([cost], severity, share)
     return draft(analysis, rule, hottest, offsets, facts, costing, [remedy], fix, explains=line_code)
@@ -156,6 +159,18 @@ def _finding(
 def _code_on_lines(analysis: Analyses, offsets: frozenset[Offset]) -> set[Offset]:
     lines = {frame[:2] for frame in map(analysis.user_line, offsets) if frame}
     return {*offsets, *(offset for line in lines for offset in analysis.by_line.get(line, ()))}
+
+
+def _called_in_fp64(analysis: Analyses, line_code: Collection[Offset]) -> Iterator[Offset]:
+    """Yield the code of the math library's FP64 subroutines, such as pow's, that only those instructions call."""
+    code = analysis.code
+    for routine, calls in code.calls_to.items():
+        if is_library_routine(routine) and all(
+            call.offset in line_code for call in calls if analysis.weight(call.offset)
+        ):
+            body = code.instructions[code.index_of[routine.start] : code.index_of.get(routine.end)]
+            if any(describe(each.opcode).pipe is Pipe.FP64 for each in body):
+                yield from (each.offset for each in body)
 
 
 def _part_saved(analysis: Analyses, offset: Offset, detour: Collection[Offset]) -> float:

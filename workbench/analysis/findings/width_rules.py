@@ -23,6 +23,7 @@ from ikp_wb.workbench.support.figures import plural
 _WIDEST = 16
 _TYPES = {2: "uchar2", 4: "uchar4 or half2", 8: "uint2 or float2", 16: "uint4 or float4"}
 _MOST_ACCESSES = 0.5  # Of a function's global accesses, by their issues.
+_WASTEFUL = 3.5  # Times the ideal sectors.
 _FEW_BYTES = 8  # That a thread loads in all.
 _SHORT_KERNEL = 50  # Instructions: with so few, a kernel of narrow accesses is surely bound by them.
 _SCALAR_TILE_LOADS = 8
@@ -35,6 +36,7 @@ class AdjacentAccesses(Struct, frozen=True):
     width: int
     runs: int
     other_lines: tuple[str, ...]
+    is_wasteful: bool = False  # Counts show that they take several times the sectors. It is a note at least.
 
     def headline(self) -> str:
         return (
@@ -119,7 +121,8 @@ def _adjacent(analysis: Analyses, narrow: Sequence[Instruction], accesses: Seque
     first, size, offsets = run[0], len(run) * _width(run[0]), [access.offset for access in members]
     lines = dict.fromkeys(where(analysis, each[0].offset) for each in runs if analysis.user_line(each[0].offset))
     others = tuple(line for line in lines if line != where(analysis, first.offset))
-    facts = AdjacentAccesses("load" if is_global_load(first) else "store", len(run), _width(first), len(runs), others)
+    verb, is_wasteful = "load" if is_global_load(first) else "store", _waste(analysis, run) >= _WASTEFUL
+    facts = AdjacentAccesses(verb, len(run), _width(first), len(runs), others, is_wasteful and part >= _MOST_ACCESSES)
     is_evident = len(run) >= 4 and _width(first) < 4 and part == 1
     estimate = Cost(len(members) - len(runs), "more accesses than are needed", "estimated")
     costing = weigh(analysis, offsets, estimate, Severity.MEDIUM if is_evident else Severity.NOTE)

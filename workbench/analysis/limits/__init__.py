@@ -6,6 +6,7 @@ from math import isclose
 from ikp_wb.disasm.function import Function
 from ikp_wb.workbench.analysis.code.addresses import Addresses
 from ikp_wb.workbench.analysis.limits import rates
+from ikp_wb.workbench.analysis.limits.clock import part_of_top_clock
 from ikp_wb.workbench.analysis.limits.demand import Counted, Demand, totals_of
 from ikp_wb.workbench.analysis.limits.fitting import fitted
 from ikp_wb.workbench.analysis.limits.launch import Limits, unevenness
@@ -36,6 +37,8 @@ def find_limits(code: Function, measured: Measurements, blame: Blame | None, add
         return None
     counted = Counted(code, measured, addresses, time.main.shape, launches or 1)
     demands = work_in_sms(counted, rates.RATES[gpu.sm], fill.sm_count) if launches else []
+    if not (counters and counters.sm_clock_hz) and (speed := part_of_top_clock(measured, time)) < 1:
+        demands = [each._replace(cycles=each.cycles / speed) for each in demands]  # Other units have other clocks.
     issue_cycles = totals_of(demands).get(Unit.ISSUE, 0)
     cycles_per_ns = counters.sm_clock_hz / 1e9 if counters and counters.sm_clock_hz else gpu.clock_khz / 1e6
     if time.source is TimeSource.SAMPLES:
