@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import cast
 
 from ikp_wb.disasm.sass.instruction import Offset
@@ -17,7 +18,7 @@ _KEPT_STRIPS = 16
 class Scene:
     def __init__(self, flow: Flow, layout: Layout) -> None:
         self.flow, self.layout = flow, layout
-        self.folds = [node for node in flow.nodes.values() if node.fold]
+        self.folds = flow.folds
         self.width, self.height = layout.width, layout.height
         # A layout knows its nodes as plain numbers.
         self.boxes = cast(Mapping[Offset, Box], layout.boxes)
@@ -28,7 +29,7 @@ class Scene:
 
     @cached_property
     def reading_order(self) -> list[Offset]:
-        return sorted(self.boxes, key=lambda start: (self.boxes[start].y, self.boxes[start].x))
+        return sorted(self.boxes, key=lambda start: ((box := self.boxes[start]).y, box.x))
 
     def node_at(self, x: int, y: int) -> Offset | None:
         return next((start for start in self._band(y) if self.boxes[start].contains(x, y)), None)
@@ -36,7 +37,9 @@ class Scene:
     def nodes_between(self, top: int, bottom: int) -> list[Offset]:
         """Return the nodes that have a row from `top` up to `bottom`."""
         boxes, bands = self.boxes, self._bands[self.layout.row_at(top) : self.layout.row_at(bottom) + 1]
-        return [start for band in bands for start in band if top - (box := boxes[start]).height < box.y < bottom]
+        ends = (start for band in (*bands[:1], *bands[1:][-1:]) for start in band)
+        partly = (start for start in ends if top - (box := boxes[start]).height < box.y < bottom)
+        return [*partly, *chain.from_iterable(bands[1:-1])]
 
     def nearest(self, x: int, y: int) -> Offset:
         return min(self.boxes, key=lambda start: _distance(self.boxes[start], x, y))

@@ -59,8 +59,9 @@ class Scenes:
         if len(flow.nodes) <= _FITTED_NODES or not (folded or hidden):
             return self._lay_out(flow, zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
         unfolded = self._unfolded(zoom).layout
-        sizes, size_of = unfolded.grid.sizes, self._sizer(zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
-        sizes = {start: size_of(node) if node.fold else sizes[start] for start, node in flow.nodes.items()}
+        size_of = self._sizer(zoom, _WIDTHS[zoom][0], _SUMMARY_ROWS[0])
+        sizes: dict[int, Size] = dict(zip(flow.nodes, map(unfolded.grid.sizes.__getitem__, flow.nodes), strict=True))
+        sizes |= {node.start: size_of(node) for node in flow.folds}
         return Scene(flow, unfolded.edited(sizes, flow.arcs))
 
     def _lay_out_fitted(self, tight: Scene, zoom: Zoom, room: Size) -> Scene:

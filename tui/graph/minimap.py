@@ -1,8 +1,8 @@
 """The whole graph in a few cells, with its heat, the window and the cursor."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from math import ceil
+from typing import cast
 
 from textual.geometry import Region
 
@@ -23,10 +23,8 @@ class Minimap:
         self._down = max(scene.height / max(rows, 1), _LEAST_SCALE[1])
         self._inks: dict[tuple[int, int], Ink] = {}
         for y in range(rows):
-            columns: dict[tuple[int, int], list[Offset]] = defaultdict(list)
-            for start in scene.nodes_between(ceil(y * self._down), ceil((y + 1) * self._down)):
-                box = scene.boxes[start]
-                columns[box.x, box.width].append(start)
+            nodes = scene.nodes_between(ceil(y * self._down), ceil((y + 1) * self._down))
+            columns = cast(dict[tuple[int, int], list[Offset]], scene.layout.by_span(nodes))
             # The hottest last, so that it has the cells that it shares.
             for heat, (x, width) in sorted((warmth(starts), column) for column, starts in columns.items()):
                 left, ink = x // self._across, heat_ink(heat)

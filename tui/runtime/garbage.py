@@ -3,7 +3,7 @@
 import gc
 
 _FOR_LOADING = gc.get_threshold()  # The command's own, which suits analysis: few passes, and long ones.
-_FOR_KEYS = 5000, 10, 10
+_FOR_KEYS = 1000, 50, 10
 
 
 def before_loading() -> None:

@@ -44,6 +44,7 @@ class Flow:
     nodes: Mapping[Offset, Node]  # By their start, in order.
     arcs: Mapping[tuple[Offset, Offset], Arc]
     node_of: Mapping[Offset, Offset]  # For each block that is not hidden.
+    folds: tuple[Node, ...] = ()  # Those of the nodes that are.
 
 
 def blocks_mostly_in(code: Function, offsets: Iterable[Offset]) -> frozenset[Offset]:
@@ -92,7 +93,7 @@ def fold_flow(whole: Flow, folds: Iterable[Fold], hidden: Collection[Offset] = (
             arcs[link] = arc
         elif link[0] in node_of and link[1] in node_of and (ends := (node_of[link[0]], node_of[link[1]]))[0] != ends[1]:
             arcs[ends] = _merged(arcs[ends], arc) if ends in arcs else arc
-    return Flow(nodes, arcs, node_of)
+    return Flow(nodes, arcs, node_of, tuple(nodes[first] for first, *_ in groups.values()))
 
 
 def _merged(one: Arc, other: Arc) -> Arc:

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import compress, filterfalse
 
 from msgspec import Struct
 
 from ikp_wb.workbench.reports.layout.geometry import Link, Size
+
+SHORT_LINK = 8  # Rows. Longer links are listed, and the others are found from the rows that they start in.
 
 
 class Places(Struct, frozen=True):
@@ -29,20 +32,22 @@ class Grid:
         self.sources: defaultdict[int, list[int]] = before.sources.copy() if before else defaultdict(list)
         for node in changed:
             self.targets[node], self.sources[node] = [], []
-        for source, target in self.links:
+        touched = list(filterfalse(changed.isdisjoint, self.links))
+        for source, target in touched:
             if source in changed:
                 self.targets[source].append(target)
             if target in changed:
                 self.sources[target].append(source)
+        self.long_links: set[Link] = set(filter(self.links.__contains__, before.long_links)) if before else set()
+        self.long_links.update(link for link in touched if abs(self.rows[link[0]] - self.rows[link[1]]) > SHORT_LINK)
 
-        count = max(self.rows.values(), default=-1) + 2  # And one below.
-        self.in_row: list[list[int]] = list(before.in_row) if before else [[]] * count
+        # With one more row below the last.
+        self.in_row: list[list[int]] = list(before.in_row) if before else [[]] * (max([-1, *self.rows.values()]) + 2)
         stale = {self.rows[node] for node in changed}
         for row in stale:
             self.in_row[row] = []
-        for node in sizes:
-            if self.rows[node] in stale:
-                self.in_row[self.rows[node]].append(node)
+        for node in compress(sizes, map(stale.__contains__, map(self.rows.__getitem__, sizes))):
+            self.in_row[self.rows[node]].append(node)
 
     def below(self, node: int) -> int | None:
         found = self.places.below.get(node)
@@ -56,6 +61,5 @@ class Grid:
 
     def _changed_since(self, before: "Grid") -> set[int]:
         """Return the nodes that came, went or have another size, and those that gained or lost a link."""
-        changed = {node for node, size in self.sizes.items() if before.sizes.get(node) != size}
-        changed |= before.sizes.keys() - self.sizes.keys()
-        return changed.union(*(self.links.keys() ^ before.links.keys()))
+        changed = {node for node, _ in self.sizes.items() ^ before.sizes.items()}
+        return changed.union(*(link for link, _ in self.links.items() ^ before.links.items()))

@@ -1,18 +1,37 @@
 """Turn a grid into coordinates: first across, since the channels' lanes depend on it, then down."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
 from operator import add
 
 from ikp_wb.workbench.reports.layout.across import SPINE, Across
 from ikp_wb.workbench.reports.layout.geometry import Box, Link, Point, Route, Size
-from ikp_wb.workbench.reports.layout.grid import Grid
+from ikp_wb.workbench.reports.layout.grid import SHORT_LINK, Grid
 from ikp_wb.workbench.reports.layout.lanes import Span, assign_lanes, widen
 from ikp_wb.workbench.reports.layout.plan import LEFT, Plan, plan_links
 
 Track = Link | int  # A horizontal run in a channel: one link's way to its trunk, or the way into a node's top.
+
+
+class _Boxes(Mapping[int, Box]):
+    """Each is made when it is asked for. A screen shows a few of thousands, and a fold moves most of them."""
+
+    def __init__(self, grid: Grid, across: Across, tops: Sequence[int]) -> None:
+        self._grid, self._across, self._tops = grid, across, tops
+
+    def __getitem__(self, node: int) -> Box:
+        grid, across = self._grid, self._across
+        height = grid.sizes[node].height
+        return Box(across.lefts[grid.columns[node]], self._tops[grid.rows[node]], across.widths[node], height)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._grid.sizes)
+
+    def __len__(self) -> int:
+        return len(self._grid.sizes)
 
 
 class Layout:
@@ -38,11 +57,7 @@ class Layout:
         self._starts: list[int] = list(accumulate(map(add, self._channels, self._heights), initial=0))
         self.tops = list(map(add, self._starts, self._channels))  # By row.
         self.width, self.height = self._across.width, self._starts[-1]
-        lefts, widths, rows, columns, tops = self._across.lefts, self._across.widths, grid.rows, grid.columns, self.tops
-        self.boxes: Mapping[int, Box] = {
-            node: Box(lefts[columns[node]], tops[rows[node]], widths[node], size.height)
-            for node, size in grid.sizes.items()
-        }
+        self.boxes: Mapping[int, Box] = _Boxes(grid, self._across, self.tops)
 
     def edited(self, sizes: Mapping[int, Size], links: Iterable[Link]) -> "Layout":
         """Lay out some of the same nodes in the same rows and columns, with any sizes and links."""
@@ -56,6 +71,14 @@ class Layout:
     def route(self, link: Link) -> Route:
         return Route(*link, self._points(link))
 
+    def by_span(self, nodes: Iterable[int]) -> dict[tuple[int, int], list[int]]:
+        """Group nodes by their boxes' left edge and width."""
+        lefts, widths, columns = self._across.lefts, self._across.widths, self.grid.columns
+        groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+        for node in nodes:
+            groups[lefts[columns[node]], widths[node]].append(node)
+        return groups
+
     def row_at(self, y: int) -> int:
         """Return the row that a line of cells belongs to, with the channel above it."""
         return min(max(bisect_right(self._starts, y) - 1, 0), len(self.tops) - 1)
@@ -63,9 +86,11 @@ class Layout:
     def links_between(self, top: int, bottom: int) -> list[Link]:
         """Return at least the links whose routes have a cell from line `top` to line `bottom`."""
         first, last, rows = self.row_at(top) - 1, self.row_at(bottom), self.grid.rows
+        near = self.grid.in_row[max(first - SHORT_LINK, 0) : last + SHORT_LINK + 1]
+        links = {(node, target) for row in near for node in row for target in self.grid.targets[node]}
         return [
             (source, target)
-            for source, target in self.grid.links
+            for source, target in sorted(links | self.grid.long_links)
             if (rows[source] >= first or rows[target] >= first) and (rows[source] <= last or rows[target] <= last)
         ]
 
