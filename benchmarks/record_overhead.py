@@ -98,6 +98,7 @@ def _soak(scratch: Path, zoo: Path, seconds: int = _SOAK_SECONDS) -> Iterator[Ro
     yield Row(f"its peak memory at {seconds} s", late_mb, f"at {seconds // 20} s", early_mb, "MB", max_ratio=1.05)
     (sampling,) = (sampling for process in long.recording.processes for sampling in process.sampling)
     kept = sum(sum(reasons.values()) for function in long.functions for reasons in function.stalls.values())
+    kept += sampling.elsewhere  # In CUPTI's timing code.
     if lost := lost_samples(long.recording.processes):
         raise RuntimeError(f"the long run lost samples: {lost}")
     yield Row("its samples taken", sampling.taken / 1e6, "in the recording", kept / 1e6, "M", max_ratio=1.0001)

@@ -1,6 +1,8 @@
 // What a collector does besides giving launches to instruments: the tracker tells it what happens.
 #pragma once
 
+#include <functional>
+
 #include "common/graphs.h"
 
 namespace ikp {
@@ -39,6 +41,8 @@ class Observer {
   virtual void use_pause(CUcontext) {}
   // Whether a pause of one context was not enough, and it needs a change of attention to go on timing.
   virtual bool is_stalled() const { return false; }
+  // Calls `run`, which launches the nodes between a graph's measured kernels and waits for them.
+  virtual void run_between_steps(const std::function<void()>& run) { run(); }
   virtual void launching(const Observed&) {}
   virtual void launch_refused() {}
 

@@ -58,7 +58,10 @@ std::optional<Route> Tracker::run_step(GraphStep& step, CUstream stream) {
       return std::nullopt;
     }
   }
-  step.launch_graph(stream);
+  observer_.run_between_steps([&] {
+    step.launch_graph(stream);
+    IKP_DRIVER(cuStreamSynchronize)(stream);
+  });
   return std::nullopt;
 }
 

@@ -150,6 +150,22 @@ void Activity::serialize() {
   if (is_enabled()) time_kernels(CUPTI_ACTIVITY_KIND_KERNEL);
 }
 
+void Activity::without_serial_timing(const std::function<void()>& run) {
+  std::unique_lock lock(profiler_mutex());
+  if (!is_serial() || cupti_shut_down) return lock.unlock(), run();
+  attempt(spool_, "times", [] { IKP_CUPTI(cuptiActivityDisable, CUPTI_ACTIVITY_KIND_KERNEL); });
+  auto restore = [this] {
+    attempt(spool_, "times", [] { IKP_CUPTI(cuptiActivityEnable, CUPTI_ACTIVITY_KIND_KERNEL); });
+  };
+  try {
+    run();
+  } catch (...) {
+    restore();
+    throw;
+  }
+  restore();
+}
+
 void Activity::take_back() {
   if (registered_ && !cupti_shut_down) attempt(spool_, "times", [this] { register_callbacks(); });
 }

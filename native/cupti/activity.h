@@ -3,6 +3,7 @@
 
 #include <cupti_activity.h>
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -19,6 +20,9 @@ class Activity {
   void disable();
   // Times kernels one at a time until the next `enable`. Otherwise every count is 0.
   void serialize();
+  // For `run` to launch a graph and wait for it. If one runs while kernels are timed one at a time, CUPTI 13.5 can never
+  // stop its sampler again. Only what `run` throws is thrown.
+  void without_serial_timing(const std::function<void()>& run);
   bool is_enabled() const { return kernels_ != CUPTI_ACTIVITY_KIND_INVALID; }
   bool is_serial() const { return kernels_ == CUPTI_ACTIVITY_KIND_KERNEL; }
   // Gives the ledger what CUPTI has handed over, which it does with each buffer once it is full.

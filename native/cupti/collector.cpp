@@ -199,6 +199,8 @@ void Collector::use_pause(CUcontext context) {
   stalled_ = true;
 }
 
+void Collector::run_between_steps(const std::function<void()>& run) { activity_.without_serial_timing(run); }
+
 void Collector::launching(const Observed& launch) {
   if (!activity_.is_enabled()) return;
   ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier)});

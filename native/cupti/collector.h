@@ -42,6 +42,7 @@ class Collector : private Observer {
   bool is_serial() const override { return activity_.is_serial(); }
   void use_pause(CUcontext context) override;
   bool is_stalled() const override { return stalled_; }
+  void run_between_steps(const std::function<void()>& run) override;
   void launching(const Observed& launch) override;
   void launch_refused() override;
   void pause_began() override { ledger_.begin_blind(); }
