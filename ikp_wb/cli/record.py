@@ -1,5 +1,6 @@
 """`ikp-wb record`."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -84,7 +85,6 @@ def command(
     from ikp_wb.workbench.record.request import Request
     from ikp_wb.workbench.record.run import record
     from ikp_wb.workbench.record.summary import summary
-    from ikp_wb.workbench.reports.text.recorded import recorded_lines
     from ikp_wb.workbench.support.text import printable
 
     request = Request(
@@ -98,16 +98,24 @@ def command(
         embed_source=embed_source,
         range=nvtx_range,
         whole_run=whole_run,
+        meanwhile=_summarizer,
     )
     if deep:
         from ikp_wb.workbench.experiments.deep import with_replays
 
         request = with_replays(request, deep, max_size, _say)
     outcome = record(timing.applied_to(request, _say), _say)
-    lines = summary(outcome, recorded_lines(outcome.path) if outcome.path else ())
+    lines = summary(outcome, _summarizer()(outcome.path) if outcome.path else ())
     # One write, so that the summaries of several ranks do not mix.
     click.echo("\n".join(map(printable, lines)), err=True)
     return outcome.exit_code
+
+
+def _summarizer() -> Callable[[Path], Sequence[str]]:
+    """It brings in every analysis, which is best done while the program runs."""
+    from ikp_wb.workbench.reports.text.recorded import recorded_lines
+
+    return recorded_lines
 
 
 def _say(note: str) -> None:

@@ -33,7 +33,9 @@ def require_program(name: str) -> None:
     raise UsageError(f"{name}: command not found")
 
 
-def run_child(command: Sequence[str], environment: Mapping[str, str]) -> Ended:
+def run_child(
+    command: Sequence[str], environment: Mapping[str, str], meanwhile: Callable[[], object] = lambda: None
+) -> Ended:
     """Run the command on our terminal and descriptors. Signals that are sent to us go to it, and we stay."""
     received: list[int] = []
     child: subprocess.Popen[bytes] | None = None
@@ -52,6 +54,7 @@ def run_child(command: Sequence[str], environment: Mapping[str, str]) -> Ended:
             raise UsageError(f"{command[0]} cannot be run: {error.strerror}", "Check its #! line") from error
         for number in received:
             child.send_signal(number)
+        meanwhile()
         status = child.wait()
     interrupted = any(number in _ENDING for number in received)
     return Ended(128 - status, -status, interrupted) if status < 0 else Ended(status, None, interrupted)

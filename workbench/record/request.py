@@ -25,6 +25,7 @@ class Request:
     range: str | None = None  # Observe only inside the NVTX ranges of this name.
     whole_run: bool = False  # Neither back off to windows nor follow cudaProfilerStart.
     settings: Mapping[str, str] = field(default_factory=dict)  # More for the collector: NAME becomes IKP_WB_NAME.
+    meanwhile: Callable[[], object] = lambda: None  # Called once the command has started.
     # Entered while the command runs, with the spool folder, by whatever measures from outside the program.
     # It gives variables to add to the command's environment.
     companion: Callable[[Path], AbstractContextManager[Mapping[str, str]]] = lambda _folder: nullcontext({})

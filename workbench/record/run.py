@@ -73,7 +73,7 @@ def _run(request: Request, folder: Path, inject: Inject) -> Run:
     (folder / RUN_FILE).write_text(json.dumps(asdict(run)))
     environment = {**os.environ, **inject(folder), "IKP_WB_SPOOL": str(folder)}
     with request.companion(folder) as variables:
-        ended = run_child(request.command, {**environment, **variables})
+        ended = run_child(request.command, {**environment, **variables}, request.meanwhile)
     ended_run = replace(run, exit_status=ended.status, signal=ended.signal, interrupted=ended.interrupted)
     # For the case that the folder has to stay.
     with suppress(OSError):
