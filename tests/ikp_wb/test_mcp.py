@@ -175,6 +175,15 @@ async def test_a_command_reaches_the_program_as_a_list_and_no_file_is_replaced_u
         assert "outside" in await said(client, "try", error=True, path="app.cubin", builds=["../k.cu"])
 
 
+async def test_try_is_told_which_finding_a_build_mends(project, stand_in):
+    stand_in("import sys; print(*sys.argv[1:], sep='\\n')")
+    async with Client(build_server(Settings((str(project),), allow_run=True))) as client:
+        call = {"path": "app.cubin", "builds": ["app.cubin"], "compiler_flags": ["-O3"]}
+        arguments = (await said(client, "try", fixes="small-grid@k.cu:3", **call)).splitlines()
+        assert arguments.index("--fixes=small-grid@k.cu:3") < arguments.index("--") < arguments.index("-O3")
+        assert "--fixes" not in await said(client, "try", **call)
+
+
 async def test_cancelling_a_command_ends_what_it_started(project, stand_in):
     stand_in(
         "import subprocess as s; child = s.Popen(['sleep', '60']); open('pid', 'w').write(str(child.pid)); child.wait()"
