@@ -138,3 +138,12 @@ def test_narrow_wgmmas_beside_a_wide_one_are_other_products(others, rules):
     narrow = [f"HGMMA.64x32x16.F32 R{24 + 16 * (n % 4)}, gdesc[UR4], R{24 + 16 * (n % 4)}" for n in range(8)]
     findings = analysis_of(".L_top:", *others, *narrow, "@P0 BRA `(.L_top)", "EXIT").findings
     assert [finding.rule for finding in findings] == rules
+
+
+@pytest.mark.parametrize(("pointer", "is_advised"), [(0x210, False), (0x218, True)], ids=["the store's", "another"])
+def test_restrict_is_advised_only_where_the_loads_have_another_pointer(pointer, is_advised):
+    start = "LDC.64 R2, c[0x0][0x210]", f"LDC.64 R4, c[0x0][{pointer:#x}]", "MOV R6, RZ"
+    trip = "IMAD.WIDE R8, R6, 0x4, R4", "LDG.E R10, desc[UR4][R8.64]", "IADD3 R6, R6, 0x1, RZ", "FADD R7, R7, R10"
+    kernel = analysis_of(*start, ".L_a:", *trip, "STG.E desc[UR4][R2.64], R7", "@P0 BRA `(.L_a)", "EXIT")
+    (finding,) = kernel.findings
+    assert (finding.rule, "__restrict__" in finding.advice) == ("memory-accumulator", is_advised)

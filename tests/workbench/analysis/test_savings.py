@@ -305,3 +305,19 @@ def test_a_double_pow_counts_for_the_literal_that_called_it():
 
 def test_an_accumulators_scattered_stores_are_no_finding_of_their_own():
     assert [each.rule for each in kernel("sciences", "moments_slow").findings] == ["memory-accumulator"]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "name", "remedies"),
+    [
+        ("classics", "columns_slow", [(RemedyKind.SPLIT_WORK, None), (RemedyKind.MAX_REGISTERS, 64)]),
+        ("sciences", "keys_slow", [(RemedyKind.BLOCK_SIZE, 512)]),
+    ],
+    ids=["waits for memory", "waits for its SM"],
+)
+def test_smaller_blocks_are_advised_only_where_warps_hold_each_other_up(pairs, name, remedies):
+    slow = kernel(pairs, name)
+    (group,) = slow.measured.launch_groups
+    few = remeasured(slow, groups=(replace(group, shape=replace(group.shape, grid=(64, 1, 1), block=(1024, 1, 1))),))
+    (finding,) = (each for each in few.findings if each.rule == "small-grid")
+    assert [(remedy.kind, remedy.value) for remedy in finding.remedies] == remedies

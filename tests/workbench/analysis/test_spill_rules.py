@@ -8,6 +8,7 @@ from tests.written import MARK, analysis_of
 
 STORE, RELOAD = "STL [R1], R4" + MARK, "LDL R4, [R1]" + MARK
 WORK = ["FADD R5, R5, R4"] * 7
+MMA = "HMMA.16816.F32 R8, R4, R12, R8"
 
 
 def found(analysis):
@@ -96,3 +97,13 @@ def test_a_role_is_told_to_take_only_registers_that_the_pool_has(consumer_cap, c
 def test_a_few_reloads_hide_behind_a_loops_global_load():
     lines = (STORE, ".L_a:", RELOAD, "LDG.E R6, [R2.64]", *WORK, "@P0 BRA `(.L_a)", "EXIT")
     assert [finding.severity for finding in found(analysis_of(*lines))] == ["note"]
+
+
+@pytest.mark.parametrize(
+    ("work", "count", "registers", "severity"),
+    [(MMA, 14, 255, "note"), (MMA, 7, 255, "medium"), (MMA, 14, 128, "medium"), (WORK[0], 14, 255, "medium")],
+)
+def test_a_slight_spill_is_no_reason_for_a_smaller_tile(work, count, registers, severity):
+    lines = STORE, ".L_a:", RELOAD, *[work] * count, "@P0 BRA `(.L_a)", "EXIT"
+    (finding,) = found(analysis_of(*lines, registers=registers, max_registers=registers))
+    assert finding.severity == severity

@@ -158,6 +158,17 @@ def _reloads(analysis: Analyses, store: Offset, steps: Sequence[Offset]) -> list
     return [at for at in steps if analysis.code.at(at).opcode == opcode and analysis.addresses.of(at) == address]
 
 
+def _share_a_pointer(analysis: Analyses, store: Offset, loads: Sequence[Offset]) -> bool:
+    """Whether the loads go through the store's own pointer, as in `a[0] += a[i]`, where __restrict__ says nothing."""
+
+    def parameters(access: Offset) -> set[str]:
+        origins = map(analysis.code.at, analysis.addresses.origins(access).instructions)
+        return {operand for each in origins for operand in each.operands if operand.startswith("c[")}
+
+    origins, own = analysis.addresses.origins(store), parameters(store)
+    return origins.complete and not origins.loads and bool(own) and all(own <= parameters(load) for load in loads)
+
+
 def _finding(analysis: Analyses, hottest: Sequence[Offset], stores: Sequence[Offset]) -> Draft:
     code, first = analysis.code, hottest[0]
     loop, is_shared = code.loop_at(first), code.at(first).opcode == "STS"
@@ -174,7 +185,7 @@ def _finding(analysis: Analyses, hottest: Sequence[Offset], stores: Sequence[Off
             RemedyKind.REUSE_IN_REGISTERS, text="Keep the result in a local variable, and store it once after the loop."
         )
     ]
-    if not is_shared:
+    if not (is_shared or _share_a_pointer(analysis, first, held_up)):
         remedies.append(Remedy(RemedyKind.RESTRICT, text="Or mark the pointers __restrict__."))
     gone = parts([*stores, *reloads], 0.95)
     fix = Fix(issues=gone, traffic=gone, waits=parts(held_up, 0.75))

@@ -153,7 +153,7 @@ def _in_turn(analysis: Analyses, rounds: Sequence[Round]) -> Draft:
     obstacle, at = second.obstacle or Obstacle.STORE, second.obstacle_at or second.loads[0]
     barriers = [each.obstacle_at for each in rounds if each.obstacle is Obstacle.BARRIER and each.obstacle_at]
     facts = LoadsInTurn(len(rounds), obstacle, where(analysis, at))
-    estimate = Cost(len(rounds) - 1, "more waits for memory than one", "estimated")
+    estimate = Cost(len(rounds) - 1, f"more {'wait' if len(rounds) == 2 else 'waits'} for memory than one", "estimated")
     remedies = [
         Remedy(
             RemedyKind.LOAD_EARLIER,

@@ -1,6 +1,6 @@
 """Launches whose shape leaves much of the device idle."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from math import ceil
@@ -15,11 +15,12 @@ from ikp_wb.workbench.analysis.code.occupancy import MULTIPROCESSORS
 from ikp_wb.workbench.analysis.code.uniformity.block_size import is_block_dim_x
 from ikp_wb.workbench.analysis.code.work import WARP_LANES
 from ikp_wb.workbench.analysis.findings.catalogue import SMALL_BLOCK, SMALL_GRID, TAIL_WAVE
-from ikp_wb.workbench.analysis.findings.draft import Costing, Draft, draft, severity_of
+from ikp_wb.workbench.analysis.findings.draft import MEDIUM_SHARE, Costing, Draft, draft, is_triton, severity_of
 from ikp_wb.workbench.analysis.findings.usual_path import issues_of, reads_index
 from ikp_wb.workbench.analysis.limits import unevenness
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.limits.rates import IN_EACH_SM
+from ikp_wb.workbench.analysis.measured.blame import LONG_SCOREBOARD
 from ikp_wb.workbench.analysis.measured.grid_fill import GridFill, grid_fill
 from ikp_wb.workbench.analysis.measured.kernel_time import GroupTime
 from ikp_wb.workbench.model.finding import Cost, Evidence, Remedy, RemedyKind, Severity
@@ -38,6 +39,7 @@ _LONG_ISSUES = 2_000  # Of a warp: as long, where nothing was timed.
 _MANY_PIECES = 40
 _BUSY_LAUNCHING = 0.6
 _MOST_ISSUES = 0.8
+_MOSTLY_MEMORY = 0.5  # Of the samples.
 _INDEX_INSTRUCTIONS = 9
 _SUMS = ("IMAD", "IADD3", "VIADD")
 
@@ -118,7 +120,9 @@ def _is_long(analysis: Analyses, group: GroupTime) -> bool:
     return bool(warps) and (analysis.measured.total(EXECUTED) or 0) >= _LONG_ISSUES * (warps or 0)
 
 
-def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy: Remedy, fix: Fix | None) -> Draft:
+def _finding(
+    analysis: Analyses, rule: str, facts: Evidence, idle: float, remedies: Sequence[Remedy], fix: Fix | None
+) -> Draft:
     """The launch is at fault, so the finding stands at the kernel's first instruction."""
     first, cost = (
         analysis.code.instructions[0].offset,
@@ -127,7 +131,7 @@ def _finding(analysis: Analyses, rule: str, facts: Evidence, idle: float, remedy
     severity = Severity.MEDIUM if severity_of(idle) is Severity.HIGH and fix else Severity.NOTE
     # Blocks that only start too slowly would fill the device if they were there.
     costing = Costing([cost if idle > 0 else Cost(None, "the SMs wait for blocks to start", "estimated")], severity)
-    return draft(analysis, rule, first, [first], facts, costing, [remedy], fix, explains=analysis.code.index_of)
+    return draft(analysis, rule, first, [first], facts, costing, remedies, fix, explains=analysis.code.index_of)
 
 
 def _cooperate(instructions: Iterable[Instruction]) -> bool:
@@ -169,10 +173,12 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
     streams = _has_a_free_loop(analysis)
     # A block that streams through a row, or shares tiles, has that work whatever its size.
     is_flat = _numbers_its_threads(analysis) or not (streams or _cooperate(analysis.code.instructions))
+    can_spread = is_flat and smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues)
+    others: list[Remedy] = []
     if analysis.addresses.strides_by_grid and trips >= 2:
         text = f"The kernel strides by its grid, so launch more blocks: {fill.wave:,} fill the device."
         remedy, fix = Remedy(RemedyKind.GRID_SIZE, fill.wave, text=text), Fix(evens_out=True, overlap=min(room, trips))
-    elif is_flat and smaller < threads and fill.blocks < fill.sm_count and (fill.block_warps > 4 or not issues):
+    elif can_spread and not _waits_only_for_memory(analysis, streams=streams):
         blocks = ceil(fill.blocks * threads / smaller)
         text = f"Launch {blocks:,} blocks of {smaller} threads, so that more SMs share the work."
         # Warps that shared an SM also held each other up, the more so the busier it was.
@@ -181,7 +187,13 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=overlap)
     else:
         text = "Give the launch more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
-        if streams and threads <= _GOOD_BLOCK * 2 and _strides_by_block(analysis):
+        if can_spread:
+            text = (
+                "The warps wait for memory and not for each other, so smaller blocks will not help. "
+                "Launch more threads: a larger batch in one call, or several threads for each item."
+            )
+            others += _more_registers(analysis) if streams else ()
+        elif streams and threads <= _GOOD_BLOCK * 2 and _strides_by_block(analysis):
             size = min(_LARGEST_BLOCK, _block_size_for(round(threads * room)))
             text = f"Its loop strides by the block's size, so try blocks of {size:,} threads. Or g{text[1:]}"
         # Only a long thread's work can be cut up, and the parts must then be put together.
@@ -190,7 +202,26 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         if not streams and (_cooperate(analysis.code.instructions) or fill.blocks >= _FEW_SMS * fill.sm_count):
             overlap = min(overlap, 1 + min(0.5, pieces / _MANY_PIECES))
         remedy, fix = Remedy(RemedyKind.SPLIT_WORK, text=text), Fix(evens_out=True, overlap=overlap, is_rough=True)
-    return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, remedy, fix)
+    return _finding(analysis, SMALL_GRID, facts, 1 - 1 / room, [remedy, *others], fix)
+
+
+def _waits_only_for_memory(analysis: Analyses, *, streams: bool) -> bool:
+    """Then the same warps wait as long on more SMs. Without samples, a loop that streams is taken to wait so."""
+    limits, stalls = analysis.limits, analysis.totals().stalls
+    if not limits or limits.saved_by([Fix(evens_out=True)]) >= MEDIUM_SHARE:
+        return False
+    return stalls.get(LONG_SCOREBOARD, 0) >= _MOSTLY_MEMORY * sum(stalls.values()) if stalls else streams
+
+
+def _more_registers(analysis: Analyses) -> list[Remedy]:
+    """ptxas saves registers for blocks that never come, and so keeps fewer loads in flight than it could."""
+    occupancy, info = analysis.occupancy, analysis.code.info
+    most = max((step.registers for step in occupancy.steps if step.warps), default=0) if occupancy else 0
+    if most < 2 * (info.registers or most or 1) or is_triton(analysis, analysis.code.instructions[0].offset):
+        return []
+    bounds = " in place of the launch bounds" if info.max_threads else ""
+    text = f"Or try __maxnreg__({most}){bounds}, so that ptxas can keep more loads in flight."
+    return [Remedy(RemedyKind.MAX_REGISTERS, most, text=text)]
 
 
 def _strides_by_block(analysis: Analyses) -> bool:
@@ -222,7 +253,7 @@ def _tail_wave(analysis: Analyses, fill: GridFill, threads: int) -> Iterator[Dra
     text = f"Fit the work into {fitting:,} blocks{smaller}."
     # The last wave's warps have their SMs to themselves, and run somewhat faster.
     fix = Fix(evens_out=True, overlap=by_waves ** (1 if fill.blocks_per_sm == 1 else 0.5))
-    found = _finding(analysis, TAIL_WAVE, facts, idle, Remedy(RemedyKind.GRID_SIZE, fitting, text=text), fix)
+    found = _finding(analysis, TAIL_WAVE, facts, idle, [Remedy(RemedyKind.GRID_SIZE, fitting, text=text)], fix)
     # If the SMs' work is about even, the tail costs little unless the warps mostly wait, which takes a time to tell.
     is_evident = analysis.limiter or 1 - 1 / unevenness(fill) >= _IDLE_IN_THE_TAIL
     yield found if is_evident else replace(found, severity=Severity.NOTE)
@@ -259,7 +290,7 @@ def _small_block(analysis: Analyses, fill: GridFill, group: GroupTime) -> Iterat
         overlap=overlap,
         is_rough=_cooperate(analysis.code.instructions),
     )
-    found = _finding(analysis, SMALL_BLOCK, facts, 1 - lanes / gain, remedy, fix)
+    found = _finding(analysis, SMALL_BLOCK, facts, 1 - lanes / gain, [remedy], fix)
     # A block of a usual size may as well be too short for its threads' narrow accesses.
     yield found if shape.threads < _GOOD_BLOCK else replace(found, explains=frozenset())
 
@@ -271,7 +302,7 @@ def _declared_small_block(analysis: Analyses) -> Iterator[Draft]:
     threads = bounds[0] * bounds[1] * bounds[2] if bounds else 0
     if 1 < threads < WARP_LANES and sm in MULTIPROCESSORS and reads_index(analysis, "CTAID"):
         remedy = Remedy(RemedyKind.BLOCK_SIZE, _GOOD_BLOCK, text=f"Launch fewer blocks, of {_GOOD_BLOCK} threads.")
-        yield _finding(analysis, SMALL_BLOCK, TinyBlocks(threads, None, 1, 1), 1 - threads / WARP_LANES, remedy, None)
+        yield _finding(analysis, SMALL_BLOCK, TinyBlocks(threads, None, 1, 1), 1 - threads / WARP_LANES, [remedy], None)
 
 
 RULES = (launch_shape,)

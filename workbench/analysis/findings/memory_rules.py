@@ -50,7 +50,7 @@ _ORDER_IN_TRITON = (
 )
 _TILE_IN_TRITON = (
     "Triton copies this tile an element at a time, to turn it for tl.dot. Store the operand with the summed dimension "
-    "contiguous, or use a 16-bit type, which needs no turning."
+    "contiguous, use a 16-bit type, which needs no turning, or try num_stages=1 on the loop."
 )
 _LAYOUT_IN_TRITON = "Triton lays shared memory out by itself: try other block sizes or num_warps, or avoid a transpose."
 _COUNT_IN_SHARED = "The addresses come from loaded data: if the bins fit, count in shared memory first; or sort."

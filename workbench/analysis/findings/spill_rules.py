@@ -11,9 +11,10 @@ from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
-from ikp_wb.disasm.sass.opcodes import Space
+from ikp_wb.disasm.sass.opcodes import Pipe, Space, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
 from ikp_wb.workbench.analysis.code.addresses import is_global_load
+from ikp_wb.workbench.analysis.code.occupancy import MAX_REGISTERS
 from ikp_wb.workbench.analysis.code.spills import Site, TrafficKind
 from ikp_wb.workbench.analysis.code.uniformity import Level
 from ikp_wb.workbench.analysis.findings.addresses import if_pointer_is_local
@@ -37,6 +38,7 @@ from ikp_wb.workbench.targets.sources import is_library
 
 _LEAST_SHARE = 0.01
 _MINOR_LOOP = 0.005  # Of the estimated issues: a prologue, beside a much deeper nest.
+_PRICE_OF_A_SMALLER_TILE = 0.1  # Of the loop's instructions.
 _FEW_ACCESSES = 16  # In a trip.
 _LOADS_HIDDEN = 4  # By one global load.
 _FULLY_EXPLAINED = 10  # Nests of one function, the costliest: tracing every live value is the slow part.
@@ -252,12 +254,22 @@ def _estimated_cost(analysis: Analyses, nest: _Repeated) -> tuple[Severity, list
     skippable = _conditional(analysis, nest.home, on_usual_paths) if isinstance(nest.home, Loop) else 0
     likely = part - skippable / size / 2  # A path that a trip can skip is taken to run every other time.
     severity = Severity.MEDIUM if has_inner and likely >= HIGH_SHARE else severity_of(likely)
-    if _hides_behind_loads(analysis, nest, usual):
+    if _hides_behind_loads(analysis, nest, usual) or (likely < _PRICE_OF_A_SMALLER_TILE and _is_tiled(analysis, nest)):
         severity = Severity.NOTE
     # Each warp role runs its own loops, however deep the other roles' are.
     if issues_of(analysis, nest.body) < _MINOR_LOOP * analysis.weights.total and not analysis.roles:
         severity = Severity.NOTE
     return severity, [Cost(part, f"{unit}, at loop depth {depth}", "estimated", whole)]
+
+
+def _is_tiled(analysis: Analyses, nest: _Repeated) -> bool:
+    """Whether a tensor-core loop spills with all the registers there are. A smaller tile then reuses its data less."""
+    code = analysis.code
+    return (
+        nest.worst[0].kind is TrafficKind.SPILL
+        and analysis.pressure.cap_at(nest.worst[0].offset).registers >= MAX_REGISTERS
+        and any(describe(code.at(at).opcode).pipe is Pipe.TENSOR for at in nest.body)
+    )
 
 
 def _hides_behind_loads(analysis: Analyses, nest: _Repeated, accesses: int) -> bool:
