@@ -8,7 +8,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ from ikp_wb.workbench.recording.decode import Count, decode
 from ikp_wb.workbench.recording.model import FORMAT, Attachment, Process, Recording, Run, StoredStretch
 from ikp_wb.workbench.recording.stretch import packed, unpacked
 from ikp_wb.workbench.recording.unread import Unread
+from ikp_wb.workbench.support.parallel import map_in_threads
 
 # It is the first member, so that a recording is known by its first bytes even when its end is lost.
 MANIFEST = "ikp-wb-manifest.json"
@@ -46,8 +46,8 @@ def starts_archive(head: bytes) -> bool:
 def write_archive(recording: Recording, path: Path, *, overwrite: bool) -> None:
     """Write the file whole or not at all. Raises FileExistsError if it is there and may not be replaced."""
     with draft_of(path, overwrite=overwrite) as draft, draft.open("xb") as file:
-        with zipfile.ZipFile(file, "w") as archive, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            for member, data in pool.map(_compressed, _members(recording)):
+        with zipfile.ZipFile(file, "w") as archive:
+            for member, data in map_in_threads(_compressed, list(_members(recording))):
                 member.header_offset = file.tell()
                 archive.filelist.append(member)
                 archive.start_dir += file.write(data)

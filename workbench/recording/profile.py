@@ -14,6 +14,7 @@ from ikp_wb.workbench.recording.model import Process
 from ikp_wb.workbench.recording.run import numbered, run_of
 from ikp_wb.workbench.recording.sums import add_functions
 from ikp_wb.workbench.recording.timelines import timelines_from
+from ikp_wb.workbench.support.parallel import map_in_threads
 
 _FEW_CUBINS = 4
 _PAYLOADS_READ = frozenset({"timing", "pm", "locality"})  # The bytes of any other kind of attachment stay in the file.
@@ -51,10 +52,7 @@ def _unpacked(cubins: Mapping[str, bytes], digests: Sequence[str]) -> dict[str, 
     """A framework's run has dozens, which take half a second on one core."""
     if len(digests) <= _FEW_CUBINS:
         return {digest: cubins[digest] for digest in digests}
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(digests, pool.map(cubins.__getitem__, digests), strict=True))
+    return dict(zip(digests, map_in_threads(cubins.__getitem__, digests), strict=True))
 
 
 def _of_rank(processes: Sequence[Process], rank: int, path: Path) -> tuple[Process, ...]:

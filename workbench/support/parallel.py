@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from math import ceil
 from typing import TypeVar
 
@@ -41,3 +42,15 @@ def map_in_order(work: Callable[[Item], Result], items: Sequence[Item], jobs: in
     from ikp_wb.workbench.support.workers import run_in_workers
 
     return run_in_workers(lambda index: work(items[index]), len(items), count)
+
+
+def map_in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `work(item)` for each item, where it releases the GIL. Once the main thread has ended, no pool runs."""
+    with ExitStack() as stack:
+        try:
+            from concurrent.futures import ThreadPoolExecutor
+
+            results = stack.enter_context(ThreadPoolExecutor(core_count(None))).map(work, items)
+        except RuntimeError:
+            results = map(work, items)
+        yield from results

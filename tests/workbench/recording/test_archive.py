@@ -1,6 +1,8 @@
 """The zip: it holds everything, appears whole or not at all, and damage to it is refused."""
 
 import json
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -137,3 +139,18 @@ def test_the_format_page_names_every_key(tmp_path):
         written = keys([json.loads(archive.read(name)) for name in (MANIFEST, "processes/0.json")])
     page = (COLLECTED.parents[2] / "docs/reference/recording-format.md").read_text()
     assert {key for key in written if f"`{key}`" not in page} == set()
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_pack(tmp_path):
+    script = """
+import pathlib, sys, threading
+from ikp_wb.workbench.recording.archive import read_archive, write_archive
+
+def pack(source, copy):
+    threading.main_thread().join()
+    write_archive(read_archive(source), copy, overwrite=False)
+
+threading.Thread(target=pack, args=list(map(pathlib.Path, sys.argv[1:]))).start()
+"""
+    subprocess.run([sys.executable, "-c", script, ZOO, tmp_path / "run.ikp"], check=True)
+    assert read_archive(tmp_path / "run.ikp").processes == RECORDING.processes
