@@ -1,7 +1,7 @@
 """Keeps what `try` measured in the cache, by the kernel's code, for the reports that follow."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import msgspec
@@ -22,13 +22,17 @@ def read_tested(entry: Entry) -> tuple[TestedRemedy, ...]:
     """Like all in the cache, a file that is missing or damaged holds nothing."""
     try:
         return msgspec.json.decode(_path(entry).read_bytes(), type=tuple[TestedRemedy, ...])
-    except (OSError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
         return ()
 
 
-def keep_tested(entry: Entry, tests: Sequence[TestedRemedy]) -> None:
-    """A variant that is tried again replaces its last result."""
-    latest = {(each.finding, each.variant, each.gpu, each.shape): each for each in (*read_tested(entry), *tests)}
+def keep_tested(entry: Entry, tests: Sequence[TestedRemedy], incorrect: Container[str]) -> None:
+    """A variant that is tried again replaces its last result. One that is now `incorrect` loses all of its own."""
+    earlier = read_tested(entry)
+    standing = [each for each in earlier if each.variant not in incorrect]
+    if not tests and len(standing) == len(earlier):
+        return
+    latest = {(each.finding, each.variant, each.gpu, each.shape): each for each in (*standing, *tests)}
     tested_folder().mkdir(parents=True, exist_ok=True)
     with draft_of(_path(entry)) as draft:
         draft.write_bytes(msgspec.json.encode(list(latest.values())[-_MOST_KEPT:]))

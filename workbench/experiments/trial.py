@@ -32,6 +32,7 @@ from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.tested import TestedRemedy
 from ikp_wb.workbench.program import Options, Program, open_program
 from ikp_wb.workbench.record.gpu import NoGpuError
+from ikp_wb.workbench.support.text import printable
 
 _NAMES_SHOWN = 5
 
@@ -167,13 +168,13 @@ class Experiment:
         """Leave the tested savings where later reports on this kernel find them."""
         shape = self._baseline.measured.shapes[0].key
         tests = [
-            TestedRemedy(finding.id, variant.name, finding.saving, gpu, shape, time_ns)
+            TestedRemedy(printable(finding.id), printable(variant.name), finding.saving, gpu, shape, time_ns)
             for variant in variants
             for finding in variant.findings
         ]
+        incorrect = {printable(variant.name) for variant in variants if variant.verdict is Verdict.INCORRECT}
         try:
-            if tests:
-                keep_tested(self._baseline.entry, tests)
+            keep_tested(self._baseline.entry, tests, incorrect)
         except OSError as error:
             warnings.append(f"reports will not show these savings: the cache cannot be written ({error.strerror})")
 
@@ -243,7 +244,8 @@ class Experiment:
         low, high = speedup = speedup_interval(measured.baseline_ns, measured.variant_ns)
         time_ns, old_ns = median(measured.variant_ns), median(measured.baseline_ns)
         saving = Saving(1 - 1 / min(max(old_ns / time_ns, low), high), 1 - 1 / low, 1 - 1 / high, "tested")
-        mended = (request.fixes,) if request.fixes and plan.named else ()
+        is_users = plan.given or (plan.named and not build.reshape)
+        mended = (request.fixes,) if request.fixes and is_users else ()
         return replace(
             variant,
             time_ns=time_ns,

@@ -1,5 +1,7 @@
 """Captures from a real GPU, replayed on the fake one. See tests/fake_gpu/driver.cpp for the faults that it acts out."""
 
+import os
+
 import pytest
 
 import ikp_wb
@@ -93,3 +95,34 @@ def test_reports_show_what_a_fix_was_tested_to_save(tmp_path, monkeypatch):
     assert (test.finding, test.variant) == ("small-grid@scale.cu:3", str(tmp_path / "fast.ptx"))
     assert (test.shape, test.time_ns) == (analysis.time.main.shape.key, trial.baseline.time_ns)
     assert test.saving.share == pytest.approx(0.5, abs=0.05)
+
+
+def kept_for_scale():
+    program = open_program(CAPTURES / "scale.ikpc")
+    return program.analyze(program.select("scale")[0]).measured.tested
+
+
+def test_a_launch_that_try_picks_is_no_fix_of_the_named_finding():
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        variants = experiment.run(approximate_math=True, fixes="bank-conflict@scale.cu:3").variants
+    mended = {variant.name: [finding.id.partition("@")[0] for finding in variant.findings] for variant in variants}
+    assert mended == {"approximate math": ["bank-conflict"], "grid 16, block 64": ["small-grid"]}
+
+
+def test_a_saving_is_forgotten_once_its_variant_proves_incorrect(tmp_path, monkeypatch):
+    monkeypatch.setenv("IKP_WB_CACHE", str(tmp_path / "cache"))
+    edited = tmp_path / os.fsdecode(b"edit\xe9.ptx")
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        edited.write_text(SCALE.format("fast"))
+        experiment.run(edited, fixes="small-grid@scale.cu:3")
+        assert len(kept_for_scale()) == 1
+
+        (kept,) = (tmp_path / "cache/tested").iterdir()
+        whole = kept.read_bytes()
+        kept.write_bytes(whole.replace(b"small", b"sm\xffll"))
+        assert kept_for_scale() == ()
+        kept.write_bytes(whole)
+
+        edited.write_text(SCALE.format("wrong"))
+        experiment.run(edited)
+    assert kept_for_scale() == ()
