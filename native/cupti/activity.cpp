@@ -92,6 +92,7 @@ void Activity::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t size, si
 }
 
 void Activity::read_filled() {
+  if (cupti_shut_down) return;  // The records point into its memory.
   attempt(spool_, "times", [this] {
     std::lock_guard reading(reading_mutex_);
     std::unique_lock lock(mutex_);

@@ -14,7 +14,7 @@
 namespace ikp {
 
 // Starting to sample on counters that another tool holds leaves CUPTI in a state where its next call crashes. This
-// throws for the same causes, and does no harm. It takes 80 ms, so it is for a context's first sampler only.
+// throws for the same causes, and does no harm. It takes 80 ms.
 void require_free_counters(CUcontext context);
 
 // Room for `capacity` program counters, as CUPTI fills it.

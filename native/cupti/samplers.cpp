@@ -1,6 +1,7 @@
 #include "cupti/samplers.h"
 
 #include "common/driver.h"
+#include "common/ticker.h"
 #include "cupti/library.h"
 
 namespace ikp {
@@ -8,6 +9,8 @@ namespace {
 
 // Of launches at their counted speed. At their own, which is many times that, they take a few milliseconds.
 constexpr uint64_t kDenseBudgetNs = 100'000'000;
+// Another tool is no likelier to take the counters in this time than while a sampler starts.
+constexpr uint64_t kMomentNs = 100'000'000;
 
 }  // namespace
 
@@ -32,10 +35,9 @@ void Samplers::prepare(CUcontext context) {
   const bool started = attempt(spool_, "samples", [&] {
     CUdevice device;
     IKP_CUDA(cuCtxGetDevice, &device);
-    if (!held) {
-      held = std::make_unique<SamplerClaim>(device);
-      require_free_counters(context);
-    }
+    const bool replaces_one = held && now_ns() - stopped_at_ns_ < kMomentNs;
+    if (!held) held = std::make_unique<SamplerClaim>(device);
+    if (!replaces_one) require_free_counters(context);
     running_.emplace(context, std::make_unique<Sampler>(spool_, context, ++made_, dense));
   });
   entry->second = started && dense;
@@ -89,7 +91,7 @@ void Samplers::stop(CUcontext context) {
   }
   std::lock_guard lock(profiler_mutex());
   use(context, [](Sampler& sampler) { sampler.stop(); });
-  running_.erase(context);
+  if (running_.erase(context)) stopped_at_ns_ = now_ns();
 }
 
 void Samplers::stop_all() {

@@ -52,7 +52,7 @@ class Samplers {
   // Guarded by profiler_mutex.
   std::map<CUcontext, std::unique_ptr<SamplerClaim>> claims_;  // Null for a context that cannot be sampled.
   std::map<CUcontext, std::unique_ptr<Sampler>> running_;
-  uint64_t made_ = 0;
+  uint64_t made_ = 0, stopped_at_ns_ = 0;
 };
 
 }  // namespace ikp
