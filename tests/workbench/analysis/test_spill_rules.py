@@ -92,6 +92,7 @@ def test_a_role_is_told_to_take_only_registers_that_the_pool_has(consumer_cap, c
     kernel = analysis_of("@P0 BRA `(.L_b)", *producer, ".L_b:", *consumer, registers=168, max_threads=(384, 1, 1))
     (finding,) = found(kernel)
     assert finding.advice.startswith(advice)
+    assert "fewer addresses and counters" in finding.advice  # A producer holds no tile.
 
 
 def test_a_few_reloads_hide_behind_a_loops_global_load():

@@ -10,6 +10,7 @@ from ikp_wb.workbench.model.finding import Remedy, RemedyKind
 _WARPGROUP_WARPS = 4
 _LARGEST_BLOCK = 1024
 _FEWEST_REGISTERS = 24  # That setmaxnreg takes.
+_TOO_FEW_FOR_A_TILE = 40  # Registers. A role with no more only moves data.
 _RAISE_THE_CAP = {
     CapCause.MAXRREGCOUNT: "Raise -maxrregcount",
     CapCause.MAXNREG: "Raise __maxnreg__",
@@ -19,6 +20,7 @@ _RAISE_THE_CAP = {
 }
 _RAISE_THE_CAP_IN_TRITON = dict.fromkeys((CapCause.MAXNREG, CapCause.MAXNREG_OR_OPTION), "Raise maxnreg")
 _FEWER = "keep fewer values alive in each thread: a smaller tile or more threads to it, less unrolling."
+_FEWER_IN_A_PRODUCER = "keep fewer addresses and counters alive in these warps: work them out again where needed."
 _FEWER_IN_TRITON = "keep fewer values alive in each thread: a higher num_warps, or smaller block sizes."
 _SMALLER_IN_TRITON = "keep fewer values alive in each program: smaller block sizes, in a loop if need be."
 
@@ -31,6 +33,8 @@ def spill_remedies(analysis: Analyses, peak: Offset) -> list[Remedy]:
         is_largest = analysis.occupancy is not None and analysis.occupancy.threads == _LARGEST_BLOCK
         fewer = _SMALLER_IN_TRITON if cause is CapCause.LAUNCH_BOUNDS or is_largest else _FEWER_IN_TRITON
     if cause is CapCause.SETMAXNREG:
+        if analysis.pressure.cap_at(peak).registers <= _TOO_FEW_FOR_A_TILE:
+            fewer = _FEWER_IN_A_PRODUCER
         more = _more_for_the_role(analysis, peak)
         if more is None:
             text = f"The roles share one pool of registers, with none seen to spare, so {fewer}"
