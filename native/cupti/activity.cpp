@@ -77,7 +77,7 @@ void Activity::give_buffer(uint8_t** buffer, size_t* size, size_t* most_records)
   });
 }
 
-// The program's launches can wait while CUPTI is in this call, so a large buffer is left for `read_filled`.
+// CUPTI asks that this return quickly, so a large buffer is left for `read_filled`.
 void Activity::take_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t size, size_t filled) {
   if (is_forked_child()) return;
   Activity& self = *the_activity;

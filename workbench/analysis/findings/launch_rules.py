@@ -186,7 +186,8 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
         overlap = 1 + max((usage.get(unit, 0) for unit in IN_EACH_SM), default=0) * (1 - smaller / threads)
         remedy, fix = Remedy(RemedyKind.BLOCK_SIZE, smaller, text=text), Fix(evens_out=True, overlap=overlap)
     else:
-        text = "Give the launch more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
+        more_blocks = "more blocks: a larger batch in one call, smaller tiles, or a split of the longest loop."
+        text = f"Give the launch {more_blocks}"
         if can_spread:
             text = (
                 "The warps wait for memory and not for each other, so smaller blocks will not help. "
@@ -195,7 +196,8 @@ def _small_grid(analysis: Analyses, fill: GridFill, threads: int) -> Draft:
             others += _more_registers(analysis) if streams else ()
         elif streams and threads <= _GOOD_BLOCK * 2 and _strides_by_block(analysis):
             size = min(_LARGEST_BLOCK, _block_size_for(round(threads * room)))
-            text = f"Its loop strides by the block's size, so try blocks of {size:,} threads. Or g{text[1:]}"
+            larger_blocks = f"Its loop strides by the block's size, so try blocks of {size:,} threads."
+            text = f"{larger_blocks} Or give the launch {more_blocks}"
         # Only a long thread's work can be cut up, and the parts must then be put together.
         pieces = min(room, max(1, issues / max(1, warps) / _LONG_ISSUES * 4))
         overlap = pieces**0.75
