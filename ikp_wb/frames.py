@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 # Nullable types, so that what was not measured is <NA> and never 0.
-_TYPES = {Kind.TEXT: "string", Kind.COUNT: "Int64", Kind.OFFSET: "Int64", Kind.SHARE: "Float64", Kind.NUMBER: "Float64"}
+_TYPES = dict.fromkeys(Kind, "Float64") | {Kind.TEXT: "string", Kind.COUNT: "Int64", Kind.OFFSET: "Int64"}
 
 
 class Frames(ABC):

@@ -12,7 +12,7 @@ from ikp_wb.workbench.queries.fact import Fact, Tone
 from ikp_wb.workbench.support.figures import format_amount, format_duration, format_share, plural
 
 _MOSTLY = 0.5
-_LONG_GAP_NS = 10_000_000  # No launch loop leaves a gap this long: the host was compiling, loading or waiting.
+LONG_GAP_NS = 10_000_000  # No launch loop leaves a gap this long: the host was compiling, loading or waiting.
 _NOTABLE_TRANSFERS = 0.02  # Of the busy time.
 _NAMED = 3
 _PARTS = {"range": "--range", "cudaProfilerStart": "cudaProfilerStart and Stop", "api": "ikp_wb.record()"}
@@ -33,7 +33,7 @@ class Activity(Struct, frozen=True):
 def activity(process: ProcessRun) -> Activity | None:
     busy = sum(device.busy_ns for device in process.devices)
     gaps = sum((device.gaps for device in process.devices), Durations())
-    long = sum(time * count for time, count in gaps.histogram.items() if time >= _LONG_GAP_NS)
+    long = sum(time * count for time, count in gaps.histogram.items() if time >= LONG_GAP_NS)
     return Activity(busy, gaps.total_ns, min(long, gaps.total_ns)) if busy else None
 
 

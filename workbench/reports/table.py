@@ -6,7 +6,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from ikp_wb.workbench.reports.wrapping import MAX_WIDTH, shortened
-from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_share
+from ikp_wb.workbench.support.figures import NOT_MEASURED, format_count, format_duration, format_share
 from ikp_wb.workbench.support.text import printable
 
 Cell = str | int | float | None  # None is "not measured".
@@ -22,6 +22,7 @@ class Kind(Enum):
     OFFSET = auto()
     SHARE = auto()  # From 0 to 1, shown as a percentage.
     NUMBER = auto()
+    DURATION = auto()  # In nanoseconds.
 
 
 class Column(Struct, frozen=True):
@@ -66,6 +67,7 @@ _FORMATS: dict[Kind, Callable[[float], str]] = {
     Kind.OFFSET: lambda offset: f"{int(offset):#06x}",
     Kind.SHARE: format_share,
     Kind.NUMBER: lambda number: f"{number:,.1f}",
+    Kind.DURATION: format_duration,
 }
 
 

@@ -53,8 +53,12 @@ def file_names(analysis: FunctionAnalysis) -> dict[str, str]:
 
 
 def frames(analysis: FunctionAnalysis, places: Places) -> list[dict[str, object]]:
-    """Return, for each way to choose among inlined calls, the instructions that count under each source line."""
-    names = file_names(analysis)
+    """Return, for each way to choose among inlined calls, the instructions that count under each source line.
+
+    The analysis's own choice, which its tables and graph follow, comes first.
+    """
+    names, attribution = file_names(analysis), analysis.attribution
+    choices = (attribution.choice, *attribution.choices) if len(attribution.choices) > 1 else attribution.choices
     return [
         {
             "name": choice.name,
@@ -63,7 +67,7 @@ def frames(analysis: FunctionAnalysis, places: Places) -> list[dict[str, object]
                 for (file, line), offsets in analysis.with_frames(choice).by_line.items()
             ],
         }
-        for choice in analysis.attribution.choices
+        for choice in dict.fromkeys(choices)
     ]
 
 

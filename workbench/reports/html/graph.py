@@ -8,6 +8,7 @@ from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
 from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, blocks_mostly_in, build_flow, fold_flow
 from ikp_wb.workbench.reports.layout.stretches import stretches
+from ikp_wb.workbench.reports.wrapping import shortened
 from ikp_wb.workbench.support.figures import format_count, plural
 
 _CELL_WIDTH, _CELL_HEIGHT = 7.3, 16.0
@@ -16,6 +17,7 @@ _UNFOLDED_BLOCKS = 200
 _FOLDED_NODES = 25  # A fold holds at most this part of a large function.
 _LISTED = 6
 _LONGEST_TEXT = 46
+_LONGEST_TITLE = 56
 _HEAT_CELLS = 7
 
 
@@ -90,8 +92,19 @@ def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow)
         texts = [size]
     elif len(texts) > _LISTED:
         texts = [*texts[: _LISTED - 3], f"⋯ {size}", *texts[-2:]]
-    lines = [f"B{first.number} {about or hex(first.start)}", *texts, *(["→ " + "; ".join(exits)] if exits else [])]
-    return [text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in lines]
+    offsets = {instruction.offset for instruction in instructions}
+    roles = [f"role: {role.name}" for role in analysis.roles if offsets <= role.offsets]
+    body = [*roles, *texts, *(["→ " + "; ".join(exits)] if exits else [])]
+    return [
+        *_title(f"B{first.number} {about or hex(first.start)}"),
+        *(text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in body),
+    ]
+
+
+def _title(text: str) -> list[str]:
+    """A long one takes a second line for its place, and a long file name keeps its line number."""
+    lines = text.replace(" at ", "\nat ", 1).split("\n", 1) if len(text) > _LONGEST_TITLE else [text]
+    return [shortened(line, _LONGEST_TITLE) for line in lines]
 
 
 def _box(places: Places, node: Node, box: Box, lines: list[str]) -> DrawnBox:

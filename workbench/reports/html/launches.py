@@ -1,11 +1,12 @@
 """A run's single launches, copies and NVTX ranges, as the data from which launches.js draws them."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from ikp_wb.workbench.model.entry import Entry
 from ikp_wb.workbench.queries.overview import Overview
+from ikp_wb.workbench.queries.run_summary import LONG_GAP_NS
 from ikp_wb.workbench.queries.stretch import Happening, ProcessTracks
 from ikp_wb.workbench.reports.html.tables import SERIES, Key
 from ikp_wb.workbench.support.figures import format_amount
@@ -55,19 +56,42 @@ def launch_timeline(run: Overview, processes: Sequence[ProcessTracks], views: Ma
     ]
     return LaunchTimeline(
         keys=[key for key in keys if f"s{key.colour}" in styles],
-        data={"kinds": list(kinds), "lanes": lanes[:_MOST_LANES], "opensAt": _steady_start(processes)},
+        data={"kinds": list(kinds), "lanes": lanes[:_MOST_LANES], "opensOn": _opening(processes)},
         earlier_events=sum(process.left_out for process in processes),
         lanes_left_out=len(lanes[_MOST_LANES:]),
         has_pauses="s-instrumented" in styles,
     )
 
 
-def _steady_start(processes: Sequence[ProcessTracks]) -> int:
-    """Return when the launches after the last counted one begin, if most are among them: counting pauses the run."""
+def _opening(processes: Sequence[ProcessTracks]) -> tuple[int, int] | None:
+    """Return the start and length of a stretch that holds most of the kernels' time, unless that is the whole run.
+
+    Start-up and the pauses of counting can be far longer than the work, which would then be a sliver of the picture.
+    """
     happenings = (each for process in processes for track in process.tracks for each in track.happenings)
-    launches = sorted((each.start, each.launch.route) for each in happenings if each.launch)
-    steady = list(takewhile(lambda launch: launch[1] not in _INSTRUMENTED, reversed(launches)))
-    return steady[-1][0] if len(launches) / 2 < len(steady) < len(launches) else 0
+    launches = sorted((each for each in happenings if each.launch), key=lambda each: each.start)
+    for longest_gap in (LONG_GAP_NS, math.inf):
+        bursts = _bursts(launches, longest_gap)
+        times = [sum(each.end - each.start for each in burst) for burst in bursts]
+        if bursts and max(times) > sum(times) / 2:
+            burst = bursts[times.index(max(times))]
+            start, end = burst[0].start, max(each.end for each in burst)
+            return (start, end - start) if len(burst) < len(launches) else None
+    return None
+
+
+def _bursts(launches: Iterable[Happening], longest_gap: float) -> list[list[Happening]]:
+    """Split the launches at longer gaps, and at those that were counted or timed, which are left out."""
+    bursts: list[list[Happening]] = [[]]
+    busy_until = 0
+    for each in launches:
+        is_slowed = each.launch is not None and each.launch.route in _INSTRUMENTED
+        if is_slowed or each.start - busy_until > longest_gap:
+            bursts.append([])
+        if not is_slowed:
+            bursts[-1].append(each)
+        busy_until = max(busy_until, each.end)
+    return [burst for burst in bursts if burst]
 
 
 def _lanes(happenings: Iterable[Happening]) -> list[list[Happening]]:

@@ -16,11 +16,10 @@ from ikp_wb.workbench.reports.topics import TABLES
 
 _CHARTED = 16
 _HOT_LINES = 10
+_SHARES = {"issue_share": "issues", "sample_share": "waited here", "blamed_share": "waited for it"}
 _FIGURES = {
     "instruction_count": "instructions",
-    "issue_share": "issues",
-    "sample_share": "waited here",
-    "blamed_share": "waited for it",
+    **_SHARES,
     "top_stall": None,
     "lanes": None,
     "coalescing": "sectors/ideal",
@@ -87,7 +86,7 @@ def _link(analysis: FunctionAnalysis, places: Places, item: Item) -> Link:
 
 def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:
     every = TABLES["lines"](analysis)
-    table = pick(every, {"file": None, "source": None, **_FIGURES})
+    table = pick(every, {"file": None, **_SHARES, "source": None, **_FIGURES})  # A long line hides no share.
     rows = {(each["file"], each["line"]): row for each, row in zip(records(every), table.rows, strict=True)}
     names = file_names(analysis)
     hottest = hot_lines(analysis)[:_HOT_LINES]

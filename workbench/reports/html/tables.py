@@ -18,7 +18,7 @@ class ShownTable(NamedTuple):
     left_out: int
 
     def is_sortable(self, place: int) -> bool:
-        """Figures that are already in words, such as "1.2 us" and "860 ns", have no order."""
+        """Figures that are already in words, such as "50 MB" and "610 MFLOP", have no order."""
         is_worded = self.columns[place].kind is not Kind.TEXT and any(
             isinstance(row[place][0], str) for row in self.rows
         )

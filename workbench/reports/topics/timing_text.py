@@ -64,13 +64,13 @@ def launch_brief(launch: LaunchTiming) -> list[str]:
 
 def _durations(launch: LaunchTiming) -> Table:
     headings = ("mean", "min", "p50", "p90", "p99", "max")
-    columns = (_REGION, Column("visits"), *map(Column, headings), HISTOGRAM)
+    columns = (_REGION, Column("visits"), *(Column(heading, Kind.DURATION) for heading in headings), HISTOGRAM)
     rows: list[tuple[Cell, ...]] = []
     for region in launch.regions:
         times = region.durations
         figures = (times.mean, times.minimum, *map(times.percentile, (50, 90, 99)), times.maximum)
         picture = sparkline(times, launch.timeline.resolution_ns)
-        rows.append((region.name, times.count, *map(format_duration, figures), picture))
+        rows.append((region.name, times.count, *figures, picture))
     return Table(columns, rows)
 
 

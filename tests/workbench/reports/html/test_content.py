@@ -11,7 +11,7 @@ from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.reports.html import render_html
 from tests.code import compiled
 from tests.profiled import TWINS, ZOO, ZOO_CUBIN, analyses, built
-from tests.support import ROOT, ikp_wb
+from tests.support import KERNELS, ROOT, ikp_wb
 
 
 def show(page, tmp_path, shown, warnings=()):
@@ -79,6 +79,8 @@ def test_regions_and_the_timeline(page, tmp_path):
     assert {text.split(",")[0] for text in rows} == {"load", "compute"}
     visits = page.evaluate('[...document.querySelectorAll("[open] .histogram .filled")].map(bar => bar.title)')
     assert sum(int(text.split()[0].replace(",", "")) for text in visits) == 2 * 1536
+    page.click("[open] th button", "min")
+    assert page.texts("[open] td:first-child")[:2] == ["compute", "load"]  # 1.79 us, then 864 ns.
     page.click(".bars a", "compute")
     assert page.texts(".of-place h4") == ["compute"]
     assert "FLOPs" in detail(page)
@@ -153,6 +155,17 @@ def test_a_spin_wait_is_one_named_box(page, tmp_path):
     assert len([title for title in page.texts(".node .title") if "wait for a lock" in title]) == 1
 
 
+def test_a_box_names_its_role_and_keeps_the_number_of_a_line_in_a_long_file_name(page, tmp_path):
+    source = tmp_path / "sm90_gemm_tma_warpspecialized_cooperative_with_a_long_name.cu"
+    source.write_text((KERNELS / "roles.cu").read_text())
+    kernel = analyses(compiled(source, tmp_path / "roles.cubin", "-lineinfo"))["budgeted"]
+    show(page, tmp_path, [kernel])
+    texts = page.texts(".node text")
+    assert {text for text in texts if text.startswith("role")} == {"role: producer", "role: consumer"}
+    lines = {text.rpartition("name.cu:")[2] for text in texts}
+    assert {loop.name.rpartition("name.cu:")[2] for loop in kernel.regions.loops} <= lines
+
+
 def test_spills_that_ptxas_does_not_count_are_named(page, tmp_path):
     source = tmp_path / "k.cu"
     source.write_text("""__global__ void __launch_bounds__(1024, 2) k(long* out, const long* in, int n, long m) {
@@ -217,6 +230,10 @@ def test_the_frame_moves_inlined_code_s_heat_from_its_own_line_to_the_call(page,
     page.press("f", "f")
     assert "divide_wide" in hottest_line()
     assert page.settled_address().endswith("&frame=outermost")
+
+    program = open_program(TWINS, Options(frame="outermost"))
+    show(page, tmp_path, program.analyze_all(program.select("divide_wide")))
+    assert "divide_wide" in hottest_line()
 
 
 def test_a_kernel_opens_on_its_limiter_and_a_finding_on_its_saving(page, zoo, zoo_kernels):

@@ -10,7 +10,7 @@ from ikp_wb.workbench.program import open_program
 from ikp_wb.workbench.reports.render import render
 from ikp_wb.workbench.support.figures import format_duration
 from tests.profiled import TWINS, overlaid
-from tests.support import RECORDINGS
+from tests.support import RECORDINGS, ROOT
 
 STEPS = RECORDINGS / "steps"
 _LAUNCHES = """SELECT start, end, value FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON shortName = id
@@ -65,10 +65,12 @@ def test_the_timeline_is_to_scale_zooms_on_a_drag_and_leads_to_a_kernel(page, st
     assert page.in_sight(".pointed")[0].startswith(format_duration(longest[0][1] - longest[0][0]))
 
 
-def test_the_timeline_opens_after_the_pauses_of_counting(page, tmp_path):
-    program = open_program(SAMPLE)
-    page.open(written(tmp_path / "demo.html", program, program.entries), "#overview/timeline")
-    assert page.boxes(".launches svg .s0")
+@pytest.mark.parametrize("run", [SAMPLE, ROOT / "samples/tutorial/mlp.ikp"], ids=["a pause first", "counted last"])
+def test_the_timeline_opens_on_the_work_and_not_on_the_pauses_of_counting(page, tmp_path, run):
+    program = open_program(run)
+    page.open(written(tmp_path / "run.html", program, program.entries), "#overview/timeline")
+    (picture,), work = page.boxes(".launches svg"), page.boxes(".launches svg .s0")
+    assert work[-1]["right"] - work[0]["left"] > 0.8 * picture["width"]
     assert not page.boxes(".launches svg .s-instrumented")
     page.click("button", "All")
     assert page.boxes(".launches svg .s-instrumented")
@@ -81,3 +83,12 @@ def test_a_finding_has_its_share_of_the_run(page, tmp_path):
     saving = program.run.shares[entry] * program.analyze(entry).findings[0].saving.share
     assert page.texts(".saves")[0] == f"~{saving:.0%} of the run"
     assert page.texts(".ranked a")[0] == "divide_wide"
+
+
+def test_long_names_leave_a_finding_s_message_its_room(page, zoo):
+    with page.window(960, 700):
+        page.open(zoo)
+        page.evaluate(
+            'document.querySelectorAll(".ranked :is(a, .note)").forEach(node => node.append("_x".repeat(30)))'
+        )
+        assert min(box["width"] for box in page.boxes(".ranked .message")) > 600

@@ -18,7 +18,7 @@ class Area {
     const [rows, where] = [this.box.querySelectorAll(".chunk > *"), this.box.parentElement.querySelector(".where")];
     let heading = "";
     const headings = [...rows].map((row) => (heading = row.matches(".heading") ? row.textContent : heading));
-    this.box.addEventListener("scroll", () => (where.textContent = headings[Math.floor(this.box.scrollTop / ROW_HEIGHT)]));
+    this.box.addEventListener("scroll", () => (where.textContent = headings[Math.round(this.box.scrollTop / ROW_HEIGHT)]));
   }
 
   paint(heat) {

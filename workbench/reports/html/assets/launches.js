@@ -25,7 +25,7 @@ class LaunchTimeline {
     this.caption = root.querySelector(".pointed");
     const ends = this.lanes.map(({ events }) => events.reduce((end, [start, length]) => Math.max(end, start + length), 1));
     this.length = Math.max(...ends);
-    [this.start, this.span] = [this.opensAt, this.length - this.opensAt];
+    [this.start, this.span] = this.opensOn ?? [0, this.length];
     this.picture.setAttribute("height", AXIS_HEIGHT + LANE_HEIGHT * this.lanes.length);
     new ResizeObserver(() => this.draw()).observe(root);
 
