@@ -1,6 +1,14 @@
 """The cycles that one launch takes of L2, DRAM and the atomic units, by instruction.
 
 No count tells a hit from a miss, so the caches are taken to catch all the reuse that the addresses show.
+
+    LDG.E R0, [R2.64]           out[i] = in[i] + in[i + 1] + scale[0]
+    LDG.E R1, [R2.64+0x4]       the same base, so these two share their sectors
+    LDG.E R6, [R4.64]           its address ignores blockIdx, so all blocks share it
+    STG.E [R8.64], R0           L1 passes every store on to L2
+
+`_fresh_sectors` finds what each access is the first of its block to touch. L2 is charged for that, and DRAM for one
+block's part of it where several share it. docs/internals/savings.md lists the cases.
 """
 
 from collections import Counter, defaultdict

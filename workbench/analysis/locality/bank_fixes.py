@@ -1,4 +1,12 @@
-"""The padding or swizzle that would end an array's bank conflicts, found by trying each on the traced requests."""
+"""The padding or swizzle that would end an array's bank conflicts, found by trying each on the traced requests.
+
+    float tile[32][32]; ... = tile[lane][0];      lanes are 128 B apart, all in bank 0: 32 wavefronts
+    pad each row by 4 B                           lane n moves by 4n bytes, to bank n: 1 wavefront
+    swizzle: column ^ (row % 32)                  lane n reads column n, in bank n: 1 wavefront
+
+A fix moves the array for every instruction that touches it, so it is scored on the requests of them all. The trace does
+not know the length of a row, so the lanes' strides and the powers of two are each tried as one.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

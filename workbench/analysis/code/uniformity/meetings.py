@@ -13,6 +13,10 @@ Since Volta that is not the end of it. Lanes that wait at the same address can b
 a BSYNC. If nothing holds two fragments where their paths first cross, they *drift*: both go on down the same code, one
 ahead of the other. They can then meet wherever a fragment can be left waiting: after another split, at a BSYNC, at a
 sync or a yield, and after a call. Only a join that is sure to hold them all ends the search.
+
+A search tags each node with the ways that can reach it (search.py). Above, 0x30 gets one bit of the branch's pair, and
+0x40 gets both. Such a *full pair* means that two fragments can be there. `split` starts a search, and `settle` runs
+them all until no node learns anything new.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
