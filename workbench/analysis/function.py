@@ -5,8 +5,9 @@ from functools import cached_property
 
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.analyses import Analyses
+from ikp_wb.workbench.analysis.code.attribution import MOST_TELLING
 from ikp_wb.workbench.analysis.findings import collect_findings
-from ikp_wb.workbench.analysis.findings.tested import with_tested_savings
+from ikp_wb.workbench.analysis.findings.tested import stray_tests, with_tested_savings
 from ikp_wb.workbench.analysis.measured.region_metrics import RegionMetrics
 from ikp_wb.workbench.model.finding import Finding
 
@@ -15,7 +16,15 @@ class FunctionAnalysis(Analyses):
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The most costly first, with the savings that `try` has measured."""
-        return with_tested_savings(self, self.untested_findings)
+        if not self.measured.tested:
+            return self.untested_findings
+        return with_tested_savings(self, self.untested_findings, self._under_default_frame.untested_findings)
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        if not self.measured.tested:
+            return super().warnings
+        return *super().warnings, *stray_tests(self, self._under_default_frame.untested_findings)
 
     @cached_property
     def untested_findings(self) -> tuple[Finding, ...]:
@@ -24,6 +33,10 @@ class FunctionAnalysis(Analyses):
 
     def measure(self, offsets: Collection[Offset] | None = None) -> RegionMetrics:
         return self._without_counts.measure(offsets) if self.unlike else super().measure(offsets)
+
+    @property
+    def _under_default_frame(self) -> "FunctionAnalysis":
+        return self if self.attribution.choice is MOST_TELLING else self.with_frames(MOST_TELLING)
 
     @cached_property
     def _without_counts(self) -> Analyses:

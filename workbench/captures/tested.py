@@ -27,12 +27,12 @@ def read_tested(entry: Entry) -> tuple[TestedRemedy, ...]:
 
 
 def keep_tested(entry: Entry, tests: Sequence[TestedRemedy], incorrect: Container[str]) -> None:
-    """A variant that is tried again replaces its last result. One that is now `incorrect` loses all of its own."""
+    """A variant that is tried again in the same way replaces its last result. One now `incorrect` loses them all."""
     earlier = read_tested(entry)
     standing = [each for each in earlier if each.variant not in incorrect]
     if not tests and len(standing) == len(earlier):
         return
-    latest = {(each.finding, each.variant, each.gpu, each.shape): each for each in (*standing, *tests)}
+    latest = {(each.finding, each.variant, each.gpu, each.shape, each.cache): each for each in (*standing, *tests)}
     tested_folder().mkdir(parents=True, exist_ok=True)
     with draft_of(_path(entry)) as draft:
         draft.write_bytes(msgspec.json.encode(list(latest.values())[-_MOST_KEPT:]))

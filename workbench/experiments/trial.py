@@ -18,6 +18,7 @@ from ikp_wb.workbench.captures.tested import keep_tested
 from ikp_wb.workbench.errors import USER_ERRORS, MissingExtraError, UsageError
 from ikp_wb.workbench.experiments.builds import Build, Plan, Reshape, given_plan
 from ikp_wb.workbench.experiments.checks import Cache, Fidelity, Reproduction, Tolerance
+from ikp_wb.workbench.experiments.fixes import doubt_about
 from ikp_wb.workbench.experiments.obstacles import likely_cause
 from ikp_wb.workbench.experiments.rebuild import Rebuilder
 from ikp_wb.workbench.experiments.remedies import UNCHANGED, Remedies, other_launches, reshaped
@@ -128,6 +129,8 @@ class Experiment:
 
     def run(self, request: TryRequest) -> Trial:
         warnings = list(self._warnings)
+        if request.fixes and (doubt := doubt_about(request.fixes, self._baseline)):
+            warnings.append(doubt)
         plans = list(self._plans(request, warnings))
         making = [(plan, self._threads.submit(plan.make)) for plan in plans]
         session, reproduction = self._on_gpu(request, warnings)
@@ -158,17 +161,17 @@ class Experiment:
         entry = self._baseline.entry
         baseline = replace(_described("baseline", self._baseline), time_ns=median(baseline_ns) if baseline_ns else None)
         if session and baseline.time_ns:
-            self._keep(variants, session.gpu.name, baseline.time_ns, warnings)
+            self._keep(variants, session.gpu.name, baseline.time_ns, request.cache, warnings)
         gpu, cache = (session.gpu.name, request.cache) if session else (None, None)
         return Trial(
             entry.name, entry.display_name, baseline, tuple(variants), gpu, cache, reproduction, tuple(warnings)
         )
 
-    def _keep(self, variants: Sequence[Variant], gpu: str, time_ns: float, warnings: list[str]) -> None:
+    def _keep(self, variants: Sequence[Variant], gpu: str, time_ns: float, cache: Cache, warnings: list[str]) -> None:
         """Leave the tested savings where later reports on this kernel find them."""
         shape = self._baseline.measured.shapes[0].key
         tests = [
-            TestedRemedy(printable(finding.id), printable(variant.name), finding.saving, gpu, shape, time_ns)
+            TestedRemedy(printable(finding.id), printable(variant.name), finding.saving, gpu, shape, time_ns, cache)
             for variant in variants
             for finding in variant.findings
         ]

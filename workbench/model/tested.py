@@ -1,5 +1,7 @@
 """What `try` measured of a finding's remedy."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from ikp_wb.workbench.model.finding import Saving
@@ -13,3 +15,4 @@ class TestedRemedy(Struct, frozen=True):
     gpu: str
     shape: LaunchShape  # Of the baseline's launch,
     time_ns: float  # and its time.
+    cache: Literal["cold", "warm"]

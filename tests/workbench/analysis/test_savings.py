@@ -209,8 +209,9 @@ def with_a_test(slow, share, **changes):
         slow.measured.gpu.name,
         slow.time.main.shape.key,
         slow.limits.time_ns,
+        "cold",
     )
-    return remeasured(slow, tested=(structs.replace(test, **changes),))
+    return remeasured(slow, tested=(*slow.measured.tested, structs.replace(test, **changes)))
 
 
 @pytest.mark.parametrize(("share", "shown", "severity"), [(0.5, 0.5, Severity.HIGH), (-0.2, 0, Severity.NOTE)])
@@ -230,6 +231,21 @@ def test_a_tested_saving_replaces_the_predicted_one_but_not_in_a_comparison(shar
 )
 def test_a_test_of_another_launch_or_finding_is_not_shown(other):
     assert with_a_test(kernel("lessons", "scatter_slow"), 0.5, **other).findings[0].saving.basis == "predicted"
+
+
+def test_a_test_with_a_warm_cache_stands_beside_one_with_a_cold_cache():
+    warm = with_a_test(kernel("lessons", "scatter_slow"), 0.8, cache="warm")
+    assert ", with a warm cache, saves 80%" in warm.findings[0].cost
+    (finding,) = with_a_test(warm, 0.5).findings
+    assert finding.saving.share == 0.5
+    assert finding.cost.endswith("; with a warm cache, edited.cu saves 80%")
+
+
+def test_a_test_under_a_mistyped_id_is_warned_of_until_the_finding_has_its_own():
+    slow = kernel("lessons", "scatter_slow")
+    mistyped = with_a_test(slow, 0.5, finding="uncoalesced-access@lessons.cu:136")
+    assert f"did you mean --fixes {slow.findings[0].id}?" in mistyped.warnings[-1]
+    assert with_a_test(mistyped, 0.5).warnings == mistyped.warnings[:-1]
 
 
 def test_a_transposes_rows_each_come_from_dram():

@@ -102,6 +102,18 @@ def kept_for_scale():
     return program.analyze(program.select("scale")[0]).measured.tested
 
 
+def test_a_warm_cache_does_not_replace_a_cold_ones_saving_and_a_mistyped_line_is_warned_of(tmp_path, monkeypatch):
+    monkeypatch.setenv("IKP_WB_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "fast.ptx").write_text(SCALE.format("fast"))
+    with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
+        cold = experiment.run(tmp_path / "fast.ptx", fixes="small-grid@0x0")
+        experiment.run(tmp_path / "fast.ptx", fixes="small-grid@0x0", cache="warm")
+        assert [test.cache for test in kept_for_scale()] == ["cold", "warm"]
+        mistyped = experiment.run(tmp_path / "fast.ptx", fixes="small-grid@scale.cu:3")
+    assert cold.warnings == []
+    assert "the kernel has no code at scale.cu:3" in mistyped.warnings[0]
+
+
 def test_a_launch_that_try_picks_is_no_fix_of_the_named_finding():
     with ikp_wb.Experiment(CAPTURES / "scale.ikpc") as experiment:
         variants = experiment.run(approximate_math=True, fixes="bank-conflict@scale.cu:3").variants
