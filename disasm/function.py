@@ -15,7 +15,14 @@ from ikp_wb.disasm.flow.dominators import DominatorTree, dominator_tree, post_do
 from ikp_wb.disasm.flow.loops import Loop, LoopForest, find_loops
 from ikp_wb.disasm.flow.spin_waits import SpinWait, find_spin_waits
 from ikp_wb.disasm.flow.unnamed_routines import with_named_routines
-from ikp_wb.disasm.missing_lines import is_wgmma, triton_callers, wait_sources, wgmma_sources, wgmma_statements
+from ikp_wb.disasm.missing_lines import (
+    comparison_for,
+    is_wgmma,
+    triton_callers,
+    wait_sources,
+    wgmma_sources,
+    wgmma_statements,
+)
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.listing import parse_listing
 from ikp_wb.disasm.toolchain.nvdisasm import Nvdisasm
@@ -143,6 +150,18 @@ class Function:
         chain = self.source(offset)
         return () if chain and self.info.subroutines and self.routine_of(offset).is_builtin else chain
 
+    def loop_test(self, loop: Loop) -> Offset:
+        """Return the instruction that has the line of a loop's statement."""
+        latches = [self.cfg.by_start[latch].last for latch in loop.latches]
+        conditional = [latch for latch in latches if latch.guard or len(latch.operands) > 1]
+        branch = (conditional or latches)[-1]
+        at = branch.offset
+        if not (conditional and self.has_source) or self._source_lines.has_row(at, at):
+            return at
+        body = [self.at(offset) for offset in self.offsets_in(loop) if offset < at]
+        comparison = comparison_for(branch, body, self.cubin.sm)
+        return at if self.source(comparison) == self.source(at) or self._is_from_a_branch(at) else comparison
+
     def ptx_line(self, offset: int) -> int | None:
         """Return the line of `ptx`, from 1, that the instruction came from."""
         if offset in self._wgmma_statements:
@@ -155,6 +174,11 @@ class Function:
         offsets = self.index_of if any(self._ptx_lines.chains) else ()
         chain = next(filter(None, map(self._ptx_lines.at, offsets)), None)
         return debug_info(self.cubin).ptx(chain[0].file) if chain else ()
+
+    def _is_from_a_branch(self, offset: Offset) -> bool:
+        """One `bra` may become several instructions, of which only the first has a row."""
+        line = self.ptx_line(offset) or 0
+        return any(word.split(".")[0] == "bra" for text in self.ptx[line - 1 : line] for word in text.split())
 
     @cached_property
     def _entries(self) -> frozenset[Offset]:

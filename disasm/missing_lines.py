@@ -1,7 +1,8 @@
 """Lines for the instructions that ptxas leaves out of its line tables.
 
 A table's row holds until the next one, so an instruction with no row gets the line of whatever stands before it. That
-happens to most warpgroup MMAs, and to spin-waits. Triton 3.6 also leaves out the calls at which a line was inlined.
+happens to most warpgroup MMAs, to spin-waits, and to the branches that close loops. Triton 3.6 also leaves out the
+calls at which a line was inlined.
 """
 
 import re
@@ -12,6 +13,8 @@ from ikp_wb.disasm.elf.lines import Chain, Frame, LineMap
 from ikp_wb.disasm.flow.spin_waits import SpinWait
 from ikp_wb.disasm.ptx.locations import locations
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.disasm.sass.register_access import access_of
+from ikp_wb.disasm.sass.registers import PREDICATES, UNIFORM_PREDICATES
 
 _WGMMA = re.compile(r"\bwgmma\.(?:fence|mma_async\S*?\.m(\d+)n(\d+)k(\d+))")
 
@@ -129,6 +132,20 @@ def wait_sources(waits: Iterable[SpinWait], table: LineMap) -> dict[Offset, Chai
             is_own = len(chain) == 1 or table.has_row(retry[0], wait.loop.header)
             found.update(dict.fromkeys(wait.offsets, chain if is_own else table.at(wait.start)))
     return found
+
+
+def comparison_for(branch: Instruction, body: Sequence[Instruction], sm: int) -> Offset:
+    """Return the instruction that has the line of a loop's condition, where its closing branch has no row.
+
+        UISETP.GT UP1, UR7, 0x1     399  for (; tiles > 0; --tiles)
+        UTCBAR [UR4]                464  pipeline.producer_commit(state);
+        BRA.U UP1, 0x2af0           464, for want of a row
+
+    `body` has the loop's instructions that come before the branch.
+    """
+    condition = access_of(branch, sm).reads & (PREDICATES | UNIFORM_PREDICATES)
+    writer = next((each for each in reversed(body) if access_of(each, sm).writes & condition), branch)
+    return writer.offset if writer.opcode.endswith("SETP") else branch.offset
 
 
 def triton_callers(

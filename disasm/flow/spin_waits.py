@@ -83,6 +83,8 @@ def _awaited_by(body: Sequence[Instruction], exits: Sequence[Instruction], sm: i
     # A wait for something else may look at the clock to decide how long to sleep.
     awaited = next((kind for kind in Awaited if kind in kinds), None)
     if awaited in (Awaited.LOCK, Awaited.FLAG, Awaited.CLOCK):
+        if any(describe(each.opcode).space is Space.LOCAL for each in body):
+            return None  # What changes on each trip may be kept there.
         changing = _changing_registers(body, sm)
         if any(access_of(question, sm).reads & changing for question in questions):
             return None  # A search, or an update by compare-and-swap.
@@ -96,8 +98,8 @@ def _is_bookkeeping(instruction: Instruction) -> bool:
     opcode = describe(instruction.opcode)
     if opcode.traits & (Trait.UNKNOWN | Trait.BARRIER) or is_call(instruction):
         return False
-    # An acquiring load invalidates the cache after each try.
-    return opcode.pipe in _BOOKKEEPING or opcode.space is Space.CONSTANT or instruction.opcode == "CCTL"
+    # Short of registers, ptxas spills even here. An acquiring load invalidates the cache after each try.
+    return opcode.pipe in _BOOKKEEPING or opcode.space in (Space.CONSTANT, Space.LOCAL) or instruction.opcode == "CCTL"
 
 
 def _changing_registers(body: Sequence[Instruction], sm: int) -> RegisterSet:

@@ -3,10 +3,12 @@
 import pytest
 
 import ikp_wb
+from ikp_wb.disasm.missing_lines import comparison_for
 from ikp_wb.workbench.analysis.code.attribution import INNERMOST, OUTERMOST
-from tests.code import compiled
+from tests.code import compiled, instructions_of
 from tests.profiled import built
 from tests.support import nvcc
+from tests.written import analysis_of
 
 LIBRARY = """\
 __device__ __forceinline__ void spin(unsigned barrier, int phase) {
@@ -44,6 +46,18 @@ extern "C" __global__ void kernel(float* out, unsigned long long tile) {
 }
 """
 
+TILES = """\
+struct Tiles {
+  int index, count;
+  __device__ bool is_valid() const { return index < count; }
+};
+extern "C" __global__ void kernel(float* out, int count) {
+#pragma unroll 1
+  for (Tiles tiles{int(blockIdx.x), count}; tiles.is_valid(); tiles.index += gridDim.x)
+    out[tiles.index * 32 + threadIdx.x] *= 3;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def library_kernel(tmp_path_factory):
@@ -77,6 +91,28 @@ def test_a_wait_is_estimated_to_run_as_often_as_the_code_around_it():
     weights = [{analysis.weight(offset) for offset in wait.offsets} for wait in analysis.code.spin_waits.values()]
     assert sorted(map(tuple, weights)) == [(1,), (analysis.weight(store),)]
     assert analysis.mainloop is analysis.code.loop_at(store)
+
+
+def test_a_wait_with_a_spill_in_it_is_still_a_wait_but_a_search_that_keeps_its_place_there_is_not():
+    def awaited_by(*body):
+        lines = ".L_again:", "STL [R1+0x74], R0", "LDL R0, [R1+0x38]", *body, "LDL.LU R0, [R1+0x74]"
+        code = analysis_of(*lines, "@!P0 BRA `(.L_again)", "EXIT").code
+        return [wait.awaited for wait in code.spin_waits.values()]
+
+    assert awaited_by("SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R0+URZ], R2") == ["mbarrier"]
+    assert awaited_by("LDS R4, [R0]", "STL [R1+0x38], R4", "ISETP.EQ.AND P0, PT, R4, RZ, PT") == []
+
+
+def test_a_loop_whose_condition_is_a_call_has_the_line_of_its_statement(tmp_path):
+    (tmp_path / "k.cu").write_text(TILES)
+    analysis = ikp_wb.open(compiled(tmp_path / "k.cu", tmp_path / "k.cubin", "-lineinfo"))["kernel"].analysis
+    assert [region.name for region in analysis.regions.loops] == ["loop at k.cu:7"]
+
+
+def test_a_closing_branch_with_no_row_takes_the_line_of_its_own_comparison():
+    comparisons = "UISETP.GT.AND UP1, UPT, UR7, 0x1, UPT", "UISETP.NE.AND UP0, UPT, UR4, 0x6, UPT"
+    *body, branch = instructions_of(".L_again:", *comparisons, "UTCBAR [UR4], URZ", "BRA.U UP1, `(.L_again)")
+    assert comparison_for(branch, body, 100) == body[0].offset
 
 
 def test_a_wait_is_one_region_named_for_its_caller(library_kernel):

@@ -55,6 +55,7 @@ class Attribution:
         self.code = code
         self.choice = choice
         self._frames: dict[Chain, Frame | None] = {}
+        self._loop_lines: dict[Loop, Frame | None] = {}
 
     def user_line(self, offset: Offset) -> Frame | None:
         """Return the chosen frame's line. By default that is the innermost line that is the user's, if there is one.
@@ -68,10 +69,10 @@ class Attribution:
         return calling if calling and not (frame and is_library(calling.file)) else frame
 
     def loop_line(self, loop: Loop) -> Frame | None:
-        """Return the line of the loop statement, which is where its last backward branch comes from."""
-        latches = [self.code.cfg.by_start[latch].last for latch in loop.latches]
-        conditional = [latch for latch in latches if latch.guard or len(latch.operands) > 1]
-        return self.user_line((conditional or latches)[-1].offset) or self.user_line(loop.header)
+        """Return the line of the loop statement, which is where its condition is tested."""
+        if loop not in self._loop_lines:
+            self._loop_lines[loop] = self._find_loop_line(loop)
+        return self._loop_lines[loop]
 
     @cached_property
     def by_line(self) -> Mapping[tuple[str, int], list[Offset]]:
@@ -92,6 +93,19 @@ class Attribution:
     def size_of(self, call: Chain) -> int:
         """Return how many instructions an inlined call comes to. A call is the outer part of a chain."""
         return self._sizes[call]
+
+    def _find_loop_line(self, loop: Loop) -> Frame | None:
+        """A condition such as `tiles.is_valid()` is a call. The statement is in the function that has the body too."""
+        test = self.code.loop_test(loop)
+        line, chain = self.user_line(test), _with_lines(self.code.own_source(test))
+        if self.choice is not MOST_TELLING or line not in chain[:-1]:
+            return line or self.user_line(loop.header)
+        sizes = self._sizes_in(loop)
+        depths = range(chain.index(line), len(chain) - 1)
+        return next((chain[depth] for depth in depths if 2 * sizes[chain[depth + 1 :]] > loop.size), chain[-1])
+
+    def _sizes_in(self, loop: Loop) -> Counter[Chain]:
+        return _by_call(Counter(map(self.code.own_source, self.code.offsets_in(loop))))
 
     def _frame(self, offset: Offset) -> Frame | None:
         chain = self.code.own_source(offset)
@@ -138,7 +152,7 @@ class Attribution:
         calls: set[Chain] = set()
         for loop in self.code.loops:
             if loop not in self.code.spin_waits and self.code.loops.is_innermost(loop, ignoring=self.code.spin_waits):
-                sizes = _by_call(Counter(map(self.code.own_source, self.code.offsets_in(loop))))
+                sizes = self._sizes_in(loop)
                 calls.update(call for call, size in sizes.items() if size > _MOST_OF_A_LOOP * loop.size)
         return calls
 
