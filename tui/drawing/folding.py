@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.tui.look.marks import region_name
+from ikp_wb.workbench.analysis.code.dispatch import dispatch_loop
 from ikp_wb.workbench.analysis.code.regions.region import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.outline import mainloop_region
@@ -86,7 +87,10 @@ class Folding:
         names = short_names(routines)
         yield from (Fold(f"{names[name]}()", frozenset(blocks)) for name, blocks in routines.items())
         mainloop = mainloop_region(self._analysis)
+        dispatch = dispatch_loop(code) if roles else None
         for loop, region in zip(code.loops, regions.loops, strict=True):
+            if loop is dispatch:
+                continue  # It would hide the roles.
             name = f"main{region.name}" if region is mainloop else region.name
             yield self._fold_of(region) if region.wait else Fold(name, frozenset(loop.blocks))
         yield from (*roles, *map(self._fold_of, regions.user))

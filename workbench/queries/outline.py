@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Offset
+from ikp_wb.workbench.analysis.code.dispatch import dispatch_loop
 from ikp_wb.workbench.analysis.code.regions import Region
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.queries.hot import heaviest, share_of
@@ -57,9 +58,12 @@ def structure(analysis: FunctionAnalysis) -> list[Item]:
 
 def mainloop_region(analysis: FunctionAnalysis) -> Region | None:
     """Return the loop that is marked as the mainloop. A function's only loop needs no mark."""
+    return _region_of(analysis, analysis.mainloop) if len(analysis.regions.loops) > 1 else None
+
+
+def _region_of(analysis: FunctionAnalysis, loop: Loop | None) -> Region | None:
     pairs = zip(analysis.code.loops, analysis.regions.loops, strict=True)
-    marked = (region for loop, region in pairs if loop is analysis.mainloop)
-    return next(marked, None) if len(analysis.regions.loops) > 1 else None
+    return next((region for each, region in pairs if each is loop), None)
 
 
 def wait_at(analysis: FunctionAnalysis, offset: Offset) -> Region | None:
@@ -98,11 +102,14 @@ def _structure(analysis: FunctionAnalysis, shown: set[Region]) -> Iterator[Item]
     regions = analysis.regions
     mainloop = mainloop_region(analysis)
     under: dict[Region | None, list[Item]] = {role: [] for role in (*regions.roles, None)}
+    dispatch = _region_of(analysis, dispatch_loop(analysis.code)) if regions.roles else None
     role = None
-    for loop in (loop for loop in regions.loops if loop in shown):
-        if not loop.depth:
+    for loop in (loop for loop in regions.loops if loop in shown and loop is not dispatch):
+        # The roles lie inside the dispatch loop, so the tree leaves it out.
+        depth = loop.depth - bool(dispatch and loop.start in dispatch.offsets)
+        if not depth:
             role = next((each for each in regions.roles if loop.start in each.offsets), None)
-        under[role].append(Item(loop, loop.depth + (role is not None), loop.name, loop is mainloop))
+        under[role].append(Item(loop, depth + (role is not None), loop.name, loop is mainloop))
     yield from (Item(region, region.depth, region.name) for region in regions.user)
     for role, loops in under.items():
         if role:

@@ -1,6 +1,8 @@
 import pytest
 
 import ikp_wb
+from ikp_wb.workbench.analysis.code.jobs import jobs_of
+from ikp_wb.workbench.queries.outline import outline
 from tests.code import compiled
 from tests.support import KERNELS
 from tests.written import analysis_of
@@ -43,3 +45,52 @@ def test_the_shape_is_known_though_the_scales_bits_are_filled_in_at_run_time():
     for varying, form in ((0x6000, "128x128x64 e2m1"), (0x6002, "a shape set at run time")):
         high = f"ULOP3.LUT UR5, UR10, {varying:#x}, URZ, 0xc0, !UPT", "ULOP3.LUT UR5, UR5, 0x820, URZ, 0xfc, !UPT"
         assert forms(analysis_of(*low, *high, *multiply, "EXIT")) == [form]
+
+
+LOAD, STORE = "LDTM.x32 R32, tmem[UR4]", "STTM.x32 tmem[UR4], R32"
+EXPONENTIAL, WRITE = "MUFU.EX2 R32, R32", "STG.E desc[UR8][R2.64], R32"
+MULTIPLY = "UTCHMMA gdesc[UR6], gdesc[UR8], tmem[UR12], tmem[UR4], idesc[UR5], UPT"
+BY_TMA, BY_CP_ASYNC = "UTMALDG.2D [UR8], [UR4]", "LDGSTS.E [R4], desc[UR8][R2.64]"
+
+
+@pytest.mark.parametrize(
+    "roles",
+    [
+        {"softmax": [LOAD, *[EXPONENTIAL] * 32, STORE], "correction": [LOAD, EXPONENTIAL, STORE, WRITE]},
+        {"epilogue": [LOAD, *[EXPONENTIAL] * 32, WRITE], "load": [BY_TMA]},
+        {"TMA load": [BY_TMA], "cp.async load": [BY_CP_ASYNC]},
+        {"transform": ["LDS R32, [R4]", STORE], "MMA": [MULTIPLY]},
+    ],
+    ids=", ".join,
+)
+def test_roles_beyond_a_plain_gemms(roles):
+    code = analysis_of(*(line for lines in roles.values() for line in lines), "EXIT").code
+    offsets = iter(code.index_of)
+    assert jobs_of(code, [[next(offsets) for _ in lines] for lines in roles.values()]) == list(roles)
+
+
+def test_tritons_main_warps_are_one_role_and_its_dispatch_loop_repeats_nothing():
+    def loop(label, *body):
+        return f"{label}:", *body, *["FADD R8, R8, R9"] * 8, f"@P1 BRA `({label})"
+
+    ask = "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x100"
+    analysis = analysis_of(
+        "@P0 BRA `(.L_main)",
+        ".L_dispatch:",
+        'BRX R2 -0x20 (*"BRANCH_TARGETS .L_role,.L_done"*)',
+        ".L_role:",
+        "USETMAXREG.DEALLOC.CTAPOOL 0x18",
+        *loop(".L_multiply", MULTIPLY),
+        "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x78",
+        "BRA `(.L_dispatch)",
+        ".L_main:",
+        *(ask, *[BY_TMA] * 8),
+        *(ask, *loop(".L_scores", LOAD, *[EXPONENTIAL] * 32, STORE)),
+        *(ask, LOAD, *[WRITE] * 8),
+        ".L_done:",
+        "EXIT",
+    )
+    tree = [(item.depth, item.label.split()[0]) for item in outline(analysis)]
+    assert tree == [(0, "MMA"), (1, "loop"), (0, "softmax"), (1, "loop")]
+    weights = {each.opcode: analysis.weight(each.offset) for each in analysis.code.instructions}
+    assert weights["UTCHMMA"] == weights["MUFU"] > weights["BRX"] == 1

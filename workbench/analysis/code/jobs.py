@@ -3,7 +3,7 @@
 There the warp that multiplies is not the one that reads the result, so "producer" and "consumer" say little.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from posixpath import basename
 
 from ikp_wb.disasm.elf.lines import Chain
@@ -12,7 +12,8 @@ from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.code.notable import FETCHES, MULTIPLIES, Feature, feature_of
 
 CLAIMS_TILE = "UGETNEXTWORKID"  # Cluster launch control: it takes over a block that has not started.
-_LOAD, _EPILOGUE, _WORKER = "load", "epilogue", "worker"
+_LOAD, _EPILOGUE, _SOFTMAX, _WORKER = "load", "epilogue", "softmax", "worker"
+_ROW_OF_SCORES = 16  # Exponentials, at the least. The role that corrects the accumulator takes one or two.
 
 
 def jobs_of(code: Function, roles: Sequence[Collection[Offset]]) -> list[str]:
@@ -22,7 +23,19 @@ def jobs_of(code: Function, roles: Sequence[Collection[Offset]]) -> list[str]:
         others = [load for other, found in loads.items() if other != place for load in found]
         if others and _EPILOGUE in jobs and _is_for_the_epilogue(code, own, others):
             jobs[place] = f"{_EPILOGUE} {_LOAD}"
+    _tell_loads_apart(code, {place: own for place, own in loads.items() if jobs[place] == _LOAD}, jobs)
+    for place, offsets in enumerate(roles if _SOFTMAX in jobs else ()):
+        if jobs[place] in (_EPILOGUE, _WORKER) and {"LDTM", "STTM"} <= {code.at(at).opcode for at in offsets}:
+            jobs[place] = "correction"  # It rescales attention's accumulator when a row's maximum grows.
     return jobs
+
+
+def _tell_loads_apart(code: Function, loads: Mapping[int, Sequence[Offset]], jobs: list[str]) -> None:
+    """With blockwise scaling, one role loads the tiles by TMA, and another their scales by `cp.async`."""
+    is_by_tma = {place: any(code.at(at).opcode != "LDGSTS" for at in own) for place, own in loads.items()}
+    if len(set(is_by_tma.values())) > 1:
+        for place, by_tma in is_by_tma.items():
+            jobs[place] = f"{'TMA' if by_tma else 'cp.async'} {_LOAD}"
 
 
 def has_a_job(code: Function, offsets: Collection[Offset]) -> bool:
@@ -39,11 +52,17 @@ def _job(code: Function, offsets: Collection[Offset]) -> str:
     if features & MULTIPLIES:
         return "MMA"
     if "LDTM" in opcodes:
+        # An epilogue may take exponentials too, for its activation, but hands nothing back to the MMA.
+        exponentials = sum(code.at(offset).mnemonic.startswith("MUFU.EX2") for offset in offsets)
+        if exponentials >= _ROW_OF_SCORES and ("STTM" in opcodes or not writes_out):
+            return _SOFTMAX
         return _EPILOGUE if writes_out else _WORKER
     if features & FETCHES:
         return _LOAD
     if writes_out:
         return "store"
+    if "STTM" in opcodes:  # It converts or scales an operand, which the MMA then reads from tensor memory.
+        return "transform"
     if "UTMACCTL" in opcodes:  # In a grouped GEMM, it rewrites them for each group.
         return "tensor maps"
     # A scheduler that works its tiles out in software shows only by its source.

@@ -92,13 +92,29 @@ def _by_budget(code: Function) -> list[tuple[frozenset[Offset], int | None]]:
                 reach(callees[instruction.offset], sites)
         for successor in block.successors:
             reach(successor, sites)
+    first_request = _first_requests(code)
     members: defaultdict[Offset, set[Offset]] = defaultdict(set)
     for offset, sites in reaching.items():
         setters = [site for site in sites if site is not None]
         if len(setters) == len(sites) and len({_budget(code.at(site)) for site in setters}) == 1:
-            members[min(setters)].add(offset)
+            members[first_request[min(setters)]].add(offset)
     large = {site: offsets for site, offsets in members.items() if len(offsets) >= _SMALLEST_ROLE}
     return [(frozenset(offsets), _budget(code.at(site))) for site, offsets in (large or members).items()]
+
+
+def _first_requests(code: Function) -> dict[Offset, Offset]:
+    """Map each `setmaxnreg` to the first request for the same budget that its warps must have passed.
+
+    Triton's main warps ask again before and after their loop, and stay one role.
+    """
+    requests = list(filter(sets_budget, code.instructions))
+
+    def precedes(earlier: Instruction, later: Instruction) -> bool:
+        blocks = code.cfg.block_at(earlier.offset).start, code.cfg.block_at(later.offset).start
+        return _budget(earlier) == _budget(later) and (earlier is later or code.dominators.dominates(*blocks))
+
+    passed = {later.offset: [each.offset for each in requests if precedes(each, later)] for later in requests}
+    return {later: min(earlier, key=lambda each: len(passed[each])) for later, earlier in passed.items()}
 
 
 def _by_structure(code: Function) -> list[frozenset[Offset]]:
@@ -121,7 +137,7 @@ def _hands_over(loop: Iterable[Instruction]) -> bool:
     """Whether a loop uses an mbarrier and does more than spin on it."""
     opcodes = [instruction.opcode for instruction in loop]
     return not MBARRIER_OPCODES.isdisjoint(opcodes) and any(
-        feature_of(opcode) or opcode in ("LDTM", CLAIMS_TILE) for opcode in opcodes
+        feature_of(opcode) or opcode in ("LDTM", "STTM", CLAIMS_TILE) for opcode in opcodes
     )
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from ikp_wb.disasm.elf.cubin import Routine
 from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
+from ikp_wb.workbench.analysis.code.dispatch import dispatch_loop
 from ikp_wb.workbench.analysis.code.work import WARP_LANES, Arithmetic, work_of
 from ikp_wb.workbench.model.measurements import Measurements
 from ikp_wb.workbench.model.metrics import EXECUTED, SAMPLES, THREAD_EXECUTED, THREAD_EXECUTED_TRUE
@@ -42,16 +43,17 @@ class Weights:
     def nesting(self, offset: Offset) -> int:
         """Return the number of loops around an instruction, counting those around the deepest call to its routine.
 
-        A spin-wait is not counted: it may well pass at the first try.
+        A spin-wait is not counted: it may well pass at the first try. Nor is Triton's dispatch loop.
         """
         return self._nestings[offset]
 
     @cached_property
     def _nestings(self) -> dict[Offset, int]:
         code, nestings = self.code, {}
+        dispatched = frozenset(dispatch.blocks if (dispatch := dispatch_loop(code)) else ())
         for block in code.cfg.blocks:
             loop = code.loops.innermost(block.start)
-            depth = 0 if loop is None else loop.depth - (loop in code.spin_waits)
+            depth = 0 if loop is None else loop.depth - (loop in code.spin_waits) - (block.start in dispatched)
             nestings.update(
                 dict.fromkeys(block.offsets, depth + self._call_depths.get(code.routine_of(block.start), 0))
             )
