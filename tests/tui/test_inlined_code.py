@@ -2,6 +2,7 @@
 
 import re
 
+from ikp_wb.tui.look.ink import Ink, crop_middle, text_of
 from ikp_wb.tui.state.session import View
 from tests.support import ROOT
 from tests.tui.driving import SMALL, drive, program_at, zoo
@@ -45,3 +46,8 @@ def test_ttgir_follows_the_cursor_and_leads_back_to_the_code():
         assert (user.session.view, user.session.frame.line) == (View.SASS, 23)
 
     drive(program_at(TWICE), None, script)
+
+
+def test_a_long_name_gives_up_its_files_name_before_its_caller():
+    name = "wait for an mbarrier in consumer_wait() at sm100_mma_warpspecialized.hpp:684"
+    assert text_of(crop_middle([(name, Ink.TEXT)], 52)) == "wait for an mbarrier in consumer_wait() at ….hpp:684"

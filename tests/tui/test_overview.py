@@ -62,3 +62,10 @@ def test_in_a_narrow_window_a_finding_gives_up_its_file_s_name_before_its_kernel
         assert "spill-in-loop at line 42 in spill_hot" in user.screen
 
     drive(program_at(ZOO), None, script, (49, 24))
+
+
+def test_a_run_with_no_code_does_not_claim_that_nothing_is_worth_fixing():
+    async def script(user):
+        assert "Findings need the kernels' code." in user.screen
+
+    drive(program_at(DATA / "recordings/steps/steps.sqlite"), None, script, SMALL)

@@ -7,6 +7,7 @@ from heapq import nlargest
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
+from ikp_wb.disasm.flow.spin_waits import SpinWait
 from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.disasm.sass.opcodes import Pipe, describe
 from ikp_wb.tui.drawing.scene import Scene
@@ -61,6 +62,10 @@ class Face:
     @property
     def _lit(self) -> frozenset[Offset]:
         return self.session.selection.offsets if self.session.selection else frozenset()
+
+    @property
+    def begins_lit_loop(self) -> bool:
+        return bool(self._loop and not self.node.fold and self._lit.issuperset(self._loop.blocks))
 
     @property
     def has_rows(self) -> bool:
@@ -119,7 +124,10 @@ class Face:
         bar, bar_ink = figure[-1][0].rstrip(), figure[-1][1]
         figure[-1:] = [(bar, bar_ink), (rule * (len(figure[-1][0]) - len(bar)), ink)]
         title, room = self._title, width - width_of(figure)
-        if self._source and not self.node.fold:
+        wait = self._wait if width_of(title) > room else None
+        if wait:  # Its caller is on the row below.
+            title = [title[0], (f"{wait.awaited} wait", Ink.STRONG)]
+        if self._source and (wait or not self.node.fold):
             forms = str(self._source), marks.short_place(self._source), f":{self._source.line}"
             places = ([(f" {clip(text, 60)}", Ink.DIM)] for text in forms)
             title = next((title + place for place in places if width_of(title + place) <= room), title)
@@ -164,6 +172,13 @@ class Face:
         else:
             loop = code.loops.innermost(self.node.start)
         return loop if loop and loop.header in starts and loop not in code.spin_waits else None
+
+    @cached_property
+    def _wait(self) -> SpinWait | None:
+        """The spin-wait that this is the fold of."""
+        fold = self.node.fold
+        waits = (region for region in self.session.analysis.regions.loops if region.wait)
+        return next((region.wait for region in waits if region.name == fold.label), None) if fold else None
 
     def _inside(self, row: int, width: int, backing: Ink) -> Line:
         if self.has_rows and row >= self.first_row:

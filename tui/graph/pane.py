@@ -121,7 +121,8 @@ class GraphPane(Pane, Canvas, can_focus=True):
         box, (_, y), (left, top, width, height) = self.scene.boxes[self._current.node.start], self._cursor, self._window
         first, last = (box.y - 1, box.bottom + 1) if box.height + 2 <= height else (y - _CONTEXT, y + _CONTEXT)
         if afresh or last < top - height // 2 or first > top + height * 3 // 2:
-            top = (first + last - height) // 2
+            # A loop that was asked for lies below its first block.
+            top = first if self._current.begins_lit_loop else (first + last - height) // 2
         if afresh or box.x < left or box.right >= left + width:
             left = 0 if box.right < width else box.x - max((width - box.width) // 2, 0)
         self._scroll(left, min(max(top, last + 1 - height), max(first, y + 1 - height)))

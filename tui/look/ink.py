@@ -105,6 +105,10 @@ def crop_middle(line: Line, width: int) -> Line:
     whole, end = width_of(line), min(width // 3, _END)
     if whole <= width:
         return line
+    # What comes before the place, such as a wait's caller, matters more than the end of the file's name.
+    what, at, place = text_of(line).rpartition(" at ")
+    if at and ":" in place:
+        end = max(min(end, width - cell_len(what + at) - 1), min(end, len(place) - place.rindex(":")))
     return [*crop(line, 0, width - end - 1), ("…", Ink.DIM), *crop(line, whole - end, whole)]
 
 

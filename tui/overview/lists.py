@@ -1,5 +1,6 @@
 """The overview's two lists: what is worth fixing, and the kernels, alone or under whoever launched them."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
@@ -82,7 +83,7 @@ class FindingList(ChoiceList[Found[Entry]]):
         joins = (f" at {place} in " for place in places)
         line.append((next((join for join in joins if len(join) <= spare), " in "), Ink.TEXT))
         room = max(self.columns - 1 - width_of(line) - len(library), _SHORTEST_NAME)
-        return [*line, (clip_middle(found.function.display_name, room), Ink.TEXT), (library, Ink.DIM)]
+        return [*line, (_clip_name(found.function.display_name, room, bool(library)), Ink.TEXT), (library, Ink.DIM)]
 
 
 class TimeList(ChoiceList[TimeRow]):
@@ -127,7 +128,7 @@ class TimeList(ChoiceList[TimeRow]):
     def _describe(self, row: TimeRow) -> Line:
         indent = "  " if row.kernel and row.launcher else ""
         library = f" [{row.cells.library}]" if row.cells.library else ""
-        name = clip_middle(row.cells.name, self._columns().stretched - len(indent + library))
+        name = _clip_name(row.cells.name, self._columns().stretched - len(indent + library), bool(library))
         ink = Ink.ACCENT if not row.kernel else Ink.TEXT if library else Ink.STRONG
         return [(indent + name, ink), (library, Ink.DIM)]
 
@@ -145,6 +146,11 @@ def time_rows(overview: Overview, by: Grouping) -> list[TimeRow]:
             named = figures._replace(name=own.name, library=own.library, finding=own.finding)
             rows.append(TimeRow(named, share, part.kernel, launcher))
     return rows
+
+
+def _clip_name(name: str, width: int, has_library: bool) -> str:
+    """Beside [PyTorch], `at::native::` says nothing more, so it is the first to go."""
+    return clip_middle(re.sub(r"\b\w+::", "", name) if has_library and len(name) > width else name, width)
 
 
 def _figures(share: float, time_ns: float, launches: int) -> Cells:

@@ -142,7 +142,7 @@ class OverviewScreen(Screen[None]):
 
     def _fill(self, row: int | None) -> None:
         run, findings = self._overview, self._findings
-        findings.when_empty = "Looking..." if self._waiting else "No finding would save 1% of the run"
+        findings.when_empty = "Looking..." if self._waiting else run.without_top_findings
         findings.border_subtitle = f"{plural(len(self._waiting), 'kernel')} to go" if self._waiting else ""
         findings.fill(run.top_findings(most=len(run.findings), of_libraries=len(run.findings)), findings.row)
         findings.can_focus = bool(findings.items)

@@ -39,8 +39,9 @@ Sections = Mapping[str, Mapping[str, str]]  # By title, the meaning of each key 
 
 
 def function_help() -> Sections:
+    views = {view.key for view in View}  # They share one row.
     keys = {
-        group: {command.shown_keys: command.title for command in commands if not command.keys.isdigit()}
+        group: {command.shown_keys: command.title for command in commands if command.keys not in views}
         for group, commands in COMMANDS.items()
     }
     return {"Moving": _MOVING, **keys, "Timeline": KEYS_HELP, "Marks": _MARKS}

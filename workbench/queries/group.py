@@ -21,10 +21,10 @@ _WASTEFUL = 1.5  # Times the ideal number of sectors or wavefronts.
 
 def group_facts(analysis: FunctionAnalysis, offsets: Collection[Offset], blamed: bool = False) -> list[Fact]:
     """With `blamed`, samples count against what a warp waited for, not where it waited."""
-    figures = analysis.measure(offsets)
+    figures, is_whole = analysis.measure(offsets), len(offsets) == len(analysis.code.instructions)
     facts = [
         Fact("code", plural(len(offsets), "instruction") + _spill_phrase(analysis, offsets)),
-        *sample_facts(figures.sample_share, figures.blamed_share, blamed),
+        *(() if is_whole else sample_facts(figures.sample_share, figures.blamed_share, blamed)),
         *stall_facts(figures.blamed_stalls if blamed else figures.stalls),
         *_calls(analysis, offsets),
         *_issues(figures),

@@ -77,6 +77,13 @@ class Overview(Struct, frozen=True):
         return [*[each for each in large if not each.library][:most], *theirs[:of_libraries]]
 
     @property
+    def without_top_findings(self) -> str:
+        """What to say in their place."""
+        if not any(kernel.entry for kernel in self.kernels):
+            return "Findings need the kernels' code."
+        return "No finding would save 1% of the run." if self.findings else "No findings."
+
+    @property
     def top_kernels(self) -> list[Kernel]:
         """Those for a first screen: the most time, then the user's own that libraries' would push off it."""
         top, rest = self.kernels[:_TOP_KERNELS], self.kernels[_TOP_KERNELS:]

@@ -107,11 +107,8 @@ def _interest(function: FunctionText) -> tuple[float, ...]:
 
 
 def _worth_fixing(run: Overview) -> Iterator[str]:
-    if not any(kernel.entry for kernel in run.kernels):
-        yield "Findings need the kernels' code."
-        return
     top = run.top_findings(_TOP_FINDINGS)
-    yield "Findings" if top else "No finding would save 1% of the run." if run.findings else "No findings."
+    yield "Findings" if top else run.without_top_findings
     for number, each in enumerate(top, start=1):
         label = each.function[0] + (f" [{each.library}]" if each.library else "")
         yield from describe_finding(each.finding, number, label)
