@@ -53,6 +53,15 @@ def test_a_line_has_an_address_that_survives_a_reload(page, zoo):
         assert (page.in_sight(".source .chosen i"), cursor(page), heat(page)) == (["37"], at, "executed")
 
 
+def test_a_link_to_a_line_of_ptx_shows_that_pane_in_a_narrow_window(page, zoo, zoo_kernels):
+    line = zoo_kernels["chase"].code.ptx_line(0x100)
+    with page.window(960, 700):
+        page.open(zoo, "#chase/code")
+        assert page.texts(".ptx .row") == []
+        page.open(zoo, f"#chase/code&at=ptx:{line}")
+        assert page.in_sight(".ptx .chosen i") == [str(line)]
+
+
 def test_an_address_that_names_nothing_opens_the_first_view(page, zoo):
     page.open(zoo, "#no%20such&at=%&heat=none")
     assert page.texts("h1") == ["6 functions"]

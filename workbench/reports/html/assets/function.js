@@ -42,6 +42,7 @@ class FunctionView {
     for (const [setting, choice] of this.choices) choice.value = this[setting].name;
 
     const named = this.code.find(at);
+    if (named && named !== this.place) this.showPaneOf(named);
     this.place = named ?? this.firstPlace();
     this.walk = this.code.walk(this.place, heat);
     const wanted = this.code.find(on)?.code[0];
@@ -58,6 +59,13 @@ class FunctionView {
     const link = this.heat.isEstimate && this.root.querySelector(".mainloop a");
     const mainloop = link ? this.code.find(parseAddress(link.getAttribute("href")).at) : null;
     return finding ?? mainloop ?? this.sass.nextHot(null, 0) ?? this.code.instructions[0];
+  }
+
+  /** A link to a line of PTX or TTGIR may be opened in a window where that pane starts hidden. */
+  showPaneOf(place) {
+    const holder = this.areas.find(({ items }) => !place.isInstruction && items.some((item) => item.place === place));
+    const pane = holder?.box.closest(".pane[hidden]");
+    if (pane) this.toggle(this.root.querySelector(`[data-toggle=".${[...pane.classList].join(".")}"]`));
   }
 
   light() {

@@ -3,6 +3,7 @@
 const LANE_HEIGHT = 24;
 const AXIS_HEIGHT = 20;
 const LABEL_WIDTH = 150;
+const CHARACTER_WIDTH = 6.7;
 const NARROWEST_BOX = 3; // In pixels. Shorter events are summed into columns.
 const SHORTEST_SPAN_NS = 200;
 
@@ -108,7 +109,9 @@ class LaunchTimeline {
     for (let time = 0; time < this.span; time += step) {
       const x = this.xAt(this.start + time);
       const text = time ? `+${formatDuration(time)}` : formatDuration(Math.round(this.start), 7);
-      parts.push(shape("line", { x1: x, x2: x, y1: 0, y2: "100%" }), shape("text", { class: "tick", x: x + 4, y: 12 }, text));
+      const fits = x + 4 + text.length * CHARACTER_WIDTH <= LABEL_WIDTH + this.width;
+      parts.push(shape("line", { x1: x, x2: x, y1: 0, y2: "100%" }));
+      if (fits) parts.push(shape("text", { class: "tick", x: x + 4, y: 12 }, text));
     }
     return parts;
   }
@@ -123,7 +126,7 @@ class LaunchTimeline {
       const [title, , style] = this.kinds[kind];
       const [x, end] = [this.xAt(start), this.xAt(start + length)];
       if (end - x >= NARROWEST_BOX) {
-        const fits = Math.floor((end - x - 8) / 6.7);
+        const fits = Math.floor((end - x - 8) / CHARACTER_WIDTH);
         parts.push(shape("rect", { class: `event ${style}`, x, y, width: end - x, height }));
         if (fits > 3) parts.push(shape("text", { x: x + 4, y: y + 14 }, title.length > fits ? `${title.slice(0, fits - 1)}…` : title));
         continue;
