@@ -1,6 +1,8 @@
 """One cubin, PTX module or other payload, and how to decompress it."""
 
+import threading
 from enum import Enum
+from typing import cast
 
 from msgspec import Struct
 
@@ -10,6 +12,7 @@ from ikp_wb.disasm.containers.extent import Extent
 from ikp_wb.disasm.errors import BadInputError
 
 _LZ4_BEST_RATIO = 255
+_per_thread = threading.local()  # A decompressor is worth keeping, and is not to be shared.
 
 
 class Kind(Enum):
@@ -64,10 +67,12 @@ Unit = tuple[Image, ...]
 def _unzstd(data: bytes, size: int) -> bytes | None:
     import zstandard
 
+    if not hasattr(_per_thread, "zstd"):
+        _per_thread.zstd = zstandard.ZstdDecompressor()
     try:
         if zstandard.frame_content_size(data) not in (size, -1):
             return None
-        return zstandard.ZstdDecompressor().decompress(data, max_output_size=size)
+        return cast(bytes, _per_thread.zstd.decompress(data, max_output_size=size))
     except zstandard.ZstdError:
         return None
 

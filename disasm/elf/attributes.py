@@ -1,6 +1,7 @@
 """The attribute lists in a cubin's `.nv.info` and `.nv.compat` sections."""
 
 import struct
+from collections.abc import Container
 from functools import lru_cache
 
 from ikp_wb.disasm.elf.reader import Elf
@@ -20,19 +21,23 @@ _SIZED = 4
 _SPILL_OR_REFILL = 1
 
 
-def attributes(elf: Elf, section_name: str) -> list[tuple[int, bytes]]:
-    """Return each attribute's id and value. A record is `u8 format, u8 id, u16 value`; in format 4 that is a size."""
+def attributes(elf: Elf, section_name: str, wanted: Container[int]) -> list[tuple[int, bytes]]:
+    """Return the id and value of each attribute that is wanted.
+
+    A record is `u8 format, u8 id, u16 value`. In format 4 that is the size of the value, which follows.
+    """
     data = elf.read_named(section_name)
     found, position, last = [], 0, len(data) - 4
     while position <= last:
-        body = position + 4
+        key = data[position + 1]
         if data[position] == _SIZED:
-            end = body + data[position + 2] + 256 * data[position + 3]
-            found.append((data[position + 1], data[body:end]))
-            position = end
+            start = position + 4
+            position = start + data[position + 2] + 256 * data[position + 3]
         else:
-            found.append((data[position + 1], data[position + 2 : body]))
-            position = body
+            start = position + 2
+            position += 4
+        if key in wanted:
+            found.append((key, data[start:position]))
     if position > len(data):
         raise elf.damaged(f"an attribute runs past the end of {section_name}")
     return found

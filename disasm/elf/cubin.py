@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from msgspec import Struct
 
 from ikp_wb.disasm.elf import attributes as attr
 from ikp_wb.disasm.elf.namesakes import later_namesakes, with_suffixes
+from ikp_wb.disasm.elf.padding import count_instructions
 from ikp_wb.disasm.elf.reader import MACHINE_CUDA, SYMBOL_FUNCTION, TYPE_EXECUTABLE, Buffer, Elf, Section, Symbol
 from ikp_wb.disasm.errors import BadInputError
 from ikp_wb.disasm.sass.instruction import Offset
@@ -26,6 +28,22 @@ _RESERVED_SHARED_BYTES = 1024
 # Under -rdc or -G, each marker of <ikp_wb/region.cuh> leaves an empty function that nothing calls.
 _MARKER_NOTE = "11ikp_wb_note4keepE"
 _ADDRESS_TAKEN, _CALLS_INDIRECTLY = 0xFFFFFFFE, 0xFFFFFFFD  # Headings of two lists in `.nv.callgraph`.
+_TOOL_NOTE = ".note.nv.tkinfo"
+# The attributes that describe a function: in the cubin's `.nv.info`, where a symbol comes first, and in its own.
+_BY_SYMBOL = frozenset({attr.FRAME_SIZE, attr.MIN_STACK_SIZE, attr.REGISTER_COUNT})
+_OWN = frozenset(
+    {
+        attr.ANNOTATIONS,
+        attr.BARRIER_COUNT,
+        attr.MAX_REGISTERS,
+        attr.MAX_THREADS,
+        attr.PARAMETER_BANK,
+        attr.REQUIRED_THREADS,
+    }
+)
+_TWO_WORDS = struct.Struct("<2I")
+_DIMENSIONS = struct.Struct("<3I")
+_PARAMETER_BANK = struct.Struct("<4xHH")  # After the bank's symbol: the parameters' start and size.
 
 Dimensions = tuple[int, int, int]
 Value = TypeVar("Value")
@@ -94,9 +112,10 @@ class Cubin:
     def arch(self) -> str:
         """`sm_90`, `sm_90a` or `sm_100f`."""
         # Only the compiler's options tell a family build from a plain one.
-        if re.search(rf"\bsm_{self.sm}f\b", self.ptxas_options):
-            return f"sm_{self.sm}f"
-        compat = dict(attr.attributes(self.elf, ".nv.compat"))
+        family = f"sm_{self.sm}f"
+        if family.encode() in self.elf.read_named(_TOOL_NOTE) and re.search(rf"\b{family}\b", self.ptxas_options):
+            return family
+        compat = dict(attr.attributes(self.elf, ".nv.compat", (attr.COMPAT_ACCELERATED,)))
         accelerated = self.elf.flags & (0x800 if self.abi < 8 else 0x8) or any(compat.get(attr.COMPAT_ACCELERATED, b""))
         return f"sm_{self.sm}{'a' if accelerated else ''}"
 
@@ -139,15 +158,14 @@ class Cubin:
     def functions(self) -> Mapping[str, FunctionInfo]:
         """One for each `.text.*` section but our markers' own, in the file's order."""
         symbols: defaultdict[int, list[Symbol]] = defaultdict(list)
-        for symbol in self.elf.symbols:
-            if symbol.type == SYMBOL_FUNCTION:
-                symbols[symbol.section].append(symbol)
+        for symbol in self.elf.function_symbols():
+            symbols[symbol.section].append(symbol)
         if any(len(self.elf.sections) <= number < _RESERVED_SECTIONS for number in symbols):
             raise self.elf.damaged("a function's section is missing")
         by_symbol = {
             (key, pair[0]): pair[1]
-            for key, value in attr.attributes(self.elf, ".nv.info")
-            if len(pair := attr.words(value)) == 2
+            for key, value in attr.attributes(self.elf, ".nv.info", _BY_SYMBOL)
+            if len(value) // 4 == 2 and (pair := _TWO_WORDS.unpack_from(value))
         }
         infos = (
             self._describe(section, symbols[section.number], by_symbol)
@@ -158,6 +176,11 @@ class Cubin:
 
     def code(self, name: str) -> bytes:
         return self.elf.read_named(TEXT + name)
+
+    def instruction_count(self, name: str) -> int:
+        """Count a function's instructions, without the padding."""
+        section = self.elf.section(TEXT + name)
+        return count_instructions(self.elf.read(section), self.instruction_bytes) if section else 0
 
     def listing(self, name: str) -> str:
         """Return a function's text if the cubin was made from a listing, and else nothing."""
@@ -200,7 +223,7 @@ class Cubin:
     @cached_property
     def _tool_note(self) -> list[str]:
         """The strings in `.note.nv.tkinfo` from ptxas's name on; a linked cubin has nvlink's too."""
-        strings = self.elf.read_named(".note.nv.tkinfo").decode("latin-1").split("\0")
+        strings = self.elf.read_named(_TOOL_NOTE).decode("latin-1").split("\0")
         return strings[strings.index("ptxas") :] if "ptxas" in strings else strings
 
     def _text_sections(self) -> list[Section]:
@@ -210,19 +233,17 @@ class Cubin:
         self, section: Section, symbols: list[Symbol], by_symbol: Mapping[tuple[int, int], int]
     ) -> FunctionInfo:
         name = section.name.removeprefix(TEXT)
-        own = next((s for s in symbols if s.name == name), None) or next((s for s in symbols if s.value == 0), None)
+        own = _own_symbol(name, symbols)
         if own is None:
             raise self.elf.damaged(f"{section.name} has no symbol")
         self.elf.read(section)  # Raises if the code is cut off.
-        own_attributes = attr.attributes(self.elf, f".nv.info.{name}")
-        values = dict(own_attributes)
-        annotated = own_attributes if attr.ANNOTATIONS in values else ()
-        marks = {mark for key, value in annotated if key == attr.ANNOTATIONS for mark in attr.spill_marks(value)}
+        attributes = attr.attributes(self.elf, f".nv.info.{name}", _OWN)
+        values = dict(attributes)
         frame = by_symbol.get((attr.FRAME_SIZE, own.number), 0)
         with_callees = by_symbol.get((attr.MIN_STACK_SIZE, own.number), 0)
-        bank = attr.words(values.get(attr.PARAMETER_BANK, b""))
-        size, start = divmod(bank[1], 1 << 16) if len(bank) == 2 else (0, 0)
-        inner = {s.value: s for s in symbols if 0 < s.value < section.size}
+        bank = values.get(attr.PARAMETER_BANK, b"")
+        start, size = _PARAMETER_BANK.unpack_from(bank) if len(bank) // 4 == 2 else (0, 0)
+        shared = self.elf.section(f".nv.shared.{name}")
         return FunctionInfo(
             name=name,
             kind="kernel" if own.other & KERNEL_SYMBOL else "device",
@@ -231,21 +252,18 @@ class Cubin:
             # Before sm_90 the section header holds the count too.
             registers=by_symbol.get((attr.REGISTER_COUNT, own.number), section.info >> 24 or None),
             stack_bytes=frame if with_callees == _UNBOUNDED_STACK else max(frame, with_callees),
-            shared_bytes=self._shared_bytes(name),
-            spill_offsets=cast(tuple[Offset, ...], tuple(sorted(marks))),
+            shared_bytes=self._shared_bytes(shared) if shared else 0,
+            spill_offsets=_spill_offsets(attributes) if attr.ANNOTATIONS in values else (),
             max_registers=int.from_bytes(values.get(attr.MAX_REGISTERS, b""), "little") or None,
             max_threads=_dimensions(values.get(attr.MAX_THREADS, b"")),
             required_threads=_dimensions(values.get(attr.REQUIRED_THREADS, b"")),
             barriers=int.from_bytes(values.get(attr.BARRIER_COUNT, b""), "little") or section.flags >> 20 & 0x1F,
-            is_shared_known=not self.is_listing or self.elf.section(f".nv.shared.{name}") is not None,
+            is_shared_known=shared is not None or not self.is_listing,
             parameters=range(start, start + size),
-            subroutines=tuple(Routine(s.name, Offset(at), Offset(at + s.size)) for at, s in sorted(inner.items())),
+            subroutines=_subroutines(section, symbols) if len(symbols) > 1 or own.value else (),
         )
 
-    def _shared_bytes(self, name: str) -> int:
-        section = self.elf.section(f".nv.shared.{name}")
-        if section is None:
-            return 0
+    def _shared_bytes(self, section: Section) -> int:
         # From sm_90 on, a linked cubin lays a kernel's variables out after the reserved bytes, and counts both.
         counts_reserved = self.sm >= 90 and self.elf.type == TYPE_EXECUTABLE and section.size >= _RESERVED_SHARED_BYTES
         return section.size - _RESERVED_SHARED_BYTES * counts_reserved
@@ -263,6 +281,22 @@ def per_cubin(compute: Callable[[Cubin], Value]) -> Callable[[Cubin], Value]:
     return cached
 
 
+def _own_symbol(name: str, symbols: Sequence[Symbol]) -> Symbol | None:
+    for symbol in symbols:
+        if symbol.name == name:
+            return symbol
+    return next((symbol for symbol in symbols if symbol.value == 0), None)
+
+
+def _subroutines(section: Section, symbols: Sequence[Symbol]) -> tuple[Routine, ...]:
+    inner = {symbol.value: symbol for symbol in symbols if 0 < symbol.value < section.size}
+    return tuple(Routine(symbol.name, Offset(at), Offset(at + symbol.size)) for at, symbol in sorted(inner.items()))
+
+
+def _spill_offsets(attributes: Sequence[tuple[int, bytes]]) -> tuple[Offset, ...]:
+    marks = {mark for key, value in attributes if key == attr.ANNOTATIONS for mark in attr.spill_marks(value)}
+    return cast(tuple[Offset, ...], tuple(sorted(marks)))
+
+
 def _dimensions(value: bytes) -> Dimensions | None:
-    sizes = attr.words(value) if value else ()
-    return (sizes[0], sizes[1], sizes[2]) if len(sizes) == 3 else None
+    return _DIMENSIONS.unpack_from(value) if len(value) // 4 == 3 else None

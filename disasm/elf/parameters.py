@@ -18,8 +18,8 @@ class Parameter(NamedTuple):
 
 def parameter_layout(cubin: Cubin, kernel: str) -> tuple[Parameter, ...]:
     found = []
-    for key, value in attributes(cubin.elf, f".nv.info.{kernel}"):
-        if key in (_PARAMETER, _LARGE_PARAMETER) and len(value) >= _RECORD.size:
+    for key, value in attributes(cubin.elf, f".nv.info.{kernel}", (_PARAMETER, _LARGE_PARAMETER)):
+        if len(value) >= _RECORD.size:
             _, _, offset, flags = _RECORD.unpack_from(value)
             found.append(Parameter(offset, flags >> 18 if key == _PARAMETER else flags & 0xFFFF))
     return tuple(sorted(found))

@@ -4,7 +4,7 @@ pyelftools takes fifty times as long over a library's cubins, and refuses their 
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from mmap import mmap
 from typing import NamedTuple
@@ -28,6 +28,7 @@ SYMBOL_FUNCTION = 2
 HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SYMBOL = struct.Struct("<IBBHQQ")
+_SECTION_IN_USE = struct.Struct("<IIQ8xQQII16x")  # Without its address, alignment and size of entries.
 _REL = struct.Struct("<QII")
 _RELA = struct.Struct("<QIIq")
 _EXTENDED_INDEX = 0xFFFF
@@ -98,25 +99,11 @@ class Elf:
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
-        table = next((section for section in self.sections if section.type == SECTION_SYMTAB), None)
-        if table is None:
-            return ()
-        if table.link >= len(self.sections):
-            raise self.damaged("its symbols have no string table")
-        rows = list(self._records(table, SYMBOL))
-        names = self._names(self.read(self.sections[table.link]), rows)
-        return tuple(
-            Symbol(
-                number,
-                name,
-                info & 15,
-                other,
-                self._extended_index(number) if section == _EXTENDED_INDEX else section,
-                value,
-                size,
-            )
-            for number, (name, (_, info, other, section, value, size)) in enumerate(zip(names, rows, strict=True))
-        )
+        return tuple(self._read_symbols(None))
+
+    def function_symbols(self) -> list[Symbol]:
+        """Return those of `symbols` that are functions, for a fraction of its work."""
+        return self._read_symbols(SYMBOL_FUNCTION)
 
     def relocations(self, section_name: str) -> Iterator[Relocation]:
         for prefix, layout in ((".rel", _REL), (".rela", _RELA)):
@@ -135,27 +122,56 @@ class Elf:
         # Past 65,279 sections, the count and the index of the names move into section 0.
         first = SECTION.unpack(self._slice(table, SECTION.size, "the section table"))
         count, names = count or first[5], first[6] if names == _EXTENDED_INDEX else names
-        rows = list(SECTION.iter_unpack(self._slice(table, count * SECTION.size, "the section table")))
-        if names >= len(rows):
+        rows = self._slice(table, count * SECTION.size, "the section table")
+        if names >= count:
             raise self.damaged("its sections have no names")
-        strings = self._names(self._slice(rows[names][4], rows[names][5], "the table of section names"), rows)
+        starts, types, flags, offsets, sizes, links, infos = zip(*_SECTION_IN_USE.iter_unpack(rows), strict=True)
+        strings = self._names(self._slice(offsets[names], sizes[names], "the table of section names"), starts)
+        sections = tuple(map(Section, range(count), strings, types, flags, offsets, sizes, links, infos))
         whole = len(self.data)
-        if sum(row[5] for row in rows if row[1] != SECTION_NOBITS and row[4] + row[5] <= whole) > _MAX_SHARING * whole:
-            raise self.damaged("its sections overlap")
-        return tuple(
-            Section(number, strings[number], kind, flags, offset, size, link, info)
-            for number, (_, kind, flags, _, offset, size, link, info, _, _) in enumerate(rows)
-        )
+        if sum(sizes) > _MAX_SHARING * whole:
+            stored = (
+                each.size for each in sections if each.type != SECTION_NOBITS and each.offset + each.size <= whole
+            )
+            if sum(stored) > _MAX_SHARING * whole:
+                raise self.damaged("its sections overlap")
+        return sections
 
-    def _names(self, table: memoryview, rows: Sequence[tuple[int, ...]]) -> list[str]:
-        """Return the string that each row's first field points to."""
-        strings, room, names = bytes(table) + b"\0", _MAX_SHARING * len(self.data), []
-        for row in rows:
-            name = strings[row[0] : strings.find(0, row[0])]
+    def _read_symbols(self, wanted_type: int | None) -> list[Symbol]:
+        table = next((section for section in self.sections if section.type == SECTION_SYMTAB), None)
+        if table is None:
+            return []
+        if table.link >= len(self.sections):
+            raise self.damaged("its symbols have no string table")
+        rows = {
+            number: row
+            for number, row in enumerate(self._records(table, SYMBOL))
+            if wanted_type is None or row[1] & 15 == wanted_type
+        }
+        names = self._names(self.read(self.sections[table.link]), [row[0] for row in rows.values()])
+        return [
+            Symbol(
+                number,
+                name,
+                info & 15,
+                other,
+                self._extended_index(number) if section == _EXTENDED_INDEX else section,
+                value,
+                size,
+            )
+            for name, (number, (_, info, other, section, value, size)) in zip(names, rows.items(), strict=True)
+        ]
+
+    def _names(self, table: memoryview, starts: Iterable[int]) -> list[str]:
+        """Return the string at each of those places."""
+        # Latin-1 keeps every byte in its place, and is right for ASCII, which nearly every table is.
+        text, room, names = str(table, "latin-1") + "\0", _MAX_SHARING * len(self.data), []
+        for start in starts:
+            name = text[start : text.find("\0", start)]
             if (room := room - len(name)) < 0:
                 raise self.damaged("its names overlap")
-            names.append(name.decode("utf-8", "replace"))
-        return names
+            names.append(name)
+        return names if text.isascii() else [name.encode("latin-1").decode(errors="replace") for name in names]
 
     def _extended_index(self, symbol: int) -> int:
         return int.from_bytes(self._extended_indices[4 * symbol : 4 * symbol + 4], "little")

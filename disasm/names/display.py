@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ikp_wb.disasm.names.demangler import demangle, demangle_all
 from ikp_wb.disasm.names.signature import Signature, split
@@ -17,12 +17,15 @@ _WORTH_UNSCOPING = 4  # Arguments this many times too long will not fit even wit
 
 _SCOPES_AND_CASTS = re.compile(r"\b\w++::|\([\w: ]+\)(?=-?\d)")
 
+Spread = Callable[[Callable[[str], dict[str, str]], Sequence[str]], Iterable[dict[str, str]]]
 
-def short_names(names: Iterable[str]) -> dict[str, str]:
+
+def short_names(names: Iterable[str], spread: Spread = map) -> dict[str, str]:
     """Map each symbol to a short name that no other of them has.
 
     A template's instances are all spelled in the first way that fits them all: in full, without namespaces, or by the
     words that matter. Overloads get their parameters back, and whatever still collides gets a hash of the symbol.
+    `spread` maps a function over the templates, as `map` does.
     """
     declarations = demangle_all(names)
     signatures = {name: split(text) for name, text in declarations.items() if text != name}
@@ -32,8 +35,10 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     for name, signature in sorted(signatures.items()):
         if signature.arguments:
             templates[signature.base][name] = signature.arguments
-    for base, bare in _bare_names(list(templates)).items():
-        short.update(_instances(base, bare, templates[base]))
+    bare = _bare_names(list(templates))
+    longest_first = sorted(templates, key=lambda base: -sum(map(len, templates[base].values())))
+    for instances in spread(lambda base: _instances(base, bare[base], templates[base]), longest_first):
+        short.update(instances)
 
     for alike in _colliding(short):
         short.update(_overloads(short[alike[0]], {name: signatures[name] for name in alike if name in signatures}))

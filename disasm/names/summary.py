@@ -6,8 +6,8 @@ there is room. A group whose columns do not fit is split, since fewer instances 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice, zip_longest
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, islice, zip_longest
 from operator import ne
 from typing import NamedTuple
 
@@ -50,11 +50,23 @@ class Group:
 
     def columns(self, kind: Kind) -> Iterator[Column]:
         for position, words in enumerate(zip_longest(*self._rows[kind], fillvalue="")):
-            column = Column(kind, position, words)
-            yield column.briefly() if self._has_many_flags and kind == Kind.VALUE else column
+            yield self._column(kind, position, words)
+
+    def varying_columns(self, kind: Kind) -> Iterator[Column]:
+        for position, words in enumerate(zip_longest(*self._rows[kind], fillvalue="")):
+            if words.count(words[0]) < len(words):
+                yield self._column(kind, position, words)
 
     def at(self, places: Iterable[Place]) -> list[Column]:
-        return [column for kind, position in places for column in islice(self.columns(kind), position, position + 1)]
+        return [
+            self._column(kind, position, words)
+            for kind, position in places
+            for words in islice(zip_longest(*self._rows[kind], fillvalue=""), position, position + 1)
+        ]
+
+    def _column(self, kind: Kind, position: int, words: tuple[str, ...]) -> Column:
+        column = Column(kind, position, words)
+        return column.briefly() if self._has_many_flags and kind == Kind.VALUE else column
 
     def split_by(self, column: Column) -> list["Group"]:
         parts: defaultdict[str, dict[str, Words]] = defaultdict(dict)
@@ -155,15 +167,22 @@ def _distinct_rows(columns: Iterable[Column]) -> int:
 
 def _telling_columns(group: Group, given: list[Column]) -> list[Column]:
     """Keep each column that separates instances which the columns before it do not."""
-    distinct = _distinct_rows(given)
+    # Each instance has the number of the first that the columns so far do not tell it from.
+    alike = _first_alike(zip([""] * len(group.members), *(column.words for column in given), strict=True))
+    distinct = len(set(alike))
     kept: list[Column] = []
-    for column in chain.from_iterable(map(group.columns, _TELLING_ORDER)):
+    for column in chain.from_iterable(map(group.varying_columns, _TELLING_ORDER)):
         if distinct == len(group.members):
             break
-        if len(set(column.words)) > 1 and (finer := _distinct_rows([*given, *kept, column])) > distinct:
+        if (finer := len(set(zip(alike, column.words, strict=True)))) > distinct:
             kept.append(column)
-            distinct = finer
+            alike, distinct = _first_alike(zip(alike, column.words, strict=True)), finer
     return kept
+
+
+def _first_alike(rows: Iterable[Hashable]) -> list[int]:
+    first: dict[Hashable, int] = {}
+    return list(map(first.setdefault, rows, count()))
 
 
 def _telling_subjects(groups: Iterable[Subjects]) -> dict[Subjects, list[int]]:

@@ -4,30 +4,32 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 
 from ikp_wb.disasm.containers.triton import Metadata, variant_labels
 from ikp_wb.disasm.names.display import demangle_all, short_names
 from ikp_wb.disasm.names.spelling import symbols_begun, symbols_named
-from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.entry import Entry
-from ikp_wb.workbench.targets.module import Module
+from ikp_wb.workbench.support.parallel import map_in_order
+from ikp_wb.workbench.targets.module import Module, Workspace
 
 _CACHE_FROM_NAMES = 500
+_WORKERS_FROM_NAMES = 5000
 _ONLY_IN_EXPRESSIONS = re.compile(r"[|\\^?+.…]|\$$|\[(?!lambda|abi:|\d*\])|\w\*$")  # Or in a short name.
 _NEAR_NAMES = 5
 _NEAR_CANDIDATES = 2000
 
 
-def entries_of(modules: Sequence[Module], target: str, cache: Cache) -> tuple[Entry, ...]:
+def entries_of(modules: Sequence[Module], target: str, workspace: Workspace) -> tuple[Entry, ...]:
     """Return every function. Those with one name and architecture are labelled by their settings or their place."""
     holders: defaultdict[tuple[str, str], list[Module]] = defaultdict(list)
     for module in modules:
         arch = str(module.arch)
         for info in module.functions:
             holders[info.name, arch].append(module)
-    short = _short_names(sorted({name for name, _ in holders}), cache)
+    short = _short_names(sorted({name for name, _ in holders}), workspace)
     labels = {
         (name, module): f" [{label}]"
         for (name, _), sharing in holders.items()
@@ -78,11 +80,15 @@ def entries_named(entries: Sequence[Entry], name: str) -> tuple[Entry, ...]:
     return tuple(entry for entry in entries if entry.info.name in named)
 
 
-def _short_names(names: list[str], cache: Cache) -> dict[str, str]:
+def _short_names(names: list[str], workspace: Workspace) -> dict[str, str]:
     if len(names) < _CACHE_FROM_NAMES:
         return short_names(names)
-    stored = cache.fetch(lambda: json.dumps(list(map(short_names(names).get, names))).encode(), "short names", *names)
-    return dict(zip(names, json.loads(stored), strict=True))
+
+    def make() -> bytes:
+        jobs = workspace.jobs if len(names) >= _WORKERS_FROM_NAMES else 1
+        return json.dumps(list(map(short_names(names, partial(map_in_order, jobs=jobs)).get, names))).encode()
+
+    return dict(zip(names, json.loads(workspace.cache.fetch(make, "short names", *names)), strict=True))
 
 
 def _labels(modules: Sequence[Module], symbol: str, target: str) -> list[str]:

@@ -12,9 +12,9 @@ from ikp_wb.disasm import limits
 from ikp_wb.disasm.arch import Arch
 from ikp_wb.disasm.containers.extent import read_each
 from ikp_wb.disasm.containers.image import Image
-from ikp_wb.disasm.elf.cubin import FunctionInfo
-from ikp_wb.disasm.elf.padding import count_instructions
+from ikp_wb.disasm.elf.cubin import Cubin, FunctionInfo
 from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.workbench.support.parallel import in_batches, map_in_order
 from ikp_wb.workbench.targets.module import Module, Workspace
 from ikp_wb.workbench.targets.search import narrow_to_symbol
@@ -39,7 +39,7 @@ def index_cubins(images: Sequence[Image], workspace: Workspace) -> tuple[list[Mo
     for image, row in zip(images, rows, strict=True):
         # The cache knows content and not names, so a fault is found again, to name this file.
         if row is None:
-            faults.append(_row(workspace, image))
+            faults.append(_row(image))
         else:
             stated, marks_spills, functions, counts = row
             arch = Arch.parse(stated)
@@ -56,41 +56,35 @@ def _largest(images: Sequence[Image]) -> str:
 
 def _tables(images: Sequence[Image], workspace: Workspace, use_cache: bool) -> Iterator[bytes]:
     batches = in_batches(images, attrgetter("size"), _BATCH_BYTES)
-    if not use_cache:
-        yield from (_table(workspace, batch) for batch in batches)
-        return
-    keys = [_key(batch) for batch in batches]
-    known = [workspace.cache.get(*key) for key in keys]
-    missing = [index for index, table in enumerate(known) if table is None]
-
-    def read(index: int) -> bytes:
-        return workspace.cache.fetch(partial(_table, workspace, batches[index]), *keys[index])
-
-    made = map_in_order(read, missing, workspace.jobs)
-    for done, table in enumerate(known, 1):
-        yield table or next(made)
-        if missing:
-            workspace.progress("Reading cubins", done, len(known))
+    read = partial(_table, workspace.cache if use_cache else Cache())
+    for done, table in enumerate(map_in_order(read, batches, workspace.jobs), 1):
+        yield table
+        workspace.progress("Reading cubins", done, len(batches))
 
 
-def _key(batch: Sequence[Image]) -> tuple[str, ...]:
+def _table(cache: Cache, batch: Sequence[Image]) -> bytes:
+    """Return a row for each cubin, as JSON."""
+    digests = list(map(_digest, batch, read_each(image.stored for image in batch)))
+
+    def make() -> bytes:
+        # Three quarters of cuBLAS's cubins are copies of others, most of them with no function.
+        distinct = dict(zip(digests, batch, strict=True))
+        rows = {digest: _row(image) for digest, image in distinct.items()}
+        return json.encode([rows[digest] for digest in digests], enc_hook=_encode)
+
+    return cache.fetch(make, "function table", *digests, *FunctionInfo._fields)
+
+
+def _digest(image: Image, stored: bytes) -> str:
     """Hash the bytes as they are stored, a tenth of what they decompress to."""
-    digest = hashlib.sha256()
-    for image, stored in zip(batch, read_each(image.stored for image in batch), strict=True):
-        digest.update(ascii((image.codec.name, image.size, image.stored.size, image.within)).encode())
-        digest.update(stored)
-    return "function table", digest.hexdigest(), *FunctionInfo._fields
+    return f"{image.codec.name} {image.size} {image.within} {hashlib.sha256(stored).hexdigest()}"
 
 
-def _table(workspace: Workspace, batch: Sequence[Image]) -> bytes:
-    return json.encode([_row(workspace, image) for image in batch], enc_hook=_encode)
-
-
-def _row(workspace: Workspace, image: Image) -> Any:
+def _row(image: Image) -> Any:
     """Return what to keep of a cubin, or the error that reading it raises."""
     try:
-        cubin = workspace.load(image)
-        counts = [count_instructions(cubin.code(name), cubin.instruction_bytes) for name in cubin.functions]
+        cubin = Cubin(image.read(), image.origin)
+        counts = list(map(cubin.instruction_count, cubin.functions))
         return cubin.arch, cubin.marks_spills, list(cubin.functions.values()), counts
     except BadInputError as error:
         return error

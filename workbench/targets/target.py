@@ -63,7 +63,7 @@ def read_target(path: str | os.PathLike[str], options: Options) -> Target:
     with staged.rewording():
         is_code = _is_only_code(staged.path)
         opened, profile = (open_target(staged, workspace), None) if is_code else _open(staged, options, workspace)
-    entries = entries_of(opened.modules, str(path), cache)
+    entries = entries_of(opened.modules, str(path), workspace)
     unread = (*staged.unread, *opened.unread)
     warnings = tuple(dict.fromkeys(map(staged.reworded, (*opened.warnings, *_skipped(unread)))))
     return Target(path, entries, warnings, profile, cache, staged.path, unread)

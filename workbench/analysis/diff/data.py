@@ -162,5 +162,5 @@ def fingerprint(cubin: Cubin, function: str) -> bytes:
 
 
 def _attribute(cubin: Cubin, function: str, wanted: int) -> Iterable[tuple[int, ...]]:
-    found = attributes.attributes(cubin.elf, f".nv.info.{function}")
-    return [attributes.words(value) for key, value in found if key == wanted]
+    found = attributes.attributes(cubin.elf, f".nv.info.{function}", (wanted,))
+    return [attributes.words(value) for _, value in found]
