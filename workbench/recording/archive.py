@@ -46,21 +46,24 @@ def starts_archive(head: bytes) -> bool:
 def write_archive(recording: Recording, path: Path, *, overwrite: bool) -> None:
     """Write the file whole or not at all. Raises FileExistsError if it is there and may not be replaced."""
     with draft_of(path, overwrite=overwrite) as draft, draft.open("xb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            for member, data in map_in_threads(_compressed, list(_members(recording))):
-                member.header_offset = file.tell()
-                archive.filelist.append(member)
-                archive.start_dir += file.write(data)
+        members = []
+        for member, data in map_in_threads(_compressed, list(_members(recording))):
+            member.header_offset = file.tell()
+            members.append(member)
+            file.write(data)
+        # zipfile has no call that adds a member already compressed. It writes the directory of those in its list.
+        with zipfile.ZipFile(file, "w") as directory:
+            directory.infolist().extend(members)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _compressed(member: tuple[str, bytes]) -> tuple[zipfile.ZipInfo, memoryview]:
+def _compressed(member: tuple[str, bytes]) -> tuple[zipfile.ZipInfo, bytes]:
     """Return a member as it lies in a zip file. A framework's cubins are a second's work, and the user is waiting."""
     (name, data), buffer = member, io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as alone:
         alone.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1 if len(data) > 1 << 20 else 6)
-    return alone.filelist[0], buffer.getbuffer()[: alone.start_dir]
+        return alone.getinfo(name), buffer.getvalue()  # Closing adds the directory.
 
 
 def _json(value: object) -> bytes:
