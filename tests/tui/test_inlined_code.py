@@ -2,7 +2,8 @@
 
 import re
 
-from ikp_wb.tui.look.ink import Ink, crop_middle, text_of
+from ikp_wb.tui.look.ink import Ink, crop_middle, fit, text_of
+from ikp_wb.tui.look.marks import name_beside
 from ikp_wb.tui.state.session import View
 from tests.support import ROOT
 from tests.tui.driving import SMALL, drive, program_at, zoo
@@ -51,3 +52,13 @@ def test_ttgir_follows_the_cursor_and_leads_back_to_the_code():
 def test_a_long_name_gives_up_its_files_name_before_its_caller():
     name = "wait for an mbarrier in consumer_wait() at sm100_mma_warpspecialized.hpp:684"
     assert text_of(crop_middle([(name, Ink.TEXT)], 52)) == "wait for an mbarrier in consumer_wait() at ….hpp:684"
+
+
+def test_a_row_is_marked_as_cut_only_if_more_than_padding_is_lost():
+    assert [text_of(fit([(text, Ink.TEXT)], 6)) for text in ("EXIT    ", "BSYNC B1")] == ["EXIT  ", "BSYNC…"]
+
+
+def test_another_kernels_name_keeps_what_tells_it_from_this_ones():
+    this = "_fused_neighborhood_attention_qk_kernel"
+    assert name_beside("_fused_neighborhood_attention_grad_qk_kernel", this, 24) == "…grad_qk_kernel"
+    assert name_beside("_fused_softmax", this, 24) == "_fused_softmax"

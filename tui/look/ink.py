@@ -80,6 +80,8 @@ def fit(line: Iterable[Span], width: int, fill: Span = (" ", Ink.TEXT)) -> Line:
     spare = width - width_of(spans)
     if spare >= 0:
         return [*spans, _retext(fill, fill[0] * spare)]
+    if text_of(spans).endswith(" " * -spare):  # Only padding is lost.
+        return list(crop(spans, 0, width))
     return [*crop(spans, 0, width - 1), ("…", Ink.DIM)] if width > 0 else []
 
 

@@ -1,6 +1,7 @@
 """The small marks that several panes put beside code."""
 
 import posixpath
+import re
 
 from ikp_wb.disasm.elf.lines import Frame
 from ikp_wb.disasm.flow.loops import Loop
@@ -88,7 +89,15 @@ def short_place(frame: Frame) -> str:
     return f"{clip_middle(posixpath.basename(frame.file), _FILE_NAME)}:{frame.line}"
 
 
+def name_beside(name: str, other: str, width: int) -> str:
+    """Cut a name so that it cannot be taken for `other`: the words that both start with are the first to go."""
+    shared = re.sub(r"[A-Za-z0-9]*$", "", posixpath.commonprefix([name, other]))
+    if len(name) > width and len(shared) > 1:
+        name = "…" + name.removeprefix(shared)
+    return clip_middle(name, width)
+
+
 def instruction_line(analysis: FunctionAnalysis, offset: Offset) -> Line:
     """Return an instruction as it is named away from the listing: offset, text and source line."""
-    where = analysis.user_line(offset)
+    where = short_place(line) if (line := analysis.user_line(offset)) else None
     return [(f"{offset:04x} ", Ink.DIM), *sass_line(analysis.code.at(offset)), (f"  {where}" if where else "", Ink.DIM)]

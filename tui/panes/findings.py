@@ -7,7 +7,8 @@ from ikp_wb.tui.catalog import Catalog, OpenFunction
 from ikp_wb.tui.explain import Explanation, entries, entry
 from ikp_wb.tui.explain.code import explain_function
 from ikp_wb.tui.explain.limits import explain_limits
-from ikp_wb.tui.look.ink import Ink, Line, clip, clip_middle, fit
+from ikp_wb.tui.look.ink import Ink, Line, clip, fit
+from ikp_wb.tui.look.marks import name_beside
 from ikp_wb.tui.panes.table import TablePane
 from ikp_wb.tui.state.session import Selection, Session
 from ikp_wb.tui.widgets.columns import Column
@@ -91,7 +92,7 @@ class FindingsPane(TablePane[Item]):
 
     def _message(self, item: Item) -> Line | str:
         if isinstance(item, Found):
-            name = clip_middle(self._catalog.name_of(item.function), 24)
+            name = name_beside(self._catalog.name_of(item.function), self.session.analysis.entry.display_name, 24)
             return [(f"in {name}: ", Ink.OPCODE), (clip(item.finding.message, 200), Ink.DIM)]
         return item.message if isinstance(item, Finding) else item or self._verdict()
 

@@ -60,6 +60,7 @@ BY_TMA, BY_CP_ASYNC = "UTMALDG.2D [UR8], [UR4]", "LDGSTS.E [R4], desc[UR8][R2.64
         {"epilogue": [LOAD, *[EXPONENTIAL] * 32, WRITE], "load": [BY_TMA]},
         {"TMA load": [BY_TMA], "cp.async load": [BY_CP_ASYNC]},
         {"transform": ["LDS R32, [R4]", STORE], "MMA": [MULTIPLY]},
+        {"transform": ["LDS R32, [R4]", "STS [R5], R32", "FENCE.VIEW.ASYNC.S"], "worker": ["STS [R5], R32"]},
     ],
     ids=", ".join,
 )

@@ -61,13 +61,14 @@ def _job(code: Function, offsets: Collection[Offset]) -> str:
         return _LOAD
     if writes_out:
         return "store"
-    if "STTM" in opcodes:  # It converts or scales an operand, which the MMA then reads from tensor memory.
-        return "transform"
     if "UTMACCTL" in opcodes:  # In a grouped GEMM, it rewrites them for each group.
         return "tensor maps"
     # A scheduler that works its tiles out in software shows only by its source.
     scheduling = sum(_comes_from(code.source(offset), "scheduler") for offset in offsets)
-    return "scheduler" if CLAIMS_TILE in opcodes or 2 * scheduling > len(offsets) else _WORKER
+    if CLAIMS_TILE in opcodes or 2 * scheduling > len(offsets):
+        return "scheduler"
+    # It converts or scales an operand, and leaves it for the MMA: in tensor memory, or in shared memory behind a fence.
+    return "transform" if "STTM" in opcodes or {"LDS", "STS", "FENCE"} <= opcodes else _WORKER
 
 
 def _comes_from(chain: Chain, word: str) -> bool:
