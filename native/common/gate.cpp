@@ -7,7 +7,7 @@
 namespace ikp {
 
 Gate::Passing Gate::pass(const std::atomic<bool>& following) {
-  Passing lock(mutex_, std::try_to_lock);
+  Passing lock = try_to_pass();
   while (!lock && following && now_ns() < yields_at_ns_)
     (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
   if (lock || !following) return lock;

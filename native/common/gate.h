@@ -27,6 +27,7 @@ class Gate {
     return lock;
   }
 
+  Passing try_to_pass() { return Passing(mutex_, std::try_to_lock); }
   // As `acquire`, but it goes on without the lock if the holder has been `yielding` for too long.
   Passing pass(const std::atomic<bool>& following);
   // For a holder that waits for kernels which nobody chose to have waited for. They may need a later launch to end.

@@ -20,6 +20,12 @@ struct Shape {
   uint32_t shared_bytes = 0;
 
   double threads() const { return 1.0 * grid[0] * grid[1] * grid[2] * block[0] * block[1] * block[2]; }
+  bool operator==(const Shape& other) const {
+    uint32_t differs = shared_bytes ^ other.shared_bytes;
+    for (size_t axis = 0; axis < 3; ++axis)
+      differs |= (grid[axis] ^ other.grid[axis]) | (block[axis] ^ other.block[axis]);
+    return !differs;
+  }
   bool operator<(const Shape& other) const {
     return std::tie(grid, block, shared_bytes) < std::tie(other.grid, other.block, other.shared_bytes);
   }

@@ -86,6 +86,7 @@ void Kernels::forget(const std::function<bool(const Kernel&)>& is_gone) {
   std::lock_guard lock(mutex_);
   for (auto entry = live_.begin(); entry != live_.end();)
     entry = is_gone(*entry->second) ? live_.erase(entry) : std::next(entry);
+  ++era;
 }
 
 void Kernels::flush() {

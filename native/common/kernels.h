@@ -28,6 +28,7 @@ class Kernels {
   void restart();
 
   std::atomic<uint64_t> launches{0}, estimated_ns{0};
+  std::atomic<uint32_t> era{0};  // Within one, a handle means one kernel.
 
  private:
   Kernel& add(const std::string& name, CUcontext context, CUdevice device, CUfunction handle);

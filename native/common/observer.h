@@ -39,6 +39,8 @@ class Observer {
   // Whether kernels now run one at a time, after a count. `use_pause` ends that.
   virtual bool is_serial() const { return false; }
   virtual void use_pause(CUcontext) {}
+  // Whether a launch there needs none of the above.
+  virtual bool is_settled(CUcontext) const { return !is_serial(); }
   // Whether a pause of one context was not enough, and it needs a change of attention to go on timing.
   virtual bool is_stalled() const { return false; }
   // Calls `run`, which launches the nodes between a graph's measured kernels and waits for them.

@@ -23,6 +23,7 @@ uint64_t longest_launch_ns(const Group& group) {
 }
 
 thread_local std::optional<Tracker::Pending> Tracker::pending_;
+thread_local FamiliarLaunches Tracker::familiar_;
 
 Tracker::Tracker(Spool& spool, Instruments instruments, Observer& observer)
     : spool_(spool), observer_(observer), turns_(spool, std::move(instruments)), kernels_(spool), pauses_(observer) {}
@@ -115,12 +116,32 @@ Group& Tracker::group_of(Kernel& kernel, const Shape& given) {
   return kernels_.group(kernel, given);
 }
 
+// Most launches are like an earlier one, and need only a ticket. This does for those what `enter_launch` would; for any
+// other it does nothing, and returns false.
+[[gnu::hot]] bool Tracker::enter_familiar(Pending& pending, Call call, CUcontext context, const void* params) {
+  const auto [handle, given] = launch_arguments(call, params);
+  const auto* known = handle ? familiar_.find({context, handle, given.shape, kernels_.era}) : nullptr;
+  if (!known || !may_pause()) return false;
+  CUstream stream = stream_of(call, params);
+  if (CUcontext own = context_of(stream); own && own != context) return false;
+  Group& group = *known->group;
+  Launch launch = launch_of(group, given, stream);
+  if (launch.ordinal == 1 || turns_.choose(launch)) return false;
+  Gate::Passing passing = known->gate->try_to_pass();
+  if (!passing || !may_pause() || !observer_.is_settled(context)) return false;
+  pending.passing = std::move(passing);
+  pending.launch.emplace(launch);
+  observer_.launching({&group, nullptr, Route::direct, launch.ordinal, group.launches});
+  return true;
+}
+
 void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const void* params) {
   auto [handle, given] = launch_arguments(call, params);
   if (!handle || resting_) return;
   CUstream stream = stream_of(call, params);
   CUcontext context = enter_context(pending, current, stream);
   if (!context) return;
+  const uint32_t era = kernels_.era;
   Kernel* found;
   try {
     found = &kernels_.find(context, handle);
@@ -136,6 +157,7 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
   Group* group = &group_of(kernel, given.shape);
   Launch launch = launch_of(*group, given, stream);
   Gate& gate = gate_of(context);
+  familiar_.add({{context, handle, given.shape, era}, group, &gate});
   if (observing_) note_launch();
 
   Turns::Slot* slot = may_pause() ? turns_.choose(launch) : nullptr;
@@ -181,48 +203,55 @@ void Tracker::exit_launch(Pending& pending, bool succeeded) {
   if (pending.measuring || launch.ordinal == 1) kernels_.flush();
 }
 
-void Tracker::enter(Call call, CUcontext context, const void* params) {
+void Tracker::enter_other(Pending& pending, Call call, CUcontext context, const void* params) {
+  if (launches_graph(call)) {
+    enter_graph(pending, call, context, params);
+  } else if (call == Call::begin_capture) {
+    pending.beside_change = changing_.acquire<Gate::Passing>(following_);
+    // Nothing can be paused until the capture ends, so a serial spell ends now.
+    if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
+      pending.passing = pass(gate_of(own), own, nullptr, false);
+    pending.context.reset();
+  } else if (ends_capture(call)) {
+    pending.ends_capture = is_captured(stream_of(call, params));
+  }
+}
+
+void Tracker::exit_other(Pending& pending, Call call, CUcontext context, const void* params, bool succeeded) {
+  if (ends_capture(call)) {
+    // A spoiled capture ends with an error, and one ended from the wrong thread may go on.
+    if (pending.ends_capture && !is_captured(stream_of(call, params))) --captures_;
+  } else if (launches_graph(call)) {
+    if (pending.graph && !succeeded) observer_.launch_refused();
+    if (pending.graph && succeeded)
+      for (auto [group, nodes] : pending.graph->groups) group->launched(Route::graph, nodes);
+  } else if (succeeded && call == Call::begin_capture) {
+    ++captures_;
+  } else if (succeeded) {
+    follow_graph(call, context, params);
+  }
+}
+
+[[gnu::hot]] void Tracker::enter(Call call, CUcontext context, const void* params) {
   if (!following_ || (launches_graph(call) && LaunchSwap::handle_trial(params))) return;
   Pending& pending = pending_.emplace();
   bool done = attempt(spool_, "launches", [&] {
-    if (launches_kernel(call)) {
-      enter_launch(pending, call, context, params);
-    } else if (launches_graph(call)) {
-      enter_graph(pending, call, context, params);
-    } else if (call == Call::begin_capture) {
-      pending.beside_change = changing_.acquire<Gate::Passing>(following_);
-      // Nothing can be paused until the capture ends, so a serial spell ends now.
-      if (CUcontext own = enter_context(pending, context, as<CUstream>(params)))
-        pending.passing = pass(gate_of(own), own, nullptr, false);
-      pending.context.reset();
-    } else if (ends_capture(call)) {
-      pending.ends_capture = is_captured(stream_of(call, params));
-    }
+    if (!launches_kernel(call)) return enter_other(pending, call, context, params);
+    if (!enter_familiar(pending, call, context, params)) enter_launch(pending, call, context, params);
   });
   if (!done) following_ = false;
 }
 
-void Tracker::exit(Call call, CUcontext context, const void* params, bool succeeded) {
-  if (!pending_) return;
+[[gnu::hot]] void Tracker::exit(Call call, CUcontext context, const void* params, bool succeeded) {
+  std::optional<Pending>& pending = pending_;
+  if (!pending) return;
   bool done = attempt(spool_, "launches", [&] {
-    if (launches_kernel(call)) {
-      if (pending_->launch) exit_launch(*pending_, succeeded);
-      if (pending_->captured && succeeded) locate(*pending_->captured);
-    } else if (ends_capture(call)) {
-      // A spoiled capture ends with an error, and one ended from the wrong thread may go on.
-      if (pending_->ends_capture && !is_captured(stream_of(call, params))) --captures_;
-    } else if (launches_graph(call)) {
-      if (pending_->graph && !succeeded) observer_.launch_refused();
-      if (pending_->graph && succeeded)
-        for (auto [group, nodes] : pending_->graph->groups) group->launched(Route::graph, nodes);
-    } else if (succeeded && call == Call::begin_capture) {
-      ++captures_;
-    } else if (succeeded) {
-      follow_graph(call, context, params);
-    }
+    if (!launches_kernel(call)) return exit_other(*pending, call, context, params, succeeded);
+    if (pending->launch) exit_launch(*pending, succeeded);
+    if (pending->captured && succeeded) locate(*pending->captured);
   });
   if (!done) following_ = false;
-  pending_.reset();
+  pending.reset();
 }
 
 // Returns once every launch call that is under way has returned.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "common/driver.h"
+#include "common/familiar.h"
 #include "common/gate.h"
 #include "common/graph_steps.h"
 #include "common/kernels.h"
@@ -66,7 +67,10 @@ class Tracker {
   void note_launch();
   Group& group_of(Kernel& kernel, const Shape& given);
   void locate(Kernel& kernel);
+  bool enter_familiar(Pending& pending, Call call, CUcontext context, const void* params);
   void enter_launch(Pending& pending, Call call, CUcontext context, const void* params);
+  void enter_other(Pending& pending, Call call, CUcontext context, const void* params);
+  void exit_other(Pending& pending, Call call, CUcontext context, const void* params, bool succeeded);
   void exit_launch(Pending& pending, bool succeeded);
   void end_turn(Turns::Slot& slot, const Launch& launch, bool launched);
   void pass_all_gates();
@@ -82,6 +86,7 @@ class Tracker {
   std::optional<Route> run_step(GraphStep& step, CUstream stream);
 
   static thread_local std::optional<Pending> pending_;
+  static thread_local FamiliarLaunches familiar_;
 
   Spool& spool_;
   Observer& observer_;

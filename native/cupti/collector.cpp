@@ -83,7 +83,7 @@ void Collector::follow_kernel_launches(bool on) {
     IKP_CUPTI(cuptiEnableCallback, on, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
-void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+[[gnu::hot]] void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (is_forked_child()) return;
   Collector& collector = *static_cast<Collector*>(self);
   Inside inside;
@@ -97,7 +97,7 @@ void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_Callback
   });
 }
 
-void Collector::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+[[gnu::hot]] void Collector::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
   std::optional<Call> followed = followed_call(id);
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (finished_) return;
@@ -201,7 +201,7 @@ void Collector::use_pause(CUcontext context) {
 
 void Collector::run_between_steps(const std::function<void()>& run) { activity_.without_serial_timing(run); }
 
-void Collector::launching(const Observed& launch) {
+[[gnu::hot]] void Collector::launching(const Observed& launch) {
   if (!activity_.is_enabled()) return;
   ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier)});
 }

@@ -11,7 +11,7 @@
 
 namespace ikp {
 
-class Collector : private Observer {
+class Collector final : private Observer {
  public:
   // `finish_at_exit` is called whenever CUPTI may have made state that it tears down at exit.
   Collector(const std::string& folder, std::function<void()> finish_at_exit);
@@ -41,6 +41,7 @@ class Collector : private Observer {
   bool wants_pause(CUcontext context, uint64_t at_most_ns) override;
   bool is_serial() const override { return activity_.is_serial(); }
   void use_pause(CUcontext context) override;
+  bool is_settled(CUcontext context) const override { return !is_serial() && samplers_.is_settled(context); }
   bool is_stalled() const override { return stalled_; }
   void run_between_steps(const std::function<void()>& run) override;
   void launching(const Observed& launch) override;

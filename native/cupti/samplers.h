@@ -20,6 +20,8 @@ class Samplers {
   // A context is sampled from its first launch, so one that has none claims no GPU.
   bool is_prepared(CUcontext context);
   void prepare(CUcontext context);
+  // Whether it is known to be prepared, and to need no other period.
+  bool is_settled(CUcontext context) const { return context == settled_; }
   // Called before each launch that is not counted, with a bound on its time. If it says so, wait for the GPU and call `stop`.
   bool outgrows_period(CUcontext context, uint64_t at_most_ns);
 

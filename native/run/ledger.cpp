@@ -25,9 +25,10 @@ uint64_t middle_ns(const Work& work) { return work.time.start_ns + (work.time.en
 
 }  // namespace
 
-void Ledger::issue(Ticket ticket) {
+[[gnu::hot]] void Ledger::issue(Ticket ticket) {
   std::lock_guard lock(inbox_mutex_);
   inbox_.push_back(std::move(ticket));
+  __builtin_prefetch(inbox_.data() + std::min(inbox_.size() + 1, inbox_.capacity()), 1);  // Another core had it last.
 }
 
 void Ledger::set_observing(bool observing) {

@@ -17,7 +17,7 @@
 namespace ikp {
 namespace {
 
-constexpr size_t kMostPythonFrames = 200;
+constexpr size_t kUsualPythonFrames = 64, kMostPythonFrames = 200;
 constexpr int kAbsent = -1;
 
 // Offsets in the structs of a 64-bit CPython that has the GIL.
@@ -178,6 +178,7 @@ bool is_laid_out_as_expected(Address thread) {
 PythonStack::PythonStack() {
   static std::atomic<Address> last_forward_thread{nullptr};
   if (!python()) return;
+  frames_.reserve(kUsualPythonFrames);
   Address thread = python()->this_thread();
   if (thread && is_laid_out_as_expected(thread)) add_frames(thread, frames_);
   if (!is_autograd_thread()) {
@@ -187,14 +188,16 @@ PythonStack::PythonStack() {
   }
 }
 
-// With the file's name, since a notebook's next cell may get the address of the last one's code.
+// With the end of the file's name, since a notebook's next cell may get the address of the last one's code.
 uint64_t PythonStack::hash() const {
   constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
+  constexpr size_t kEndBytes = 24;
   uint64_t hash = 0;
   for (const auto& [code, instruction] : frames_) {
     const std::string_view file = characters(Direct().at<Address>(code, python()->layout.code_file)).first;
+    const std::string_view end = file.substr(file.size() - std::min(file.size(), kEndBytes));
     for (uint64_t part :
-         {reinterpret_cast<uintptr_t>(code), uintptr_t(instruction), std::hash<std::string_view>{}(file)})
+         {reinterpret_cast<uintptr_t>(code), uintptr_t(instruction), std::hash<std::string_view>{}(end)})
       hash = (hash ^ hash >> 32 ^ part) * kMixer;
   }
   return hash;

@@ -94,7 +94,7 @@ uint32_t Stacks::take() {
 }
 
 // At random, since every Nth launch would keep meeting the same one of the sites that take turns.
-StackSample Stacks::sample(uint64_t earlier_launches) {
+[[gnu::hot]] StackSample Stacks::sample(uint64_t earlier_launches) {
   thread_local std::minstd_rand random;
   const uint32_t weight = std::min(1 + earlier_launches / kAllOfTheFirst, kLargestWeight);
   return random() % weight == 0 ? StackSample{take(), weight} : StackSample{};

@@ -89,6 +89,11 @@ def test_the_shapes_that_hold_the_time_are_counted_within_a_budget(scenario):
     assert rest.durations.quantile_ns(0.5) == pytest.approx(156_350, rel=0.01)
 
 
+def test_a_handle_that_is_used_again_is_a_new_kernel(scenario):
+    _, kernels, _ = scenario("reloaded")
+    assert (kernels["same_handle"].launch_count(), kernels["same_handle"].launch_count("counted")) == (600, 2)
+
+
 def test_launches_run_one_at_a_time_only_while_they_could_not_have_overlapped(scenario):
     _, _, printed = scenario("spells")
     assert printed.splitlines() == [

@@ -172,6 +172,14 @@ void shapes() {
   }
 }
 
+// The driver gives the handle of unloaded code to other code.
+void reloaded() {
+  for (int build = 0; build < 2; ++build) {
+    for (int i = 0; i < 300; ++i) launch("same_handle", 1);
+    collector->tracker.kernels().forget([](const Kernel&) { return true; });
+  }
+}
+
 // Prints, for each thing that follows a count, whether launches still run one at a time.
 void spells() {
   const auto other = reinterpret_cast<CUstream>(0x100);
@@ -265,7 +273,8 @@ int main(int, char** argv) {
   const std::map<std::string, void (*)()> scenarios = {
       {"threads", threads},   {"graph", graph},         {"shapes", shapes},
       {"spells", spells},     {"biased", biased},       {"sites", sites},
-      {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit}};
+      {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
+      {"reloaded", reloaded}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
