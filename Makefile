@@ -41,8 +41,8 @@ test-gpu: .venv/.dev
 	$(BIN)/pytest tests/gpu
 	$(BIN)/python -m benchmarks timing locality
 	$(BIN)/python -m benchmarks.record_overhead
-	$(BIN)/python -m benchmarks.framework_overhead
 	$(BIN)/python -m benchmarks.replay_cost
+	$(BIN)/python -m benchmarks.framework_overhead
 
 bench: .venv/.dev .venv/.nvcc
 	@$(COMPILE)

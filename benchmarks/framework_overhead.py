@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
 
-from benchmarks.harness import Row, report
-from tests.gpu.support import Recorded, Workload, build_programs, record
+from benchmarks.harness import ROOT, Row, report
+from ikp_wb.native.toolkit import find_compiler, find_cupti
+from tests.gpu.support import Recorded, Workload, build_programs, output_of, record
 
 # Each workload of tests/gpu/programs/workloads.py, what limits it, and the most that recording may cost it.
 _WORKLOADS = {
@@ -27,49 +28,64 @@ _LONG_RUN_SECONDS = 20  # One window, and one rest.
 _SAME_HASHES = {"PYTHONHASHSEED": "0"}
 # The collector backs off at once, as it otherwise does after ten seconds of GPU time.
 _AT_ONCE = {"IKP_WB_LONG_RUN_MS": "50"}
-
-Pair = tuple[Workload, Workload]
+# What bare_cupti.cpp does beside a short and a long run of decoding. No collector that uses CUPTI can cost less.
+_FLOORS = {"times": "CUPTI's kernel times", "sampled": "a CUPTI that once sampled"}
 
 
 def steps(scratch: Path) -> Iterator[Row]:
     """Each workload is up twice, alone and recorded. The two take turns, so both meet the same machine."""
     short = {name: _pair(name, scratch / f"{name}.ikp", {}) for name in _WORKLOADS}
     long = {name: _pair(name, scratch / f"long-{name}.ikp", _AT_ONCE) for name in ("jax", "decode")}
-    for pair in (*short.values(), *long.values()):
-        for workload in pair:
+    bare = _bare_cupti(scratch)
+    for runs, mode in zip((short, long), _FLOORS, strict=True):
+        runs["decode"].append(Workload("decode", "--turns", "--warm-first", env=bare | {"BARE_CUPTI": mode}))
+    for runs in (*short.values(), *long.values()):
+        for workload in runs:
             workload.wait_until_ready()
-    for name, pair in short.items():
-        alone, recorded = map(median, _in_turns(pair, _SHORT_RUN_SECONDS))
+    for name, runs in short.items():
+        alone, recorded, *floor = map(median, _in_turns(runs, _SHORT_RUN_SECONDS))
         work, target = _WORKLOADS[name]
-        if _share_observed(pair) < 0.99:
+        if _share_observed(runs[1]) < 0.99:
             raise RuntimeError(f"the collector backed off in a short run of {work}")
         yield Row(f"a step of {work}", recorded, "alone", alone, "ms", max_ratio=target)
-    for name, pair in long.items():
-        alone, recorded = map(mean, _in_turns(pair, _LONG_RUN_SECONDS))  # A median would hide the window.
-        work = f"a long run of {_WORKLOADS[name][0]}, {_share_observed(pair):.0%} observed"
+        yield from (Row(f"the same with only {_FLOORS['times']}", ms, "alone", alone, "ms") for ms in floor)
+    for name, runs in long.items():
+        alone, recorded, *floor = map(mean, _in_turns(runs, _LONG_RUN_SECONDS))  # A median would hide the window.
+        work = f"a long run of {_WORKLOADS[name][0]}, {_share_observed(runs[1]):.0%} observed"
         yield Row(work, recorded, "alone", alone, "ms", max_ratio=1.03)
+        yield from (Row(f"the same with only {_FLOORS['sampled']}", ms, "alone", alone, "ms") for ms in floor)
 
 
-def _pair(name: str, path: Path, env: dict[str, str]) -> Pair:
+def _pair(name: str, path: Path, env: dict[str, str]) -> list[Workload]:
     """The recorded one warms up only in its turn, since one process at a time can sample."""
     alone = Workload(name, "--turns", "--warm-first", env=_SAME_HASHES)
-    return alone, Workload(name, "--turns", path=path, env=_SAME_HASHES | env)
+    return [alone, Workload(name, "--turns", path=path, env=_SAME_HASHES | env)]
 
 
-def _in_turns(pair: Pair, seconds: float) -> list[tuple[float, ...]]:
+def _bare_cupti(scratch: Path) -> dict[str, str]:
+    """Build bare_cupti.cpp, and return the variables that have it loaded."""
+    cupti, library = find_cupti(), scratch / "bare_cupti.so"
+    shared = "cupti/library.cpp", "common/failure.cpp", "common/settings.cpp"
+    sources = ROOT / "benchmarks/bare_cupti.cpp", *(ROOT / "native" / name for name in shared)
+    includes = f"-I{ROOT / 'native'}", *(f"-isystem{folder}" for folder in cupti.includes)
+    output_of(*find_compiler(), "-std=c++17", "-shared", "-fPIC", *includes, *sources, "-o", library, "-ldl")
+    return _SAME_HASHES | {"CUDA_INJECTION64_PATH": str(library), "IKP_WB_CUPTI": str(cupti.library)}
+
+
+def _in_turns(runs: list[Workload], seconds: float) -> list[tuple[float, ...]]:
     """Return each one's milliseconds a step in each of its turns. A first turn, for warming up, is left out."""
-    for workload in pair:
+    for workload in runs:
         workload.step_ms(5 * _TURN_SECONDS)
     times, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
-        times.append([workload.step_ms(_TURN_SECONDS) for workload in pair])
-    for workload in pair:
+        times.append([workload.step_ms(_TURN_SECONDS) for workload in runs])
+    for workload in runs:
         workload.run()
     return list(zip(*times, strict=True))
 
 
-def _share_observed(pair: Pair) -> float:
-    (process,) = (each for each in Recorded(pair[1].path, "", "").recording.processes if each.functions)
+def _share_observed(recorded: Workload) -> float:
+    (process,) = (each for each in Recorded(recorded.path, "", "").recording.processes if each.functions)
     return process.observation.share
 
 

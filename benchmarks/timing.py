@@ -4,14 +4,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
 
 from benchmarks.harness import Bench, Row
 from ikp_wb.native.errors import NativeError
 from ikp_wb.workbench.errors import WorkbenchError
-from ikp_wb.workbench.importers.load import load_profile
 from ikp_wb.workbench.program import Options, open_program
 from ikp_wb.workbench.record.gpu import find_driver
+from ikp_wb.workbench.recording.files import open_recording
 from tests.timing_samples import TIMING, build, record, run_alone
 
 _MOST_SLOWDOWN = 1.05
@@ -50,11 +49,14 @@ def _alone_ms(program: Path) -> float:
 
 
 def _timed_ms(program: Path, launches: int, *options: str) -> float:
-    """Return the median timed launch by the host's clock, which counts the launch's latency against the timing."""
+    """Return the mean timed launch by the GPU's clock, which the CUDA events of the other runs read too."""
     recording = program.with_name("gemm.ikp")
-    record(program, recording, "--force", "--timing-skip", "5", "--timing-launches", launches, *options)
-    (function,) = load_profile(recording).functions
-    return median(timeline.wall_ns for timeline in function.measurements.timelines if timeline.wall_ns) / 1e6
+    chosen = "--counts", "none", "--timing-skip", "5", "--timing-launches", launches
+    record(program, recording, "--force", *chosen, *options)
+    (process,) = open_recording(recording).processes
+    ((group,),) = (function.groups for function in process.functions)
+    assert group.slowed.count == launches, group.slowed
+    return group.slowed.total_ns / launches / 1e6
 
 
 def _registers(program: Path) -> int:

@@ -49,9 +49,8 @@ def test_a_client_goes_from_a_slow_program_to_a_verified_speed_up(tmp_path):
     assert re.search(r"max-registers \d+ .*faster", anyio.run(work))
 
 
-def test_two_stretches_of_one_process_hold_only_their_own_kernels(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]))
-    printed = output_of(FRAMEWORKS_PYTHON, PROGRAMS / "stretches.py")
+def test_two_stretches_of_one_process_hold_only_their_own_kernels():
+    printed = output_of(FRAMEWORKS_PYTHON, PROGRAMS / "stretches.py", *sys.path)
     print(printed)
     first, second = json.loads(printed.splitlines()[-1])
     ((product, launches),) = first.items()

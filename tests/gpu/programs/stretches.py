@@ -1,9 +1,11 @@
 """Records two stretches, with other kernels around them, and prints the launches of each kernel in each."""
 
 import json
+import sys
 
 import torch
 
+sys.path += sys.argv[1:]  # Where ikp-wb and what it needs are.
 import ikp_wb
 
 ikp_wb.arm()
