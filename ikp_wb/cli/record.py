@@ -82,11 +82,15 @@ def command(
 
     Exits with the command's status.
     """
+    from ikp_wb.workbench.record.gpu import start_driver
+
+    starting = start_driver()  # The imports below take about as long.
     from ikp_wb.workbench.record.request import Request
     from ikp_wb.workbench.record.run import record
     from ikp_wb.workbench.record.summary import summary
     from ikp_wb.workbench.support.text import printable
 
+    starting.join()
     request = Request(
         program,
         output,

@@ -97,8 +97,9 @@ def test_where_counters_are_denied_a_replay_still_has_its_time(scale, tmp_path, 
     )
     output_of(*find_compiler(), "-shared", "-fPIC", tmp_path / "denied.cpp", "-o", tmp_path / "denied.so")
     monkeypatch.setattr(replaying, "find_cupti", lambda _major: SimpleNamespace(library=tmp_path / "denied.so"))
-    with pytest.warns(UserWarning, match="no hardware counters: this user may not read them"):
+    with pytest.warns(UserWarning, match="no hardware counters: this user may not read them") as warned:
         (kernel,) = ikp_wb.open(ikp_wb.replay(scale, tmp_path / "deep.ikp"))
+    assert len(warned) == 1
     assert kernel.analysis.measured.counters is None
     assert kernel.analysis.measured.groups[0].durations.count > 100
 

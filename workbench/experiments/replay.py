@@ -87,7 +87,8 @@ def replay(request: ReplayRequest, say: Callable[[str], None]) -> Replayed:
         function = replayed_function(examined, replays.recording, request.cache)
         if function is None:
             raise CaptureError("; ".join(["the collector saw no replay", *losses(replays.recording, [])]))
-        run = Run(__version__, capture.manifest.origin.command, "cupti", 1, None, driver_release(), exit_status=0)
+        command, counts = capture.manifest.origin.command, replays.request.counts
+        run = Run(__version__, command, counts, 1, None, driver_release(), exit_status=0)
         recording = replace(alone(function, replays.recording), run=run)
         warnings = list(losses(recording, [function]))
         if request.trace:

@@ -26,7 +26,7 @@ from ikp_wb.workbench.recording.model import Recording
 
 _SAMPLED_NS = 40e6  # Of kernel time.
 _FEWEST_LAUNCHES, _MOST_LAUNCHES = 4, 1000
-_DENIED = "this user may not read them; `ikp-wb doctor` says how to allow it"
+_DENIED = "this user may not read them, nor counts and samples; `ikp-wb doctor` says how to allow it"
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +74,7 @@ class Examined:
 class Replays:
     examined: Sequence[Examined]  # One for each subject.
     recording: Recording  # Of the second process. Its kernels are those of the subjects that were sampled.
+    request: Request  # What that process was to measure.
 
 
 def replay_all(
@@ -100,7 +101,8 @@ def replay_all(
         layouts = [layout_of(subject.capture) for subject in subjects]
         examined = examine_all(first, subjects, layouts, cache, library)
         if any(each.no_counters == _DENIED for each in examined):  # Then so are counts and samples, but not times.
-            second = workers.enter_context(under_collector(replace(request, counts="none", samples=False)))
+            request = replace(request, counts="none", samples=False)
+            second = workers.enter_context(under_collector(request))
         wanted = [not each.failure and not (only_faithful and any(each.caveats)) for each in examined]
         if any(wanted):
             second.call("start", [span for layout in layouts for span in layout.spans])
@@ -111,7 +113,7 @@ def replay_all(
                 except DriverError as error:
                     examined[index] = Examined(each.subject, DriverError(f"under the collector, {error}"))
         second.finish()
-    return Replays(examined, gather_folder(folder))
+    return Replays(examined, gather_folder(folder), request)
 
 
 def _only(device: int) -> dict[str, str]:

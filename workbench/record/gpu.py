@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,18 @@ def find_driver() -> Driver:
     devices = [_ask("cuDeviceGet", number) for number in range(_ask("cuDeviceGetCount"))]
     sms = (10 * _ask("cuDeviceGetAttribute", _MAJOR, d) + _ask("cuDeviceGetAttribute", _MINOR, d) for d in devices)
     return Driver(driver_version(), _loaded_library(), tuple(sms))
+
+
+def start_driver() -> threading.Thread:
+    """Begin on another thread the tenth of a second that `find_driver` takes. That will still report any error."""
+
+    def start() -> None:
+        with suppress(NoGpuError):
+            _library().cuInit(0)
+
+    thread = threading.Thread(target=start)
+    thread.start()
+    return thread
 
 
 def driver_version() -> int:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from ikp_wb.disasm.names.display import short_names
 from ikp_wb.workbench.model.metrics import EXECUTED
 from ikp_wb.workbench.record.run import Outcome
-from ikp_wb.workbench.record.timing import timing_summary
 from ikp_wb.workbench.recording.losses import losses
 from ikp_wb.workbench.recording.model import RecordedFunction, Recording
 from ikp_wb.workbench.recording.sums import add_functions
+from ikp_wb.workbench.recording.timelines import dropped_events
 from ikp_wb.workbench.support.figures import plural
 
 _TOP = 5
@@ -33,6 +33,14 @@ def summary(outcome: Outcome, overview: Sequence[str] = ()) -> Iterator[str]:
     yield from (f"ikp-wb: warning: {warning}" for warning in (*losses(recording, functions), *outcome.warnings))
     if outcome.path:
         yield f"Next: ikp-wb analyze {shlex.quote(str(outcome.path))}"
+
+
+def timing_summary(recording: Recording) -> Iterator[str]:
+    dropped = dropped_events([each for process in recording.processes for each in process.attachments])
+    if dropped:
+        yield f"  timed the regions of {plural(len(dropped), 'launch', 'launches')}"
+    if any(dropped):
+        yield f"ikp-wb: warning: {sum(dropped):,} timed events were dropped; raise --timing-capacity"
 
 
 def _why_nothing(recording: Recording) -> str:

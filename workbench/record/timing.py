@@ -1,15 +1,15 @@
-"""The timing flags of `ikp-wb record`, as the collector's settings; and what came of them."""
+"""The timing flags of `ikp-wb record`, as the collector's settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.timeline.blocks import parse_blocks
-from ikp_wb.workbench.record.request import Request
-from ikp_wb.workbench.recording.model import Recording
-from ikp_wb.workbench.recording.timelines import dropped_events
-from ikp_wb.workbench.support.figures import plural
+
+if TYPE_CHECKING:
+    from ikp_wb.workbench.record.request import Request
 
 SPREAD = "spread"
 
@@ -22,7 +22,7 @@ class TimingOptions:
     skip: int = 0
     pm_interval_ns: int | None = None  # None without --pm.
 
-    def applied_to(self, request: Request, say: Callable[[str], None]) -> Request:
+    def applied_to(self, request: "Request", say: Callable[[str], None]) -> "Request":
         request = replace(request, settings={**request.settings, **self.settings()})
         if self.pm_interval_ns is None:
             return request
@@ -46,11 +46,3 @@ class TimingOptions:
             settings |= {"BLOCKS": self.blocks, "FIRST_BLOCK": cover[0], "LAST_BLOCK": cover[-1]}
             settings["BLOCK_STEP"] = cover.step
         return {f"TIMING_{name}": str(value) for name, value in settings.items()}
-
-
-def timing_summary(recording: Recording) -> Iterator[str]:
-    dropped = dropped_events([each for process in recording.processes for each in process.attachments])
-    if dropped:
-        yield f"  timed the regions of {plural(len(dropped), 'launch', 'launches')}"
-    if any(dropped):
-        yield f"ikp-wb: warning: {sum(dropped):,} timed events were dropped; raise --timing-capacity"

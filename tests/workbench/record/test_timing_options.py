@@ -10,7 +10,8 @@ from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.timeline.blocks import parse_blocks
 from ikp_wb.workbench.record.pm import SOCKET_VARIABLE, pm_sampling
 from ikp_wb.workbench.record.request import Request
-from ikp_wb.workbench.record.timing import TimingOptions, timing_summary
+from ikp_wb.workbench.record.summary import timing_summary
+from ikp_wb.workbench.record.timing import TimingOptions
 from ikp_wb.workbench.recording.files import open_recording
 from ikp_wb.workbench.recording.gather import gather_folder
 from tests.timed import DROPPED, PLAIN_PIPELINE
