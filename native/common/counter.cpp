@@ -3,7 +3,7 @@
 namespace ikp {
 namespace {
 
-// The budget of pauses, which docs/guides/recording.md states.
+// The budget of pauses, which docs/reference/recording.md states.
 constexpr size_t kMostShapesOfAKernel = 8, kMostFurtherShapes = 200;
 constexpr uint64_t kPartOfKernel = 8, kPartOfRun = 200;
 
