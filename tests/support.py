@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
+
+from tests.preloaded import Preloaded
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests/data"
@@ -15,11 +18,20 @@ INCLUDE = ROOT / "native/include"
 ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100a", "sm_120")
 
 
-def ikp_wb(*arguments, env=None, **options):
-    """Run the real command in a process of its own."""
-    command = [sys.executable, "-m", "ikp_wb", *map(str, arguments)]
+def ikp_wb(*arguments, env=None, cwd=None, fresh=False, **options):
+    """Run the real command in a process of its own. With `fresh`, `env` or other options it also imports anew."""
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), **(env or {})}
-    return subprocess.run(command, capture_output=True, text=True, env=environment, check=False, **options)
+    if not (fresh or env or options):
+        environment.pop("PYTEST_CURRENT_TEST", None)
+        return _preloaded(**environment).run(list(map(str, arguments)), cwd or ".")
+    command = [sys.executable, "-m", "ikp_wb", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, check=False, **options)
+
+
+@cache
+def _preloaded(**environment):
+    """One for each environment, since some of it is read only as a process starts."""
+    return Preloaded(environment)
 
 
 def nvcc(*arguments, cwd=None):

@@ -38,7 +38,7 @@ def test_a_console_example_prints_what_it_shows(block, checkout):
         command, *shown = example.splitlines()
         program, *arguments = shlex.split(command, comments=True)
         assert program == "ikp-wb"
-        done = ikp_wb(*arguments, cwd=checkout)
+        done = ikp_wb(*arguments, cwd=checkout, fresh=True)
         assert done.returncode in (0, 1), done.stderr
         for piece in (piece.strip() for line in shown for piece in line.split("...")):
             assert piece in done.stdout + done.stderr

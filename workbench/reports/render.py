@@ -12,10 +12,6 @@ from ikp_wb.workbench.program import Program
 from ikp_wb.workbench.queries.analyses import by_interest
 from ikp_wb.workbench.queries.findings import found_in
 from ikp_wb.workbench.queries.overview import narrowed, opens_on_overview, overview, worth_analysing
-from ikp_wb.workbench.reports import csv_report, dot
-from ikp_wb.workbench.reports.json import report as json_report
-from ikp_wb.workbench.reports.json.function import choose_keys
-from ikp_wb.workbench.reports.run_tables import RUN_TABLES, run_table
 from ikp_wb.workbench.reports.text import function_list
 from ikp_wb.workbench.reports.text import report as text
 from ikp_wb.workbench.reports.topics.topic import Detail
@@ -43,15 +39,10 @@ def render(
             return _text(program, entries, full)
         case "json":
             return _json(program, entries, full, keys)
-        case "csv" if table in RUN_TABLES:
-            return Report([csv_report.table_csv(run_table(program, table, entries))], lambda: program.warnings)
         case "csv":
-            csv_report.check_table_name(table)
-            tables = program.map(entries, lambda each: csv_report.function_csv(each, table))
-            return Report(csv_report.document(tables), tables.warnings)
+            return _csv(program, entries, table)
         case "dot":
-            graphs = program.map(entries, lambda each: dot.function_dot(each, full=full))
-            return Report(dot.document(graphs), graphs.warnings)
+            return _dot(program, entries, full)
         case "html":
             return _html(program, entries, full)
         case "perfetto":
@@ -92,10 +83,31 @@ def _as_text(lines: Iterable[str]) -> Iterable[str]:
 
 
 def _json(program: Program, entries: Sequence[Entry], full: bool, keys: Iterable[str] | None) -> Report:
+    from ikp_wb.workbench.reports.json import report as json_report
+    from ikp_wb.workbench.reports.json.function import choose_keys
+
     chosen = None if keys is None else choose_keys(keys)
     functions = program.map(entries, lambda each: json_report.encoded_function(each, full=full, keys=chosen))
     run = partial(overview, program, only=entries)
     return Report(json_report.document(functions, functions.warnings, run, chosen), functions.warnings)
+
+
+def _csv(program: Program, entries: Sequence[Entry], table: str) -> Report:
+    from ikp_wb.workbench.reports import csv_report
+    from ikp_wb.workbench.reports.run_tables import RUN_TABLES, run_table
+
+    if table in RUN_TABLES:
+        return Report([csv_report.table_csv(run_table(program, table, entries))], lambda: program.warnings)
+    csv_report.check_table_name(table)
+    tables = program.map(entries, lambda each: csv_report.function_csv(each, table))
+    return Report(csv_report.document(tables), tables.warnings)
+
+
+def _dot(program: Program, entries: Sequence[Entry], full: bool) -> Report:
+    from ikp_wb.workbench.reports import dot
+
+    graphs = program.map(entries, lambda each: dot.function_dot(each, full=full))
+    return Report(dot.document(graphs), graphs.warnings)
 
 
 def _html(program: Program, entries: Sequence[Entry], full: bool) -> Report:

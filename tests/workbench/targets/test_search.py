@@ -11,15 +11,19 @@ from tests.support import RECORDINGS
 SCALE = "_Z5scalePf"
 
 
-@pytest.fixture
-def library(tmp_path, monkeypatch):
-    """`scale` is overloaded in two cubins, and a third has nothing to do with it."""
+@pytest.fixture(autouse=True)
+def searched_however_small(monkeypatch):
     monkeypatch.setattr(search, "_SEARCH_FROM_BYTES", 0)
-    cubins = [ZOO.read_bytes()]
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    """`scale` is overloaded in two cubins, and a third has nothing to do with it."""
+    folder, cubins = tmp_path_factory.mktemp("library"), [ZOO.read_bytes()]
     for kind in ("float", "int"):
-        source = written(tmp_path / f"{kind}.cu", f"__global__ void scale({kind}* x) {{ *x *= 3; }}".encode())
+        source = written(folder / f"{kind}.cu", f"__global__ void scale({kind}* x) {{ *x *= 3; }}".encode())
         cubins.append(compiled(source, source.with_suffix(".cubin"), arch="sm_90").read_bytes())
-    return written(tmp_path / "library", fatbin(*(entry(cubin, 90, flags=ZSTD) for cubin in cubins)))
+    return written(folder / "library", fatbin(*(entry(cubin, 90, flags=ZSTD) for cubin in cubins)))
 
 
 def described(path, pattern, **options):
