@@ -6,8 +6,8 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 COMPILE := $(BIN)/python -m compileall -q ikp_wb tui workbench disasm native
 # One more than the cores, since the tests of the TUI and the browsers wait a good deal.
 WORKERS ?= $(shell expr $$(nproc) + 1)
-# Whole files, so that what a file compiles for its tests is compiled once. tests/conftest.py orders them.
-SPREAD := -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+# tests/conftest.py makes the groups, and orders them.
+SPREAD := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo test test-lowest lint test-gpu bench corpus fuzz schema
 

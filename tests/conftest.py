@@ -22,28 +22,38 @@ settings.load_profile("seeded")
 if shutil.which("nvcc") is None:
     os.environ["PATH"] += os.pathsep + str(ROOT / ".venv/nvcc/nvidia/cu13/bin")
 
-# These files start first, so that no worker is left with one of them when the others have finished.
+
+# A worker takes a whole file, so that what it compiles is compiled once. It takes these folders whole: the TUI's
+# tests mostly wait, and several at once would leave a core idle; and each worker would start its own browsers.
+_WHOLE_FOLDERS = ("tui", "workbench/reports/html")
+# These start first, so that no worker is left with one of them when the others have finished.
 _SLOWEST = (
+    *_WHOLE_FOLDERS,
     "native/test_build.py",
-    "workbench/reports/html/test_navigation.py",
     "native/test_fake_driver.py",
     "workbench/analysis/test_line_regions.py",
     "workbench/analysis/diff/test_mutations.py",
     "test_docs.py",
     "workbench/test_scaling.py",
     "ikp_wb/test_false_verdicts.py",
-    "workbench/experiments/test_trials.py",
     "fuzz/test_mutations.py",
+    "workbench/experiments/test_trials.py",
     "workbench/analysis/test_spills.py",
     "workbench/analysis/diff/test_changes.py",
-    "workbench/reports/html/test_content.py",
 )
 
 
-@pytest.hookimpl(trylast=True)
+def _share_of(item):
+    file = item.path.relative_to(ROOT / "tests")
+    return str(file.parent if str(file.parent) in _WHOLE_FOLDERS else file)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    rank = {ROOT / "tests" / name: number for number, name in enumerate(_SLOWEST)}
-    items.sort(key=lambda item: rank.get(item.path, len(rank)))
+    rank = {share: number for number, share in enumerate(_SLOWEST)}
+    items.sort(key=lambda item: rank.get(_share_of(item), len(rank)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_share_of(item)))
 
 
 @pytest.fixture(scope="session", autouse=True)

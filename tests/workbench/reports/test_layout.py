@@ -104,9 +104,12 @@ def test_routes_to_different_targets_meet_only_to_cross(random_layouts):
 
 def test_the_links_between_two_lines_hold_every_route_there(random_layouts):
     for _, _, layout in random_layouts:
+        on_line = defaultdict(set)
         for route in layout.routes:
-            for y in {y for _, y in cells_of(route)}:
-                assert (route.source, route.target) in layout.links_between(y, y)
+            for _, y in cells_of(route):
+                on_line[y].add((route.source, route.target))
+        for y, links in on_line.items():
+            assert links <= set(layout.links_between(y, y))
 
 
 def test_a_chain_with_a_stretch_merged_looks_as_if_laid_out_afresh():
