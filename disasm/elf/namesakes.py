@@ -18,7 +18,7 @@ def later_namesakes(elf: Elf, prefix: str) -> dict[Section, str]:
     """Return a suffix for each code section whose name an earlier one has, unless their code is the same too."""
     versions: defaultdict[str, list[bytes]] = defaultdict(list)
     suffixes = {}
-    for section in elf.sections:
+    for section in elf.sections if elf.repeats_a_name else ():
         if section.name.startswith(prefix) and (first := elf.section(section.name)) and first is not section:
             seen = versions[section.name] = versions[section.name] or [bytes(elf.read(first))]
             if (code := bytes(elf.read(section))) not in seen:

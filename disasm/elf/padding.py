@@ -1,5 +1,7 @@
 """Counting a function's instructions from its bytes alone, without the branch to itself and the NOPs that end it."""
 
+import struct
+
 from ikp_wb.disasm.elf.reader import Buffer
 
 # Without their control bits. sm_90 moved part of a branch's distance.
@@ -9,6 +11,8 @@ SELF_BRANCHES = (bytes.fromhex("47790000 f0ffffff ffff8303"), bytes.fromhex("477
 OLD_NOP = bytes.fromhex("000f0700 0000b050")
 OLD_SELF_BRANCHES = (bytes.fromhex("0f0087ff ff0f40e2"), bytes.fromhex("0f0007ff ff0f40e2"))
 
+_without_control = struct.Struct("12s").unpack_from
+
 
 def count_instructions(code: Buffer, instruction_bytes: int) -> int:
     if instruction_bytes == 8:
@@ -17,6 +21,6 @@ def count_instructions(code: Buffer, instruction_bytes: int) -> int:
             words.pop()
         return len(words) - (len(words) > 1 and words[-1] in OLD_SELF_BRANCHES)
     at = len(code) // 16 * 16 - 16
-    while at >= 0 and code[at : at + 12] == NOP:
+    while at >= 0 and _without_control(code, at)[0] == NOP:
         at -= 16
-    return at // 16 + 1 - (at > 0 and code[at : at + 12] in SELF_BRANCHES)
+    return at // 16 + 1 - (at > 0 and _without_control(code, at)[0] in SELF_BRANCHES)

@@ -85,6 +85,10 @@ class Elf:
     def section(self, name: str) -> Section | None:
         return self._by_name.get(name)
 
+    @property
+    def repeats_a_name(self) -> bool:
+        return len(self._by_name) < len(self.sections)
+
     def read(self, section: Section) -> memoryview:
         if section.type == SECTION_NOBITS:
             return self.data[:0]

@@ -1,5 +1,6 @@
 """A target's functions under names that people can read and tell apart, and finding them by those names."""
 
+import hashlib
 import json
 import re
 from collections import Counter, defaultdict
@@ -88,7 +89,8 @@ def _short_names(names: list[str], workspace: Workspace) -> dict[str, str]:
         jobs = workspace.jobs if len(names) >= _WORKERS_FROM_NAMES else 1
         return json.dumps(list(map(short_names(names, partial(map_in_order, jobs=jobs)).get, names))).encode()
 
-    return dict(zip(names, json.loads(workspace.cache.fetch(make, "short names", *names)), strict=True))
+    digest = hashlib.sha256("\0".join(names).encode()).hexdigest()
+    return dict(zip(names, json.loads(workspace.cache.fetch(make, "short names", digest)), strict=True))
 
 
 def _labels(modules: Sequence[Module], symbol: str, target: str) -> list[str]:
