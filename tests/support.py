@@ -19,10 +19,13 @@ ARCHS = ("sm_75", "sm_80", "sm_90a", "sm_100a", "sm_120")
 
 
 def ikp_wb(*arguments, env=None, cwd=None, fresh=False, **options):
-    """Run the real command in a process of its own. With `fresh`, `env` or other options it also imports anew."""
+    """Run the real command in a process of its own.
+
+    A plain call from a test that needs no GPU finds the imports done. A benchmark's call pays for them, as a user does.
+    """
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path]), **(env or {})}
-    if not (fresh or env or options):
-        environment.pop("PYTEST_CURRENT_TEST", None)
+    test = environment.pop("PYTEST_CURRENT_TEST", None)
+    if test and not (fresh or env or options or test.startswith("tests/gpu/")):
         return _preloaded(**environment).run(list(map(str, arguments)), cwd or ".")
     command = [sys.executable, "-m", "ikp_wb", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, check=False, **options)

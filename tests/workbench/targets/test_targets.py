@@ -5,9 +5,11 @@ from threading import Thread
 import pytest
 
 from ikp_wb.disasm.errors import BadInputError
+from ikp_wb.disasm.toolchain.cache import Cache
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.model.measurements import NOT_MEASURED
 from ikp_wb.workbench.model.profile import Profile, ProfiledFunction
+from ikp_wb.workbench.targets import entries as naming
 from ikp_wb.workbench.targets import index
 from ikp_wb.workbench.targets.entries import select
 from ikp_wb.workbench.targets.module import Workspace
@@ -211,3 +213,21 @@ def test_no_match_lists_near_names(pattern):
     with pytest.raises(UsageError, match="no function") as raised:
         select(read(ZOO).entries, pattern)
     assert raised.value.hint.startswith("Nearest: spill_hot,")
+
+
+def test_copies_of_a_cubin_are_each_listed_or_blamed_by_their_own_place(tmp_path):
+    whole, cut = (entry(data, 90, flags=ZSTD) for data in (ZOO.read_bytes(), ZOO.read_bytes()[:3000]))
+    target = read(written(tmp_path / "lib", fatbin(whole, cut, whole, cut)))
+    assert [each.origin[-2:] for each in target.entries] == ["#1"] * len(ZOO_KERNELS) + ["#3"] * len(ZOO_KERNELS)
+    assert [fault.split()[0][-2:] for fault in target.unread] == ["#2", "#4"]
+
+
+def test_short_names_are_the_same_from_workers_and_from_the_cache(tmp_path, monkeypatch):
+    symbols = [f"_Z{len(base)}{base}ILi{number}EEvv" for base in ("gemm", "scan") for number in (1, 2)]
+    monkeypatch.setattr(naming, "_CACHE_FROM_NAMES", 0)
+    monkeypatch.setattr(naming, "_WORKERS_FROM_NAMES", 0)
+    workspace = Workspace(jobs=2, cache=Cache(tmp_path))
+    expected = dict(zip(symbols, ["gemm<1>", "gemm<2>", "scan<1>", "scan<2>"], strict=True))
+    assert naming._short_names(symbols, workspace) == expected
+    monkeypatch.delattr(naming, "short_names")
+    assert naming._short_names(symbols, workspace) == expected
