@@ -59,7 +59,8 @@ def _tables(images: Sequence[Image], workspace: Workspace, use_cache: bool) -> I
     read = partial(_table, workspace.cache if use_cache else Cache())
     for done, table in enumerate(map_in_order(read, batches, workspace.jobs), 1):
         yield table
-        workspace.progress("Reading cubins", done, len(batches))
+        if use_cache:  # A file too small to cache takes no time to read.
+            workspace.progress("Reading cubins", done, len(batches))
 
 
 def _table(cache: Cache, batch: Sequence[Image]) -> bytes:
