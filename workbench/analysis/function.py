@@ -18,13 +18,13 @@ class FunctionAnalysis(Analyses):
         """The most costly first, with the savings that `try` has measured."""
         if not self.measured.tested:
             return self.untested_findings
-        return with_tested_savings(self, self.untested_findings, self._under_default_frame.untested_findings)
+        return with_tested_savings(self, self.untested_findings, self._findings_by_default)
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:
         if not self.measured.tested:
             return super().warnings
-        return *super().warnings, *stray_tests(self, self._under_default_frame.untested_findings)
+        return *super().warnings, *stray_tests(self, self._findings_by_default)
 
     @cached_property
     def untested_findings(self) -> tuple[Finding, ...]:
@@ -34,9 +34,10 @@ class FunctionAnalysis(Analyses):
     def measure(self, offsets: Collection[Offset] | None = None) -> RegionMetrics:
         return self._without_counts.measure(offsets) if self.unlike else super().measure(offsets)
 
-    @property
-    def _under_default_frame(self) -> "FunctionAnalysis":
-        return self if self.attribution.choice is MOST_TELLING else self.with_frames(MOST_TELLING)
+    @cached_property
+    def _findings_by_default(self) -> tuple[Finding, ...]:
+        """The untested findings under the default frame, which has the ids that `try` knows."""
+        return (self if self.attribution.choice is MOST_TELLING else self.with_frames(MOST_TELLING)).untested_findings
 
     @cached_property
     def _without_counts(self) -> Analyses:
