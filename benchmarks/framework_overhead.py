@@ -28,7 +28,7 @@ _LONG_RUN_SECONDS = 20  # One window, and one rest.
 _SAME_HASHES = {"PYTHONHASHSEED": "0"}
 # The collector backs off at once, as it otherwise does after ten seconds of GPU time.
 _AT_ONCE = {"IKP_WB_LONG_RUN_MS": "50"}
-# What bare_cupti.cpp does beside a short and a long run of decoding. No collector that uses CUPTI can cost less.
+# What bare_cupti.cpp does beside a short and a long run of decoding. That much of the cost is CUPTI's own.
 _FLOORS = {"times": "CUPTI's kernel times", "sampled": "a CUPTI that once sampled"}
 
 

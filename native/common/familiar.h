@@ -27,10 +27,11 @@ class FamiliarLaunches {
 
   // It may take the place of another.
   void add(const Entry& entry) {
+    if (find(entry.key)) return;
     Entry* const first = &entries_[home(entry.key)];
     Entry* free = first;
     while (free < first + kMostTries - 1 && free->group && free->key.era == entry.key.era) ++free;
-    if (!find(entry.key)) *free = entry;
+    *free = entry;
   }
 
  private:

@@ -15,7 +15,7 @@ constexpr uint64_t kMomentNs = 100'000'000;
 }  // namespace
 
 bool Samplers::is_prepared(CUcontext context) {
-  if (context == settled_) return true;
+  if (is_settled(context)) return true;
   std::lock_guard lock(prepared_mutex_);
   const auto found = prepared_.find(context);
   if (found != prepared_.end() && !found->second) settled_ = context;
@@ -45,7 +45,7 @@ void Samplers::prepare(CUcontext context) {
 }
 
 bool Samplers::outgrows_period(CUcontext context, uint64_t at_most_ns) {
-  if (context == settled_) return false;
+  if (is_settled(context)) return false;
   std::lock_guard lock(prepared_mutex_);
   if (launched_ns_ <= kDenseBudgetNs) launched_ns_ += at_most_ns;
   auto found = prepared_.find(context);
