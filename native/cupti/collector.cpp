@@ -253,6 +253,7 @@ void Collector::tick() {
   attempt(spool_, "collector", [this] {
     tracker_.warn_if_stuck();
     activity_.read_filled();
+    if (!samplers_.is_drain_due()) return;
     if (schedule_.is_due() && scope_.has_news()) return scope_.write();
     samplers_.drain(false);
   });
