@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from operator import truediv
 from pathlib import Path
 from statistics import mean, median
 
@@ -23,37 +24,39 @@ _WORKLOADS = {
     "cupy": ("CuPy sort and histogram, host-bound", 1.15),
 }
 _TURN_SECONDS = 0.1  # Short, since a shared host's speed wanders by a tenth within a second.
+_HOST_BOUND = "decode", "cupy"
 _SHORT_RUN_SECONDS = 5
-_LONG_RUN_SECONDS = 20  # One window, and one rest.
+_HOST_BOUND_SECONDS = 15  # Their turns vary most.
+_LONG_RUN_SECONDS = {"jax": 20, "decode": 60}  # One window, and one rest.
 _SAME_HASHES = {"PYTHONHASHSEED": "0"}
 # The collector backs off at once, as it otherwise does after ten seconds of GPU time.
 _AT_ONCE = {"IKP_WB_LONG_RUN_MS": "50"}
-# What bare_cupti.cpp does beside a short and a long run of decoding. That much of the cost is CUPTI's own.
-_FLOORS = {"times": "CUPTI's kernel times", "sampled": "a CUPTI that once sampled"}
 
 
 def steps(scratch: Path) -> Iterator[Row]:
     """Each workload is up twice, alone and recorded. The two take turns, so both meet the same machine."""
     short = {name: _pair(name, scratch / f"{name}.ikp", {}) for name in _WORKLOADS}
-    long = {name: _pair(name, scratch / f"long-{name}.ikp", _AT_ONCE) for name in ("jax", "decode")}
+    long = {name: _pair(name, scratch / f"long-{name}.ikp", _AT_ONCE) for name in _LONG_RUN_SECONDS}
     bare = _bare_cupti(scratch)
-    for runs, mode in zip((short, long), _FLOORS, strict=True):
-        runs["decode"].append(Workload("decode", "--turns", "--warm-first", env=bare | {"BARE_CUPTI": mode}))
+    for name in _HOST_BOUND:
+        short[name].append(Workload(name, "--turns", "--warm-first", env=bare))
     for runs in (*short.values(), *long.values()):
         for workload in runs:
             workload.wait_until_ready()
     for name, runs in short.items():
-        alone, recorded, *floor = map(median, _in_turns(runs, _SHORT_RUN_SECONDS))
+        alone, *others = _in_turns(runs, _HOST_BOUND_SECONDS if name in _HOST_BOUND else _SHORT_RUN_SECONDS)
+        # A host is either quick or slow for a while, so each turn is compared with the one beside it.
+        usual = median(alone)
+        recorded, *floor = (usual * median(map(truediv, each, alone)) for each in others)
         work, target = _WORKLOADS[name]
         if _share_observed(runs[1]) < 0.99:
             raise RuntimeError(f"the collector backed off in a short run of {work}")
-        yield Row(f"a step of {work}", recorded, "alone", alone, "ms", max_ratio=target)
-        yield from (Row(f"the same with only {_FLOORS['times']}", ms, "alone", alone, "ms") for ms in floor)
+        yield Row(f"a step of {work}", recorded, "alone", usual, "ms", max_ratio=target)
+        yield from (Row("the same with only CUPTI's kernel times", ms, "alone", usual, "ms") for ms in floor)
     for name, runs in long.items():
-        alone, recorded, *floor = map(mean, _in_turns(runs, _LONG_RUN_SECONDS))  # A median would hide the window.
+        usual, recorded = map(mean, _in_turns(runs, _LONG_RUN_SECONDS[name]))  # A median would hide the window.
         work = f"a long run of {_WORKLOADS[name][0]}, {_share_observed(runs[1]):.0%} observed"
-        yield Row(work, recorded, "alone", alone, "ms", max_ratio=1.03)
-        yield from (Row(f"the same with only {_FLOORS['sampled']}", ms, "alone", alone, "ms") for ms in floor)
+        yield Row(work, recorded, "alone", usual, "ms", max_ratio=1.03)
 
 
 def _pair(name: str, path: Path, env: dict[str, str]) -> list[Workload]:

@@ -82,6 +82,14 @@ size_t Kernels::count_longer_than(uint64_t ns) const {
   return std::count_if(kernels_.begin(), kernels_.end(), [ns](const Kernel& each) { return each.estimated_ns > ns; });
 }
 
+bool Kernels::have_all_run_alone() const {
+  std::lock_guard lock(mutex_);
+  return std::all_of(kernels_.begin(), kernels_.end(), [](const Kernel& kernel) {
+    auto ran_alone = [](const auto& entry) { return entry.second->slowed_ns > 0; };
+    return std::any_of(kernel.groups.begin(), kernel.groups.end(), ran_alone);
+  });
+}
+
 void Kernels::forget(const std::function<bool(const Kernel&)>& is_gone) {
   std::lock_guard lock(mutex_);
   for (auto entry = live_.begin(); entry != live_.end();)

@@ -20,6 +20,8 @@ class Kernels {
   Kernel& named(const std::string& name, CUcontext context, CUdevice device);
   Group& group(Kernel& kernel, const Shape& given);
   size_t count_longer_than(uint64_t ns) const;
+  // Whether each has been seen to end while later launches were held back, as a counted one does.
+  bool have_all_run_alone() const;
   // The driver gives the handles of unloaded code to other code.
   void forget(const std::function<bool(const Kernel&)>& is_gone);
   // Writes the launches since the last flush.

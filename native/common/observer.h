@@ -18,9 +18,12 @@ struct Observed {
 
 enum class Attention {
   observing,
-  waiting,  // Launches are followed but not observed, so that observing can begin at once.
-  resting,  // The program runs as nearly untouched as can be.
+  waiting,   // Launches are followed but not observed, so that observing can begin at once.
+  resting,   // Kernels' launches are not followed.
+  detached,  // It rests, and the vendor's library has let go of launches too; see `Observer::detach`.
 };
+
+inline bool rests(Attention attention) { return attention == Attention::resting || attention == Attention::detached; }
 
 // The calls about a launch come on its thread, with its context current.
 class Observer {
@@ -58,6 +61,10 @@ class Observer {
   virtual void attend(Attention) {}
   // While it rests, the tracker need not be told of kernels' launches.
   virtual void follow_kernel_launches(bool) {}
+  virtual bool can_detach() const { return false; }
+  // Completes a change to `detached`, and says whether it could. It holds launches back until the running kernels end,
+  // and for a moment the tracker is told of no call.
+  virtual bool detach() { return false; }
 
   // The GPU time of the launches whose times have come in.
   virtual uint64_t measured_ns() const { return 0; }

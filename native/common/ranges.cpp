@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "common/process.h"
 #include "common/ticker.h"
@@ -13,7 +14,7 @@ namespace {
 
 // Names such as "step 1234" never end, and neither do the ranges of a program that forgets to close them.
 constexpr size_t kMostNamesInAPath = 64, kMostPaths = 4096, kLongestName = 200, kMostOpen = 1024;
-constexpr size_t kMostRangeEvents = 8192;
+constexpr size_t kMostRangeEvents = 8192, kSummedAtOnce = 1024;
 
 std::string without_numbers(std::string_view name) {
   std::string plain;
@@ -37,8 +38,9 @@ std::vector<Ranges::Open>& Ranges::stack() {
     pthread_key_create(&made, [](void* stack) { delete static_cast<Stack*>(stack); });
     return made;
   }();
-  if (!pthread_getspecific(key)) pthread_setspecific(key, new Stack);
-  return *static_cast<Stack*>(pthread_getspecific(key));
+  auto* own = static_cast<Stack*>(pthread_getspecific(key));
+  if (!own) pthread_setspecific(key, own = new Stack);
+  return *own;
 }
 
 Ranges& ranges() {
@@ -70,43 +72,51 @@ Ranges::Open Ranges::open(const void* domain, uint32_t parent, std::string_view 
   return {domain, path_of(parent, name), is_chosen, now_ns()};
 }
 
+// Many at a time, since one by itself would find the sums out of the cache.
+void Ranges::sum_events() {
+  for (auto event = events_.end() - std::exchange(unsummed_, 0); event != events_.end(); ++event)
+    durations_[event->path].add(event->end_ns - event->start_ns);
+}
+
 void Ranges::close(const Open& range) {
   if (observing_ && range.path) {
     const uint64_t end_ns = std::max(now_ns(), range.start_ns);
     std::lock_guard lock(mutex_);
-    durations_[range.path].add(end_ns - range.start_ns);
     if (events_.size() == kMostRangeEvents) events_.pop_front();
     events_.push_back({range.start_ns, end_ns, range.path, thread_id()});
+    if (++unsummed_ == kSummedAtOnce) sum_events();
   }
   if (range.is_chosen) count_chosen(-1);
 }
 
 uint32_t Ranges::current() const {
-  if (!stack().empty()) return stack().back().path;
+  if (const std::vector<Open>& own = stack(); !own.empty()) return own.back().path;
   // These run the backward pass for a thread that waits for them.
   const uint32_t inherited = is_autograd_thread() ? outer_path_.load() : 0;
   return inherited ? inherited : latest_started_.load();
 }
 
-void Ranges::note_outer_path() {
-  if (!is_autograd_thread()) outer_path_ = stack().empty() ? 0 : stack().back().path;
+void Ranges::note_outer_path(const std::vector<Open>& own) {
+  if (!is_autograd_thread()) outer_path_ = own.empty() ? 0 : own.back().path;
 }
 
 int Ranges::push(const void* domain, std::string_view name) {
-  if (stack().size() == kMostOpen) stack().erase(stack().begin());
-  stack().push_back(open(domain, current(), name));
-  note_outer_path();
-  return stack().size() - 1;
+  std::vector<Open>& own = stack();
+  if (own.size() == kMostOpen) own.erase(own.begin());
+  own.push_back(open(domain, current(), name));
+  note_outer_path(own);
+  return own.size() - 1;
 }
 
 int Ranges::pop(const void* domain) {
-  auto top = std::find_if(stack().rbegin(), stack().rend(), [&](const Open& each) { return each.domain == domain; });
-  if (top == stack().rend()) return -1;
+  std::vector<Open>& own = stack();
+  auto top = std::find_if(own.rbegin(), own.rend(), [&](const Open& each) { return each.domain == domain; });
+  if (top == own.rend()) return -1;
   const Open range = *top;
-  stack().erase(std::next(top).base());
-  note_outer_path();
+  own.erase(std::next(top).base());
+  note_outer_path(own);
   close(range);
-  return stack().size();
+  return own.size();
 }
 
 uint64_t Ranges::start(std::string_view name) {
@@ -135,6 +145,7 @@ void Ranges::write(Spool& spool) {
       records.push_back(
           Record("range").number("id", written_paths_).number("parent", path.parent).text("name", path.name));
     }
+    sum_events();
     for (const auto& [path, durations] : std::exchange(durations_, {}))
       records.push_back(durations.describe(Record("range_durations").number("range", path)));
   }
@@ -150,6 +161,7 @@ void Ranges::restart() {
   std::lock_guard lock(mutex_);
   durations_.clear();
   events_.clear();
+  unsummed_ = 0;
 }
 
 }  // namespace ikp

@@ -56,7 +56,8 @@ class Ranges {
   void close(const Open& range);
   uint32_t path_of(uint32_t parent, std::string_view name);
   void count_chosen(int change);
-  void note_outer_path();
+  void note_outer_path(const std::vector<Open>& own);
+  void sum_events();
 
   static std::vector<Open>& stack();  // This thread's.
 
@@ -73,6 +74,7 @@ class Ranges {
   std::map<uint64_t, Open> started_;
   std::map<uint32_t, Durations> durations_;
   std::deque<Event> events_;
+  size_t unsummed_ = 0;  // So many of the last events are not in `durations_` yet.
 };
 
 Ranges& ranges();

@@ -8,7 +8,12 @@ namespace {
 // docs/guides/recording.md states these.
 constexpr uint64_t kLongRunMs = 10'000;  // Of GPU time.
 constexpr uint64_t kLongRunLaunches = 500'000;
-constexpr auto kWindow = std::chrono::seconds(1), kRest = std::chrono::seconds(19);
+constexpr uint64_t kWindowMs = 1000, kRestMs = 19'000, kHostBoundRestMs = 59'000;
+constexpr uint64_t kHostBoundLaunchNs = 25'000;  // What a framework's host takes for a launch.
+
+Clock::duration time_setting(const char* name, uint64_t otherwise_ms) {
+  return std::chrono::milliseconds(number_setting(name, otherwise_ms));
+}
 
 constexpr char kByRange[] = "range", kByProfiler[] = "cudaProfilerStart", kByApi[] = "api";
 
@@ -18,7 +23,9 @@ Scope::Scope(Spool& spool, Tracker& tracker, Observer& observer)
     : spool_(spool),
       tracker_(tracker),
       observer_(observer),
-      long_run_ns_(number_setting("LONG_RUN_MS", kLongRunMs) * 1'000'000) {
+      long_run_ns_(number_setting("LONG_RUN_MS", kLongRunMs) * 1'000'000),
+      window_(time_setting("WINDOW_MS", kWindowMs)),
+      first_rest_(time_setting("REST_MS", kRestMs) / 2) {
   if (!text_setting("RANGE").empty()) limited_by_ = kByRange;
   if (number_setting("BY_API", 0)) limited_by_ = kByApi;
 }
@@ -37,7 +44,7 @@ void Scope::account() {
 // Brings the tracker into line. That fails during a capture, and is tried again at the next tick.
 bool Scope::follow() {
   if (frozen_) return false;
-  const Attention wanted = !window_open_ ? Attention::resting : asked_ ? Attention::observing : Attention::waiting;
+  const Attention wanted = !window_open_ ? between_windows_ : asked_ ? Attention::observing : Attention::waiting;
   bool done = wanted == attention_ && !observer_.is_stalled();
   if (!done) attempt(spool_, "collector", [&] { done = tracker_.attend(wanted); });
   if (!done) return false;
@@ -58,6 +65,7 @@ bool Scope::restart() {
   asked_ = false;
   window_open_ = true;
   next_window_edge_.reset();
+  at_last_rest_ = {};
   return follow() && attempt(spool_, "collector", [this] {
            std::lock_guard lock(accounts_mutex_);
            tracker_.restart();
@@ -119,21 +127,47 @@ bool Scope::is_long() const {
   return may_rest_ && (observer_.measured_ns() > long_run_ns_ || kernels.launches >= kLongRunLaunches);
 }
 
-void Scope::tick() {
-  std::lock_guard lock(mutex_);
-  if (!follow()) return;
+// Whether the kernels since the last rest took less time than their launches take the host. None has a time if the
+// program has taken CUPTI's records for itself.
+bool Scope::was_host_bound() {
+  const Tally now{tracker_.kernels().launches, observer_.measured_ns()}, before = std::exchange(at_last_rest_, now);
+  return now.ns > before.ns && now.ns - before.ns < (now.launches - before.launches) * kHostBoundLaunchNs;
+}
+
+void Scope::pass_window_edge() {
   const bool backs_off = !next_window_edge_;
-  if (backs_off ? !(asked_ && is_long()) : Clock::now() < *next_window_edge_) return;
+  between_windows_ = Attention::resting;
   window_open_ = !window_open_;
   if (!follow()) {
     window_open_ = !window_open_;
     return;
   }
-  // Each window stands for the time on both sides of it.
-  next_window_edge_ = Clock::now() + (backs_off ? Clock::duration(kRest) / 2 : window_open_ ? kWindow : kRest);
+  wants_to_detach_ = !window_open_ && was_host_bound();
+  // Each window stands for the time on both sides of it, so all the rests of a run are alike but the first.
+  if (backs_off) rest_ = time_setting("REST_MS", wants_to_detach_ ? kHostBoundRestMs : kRestMs);
+  next_window_edge_ = Clock::now() + (backs_off ? first_rest_ : window_open_ ? window_ : rest_);
   if (!backs_off) return;
   write();
   spool_.write(Record("windows"));
+}
+
+void Scope::detach_if_safe() {
+  if (!observer_.can_detach() || !tracker_.may_miss_calls() || !tracker_.kernels().have_all_run_alone()) return;
+  wants_to_detach_ = false;
+  between_windows_ = Attention::detached;
+  if (!follow()) {
+    between_windows_ = Attention::resting;
+  } else if (observer_.detach()) {
+    std::lock_guard lock(accounts_mutex_);
+    ++accounts_.detached;
+  }
+}
+
+void Scope::tick() {
+  std::lock_guard lock(mutex_);
+  if (!follow()) return;
+  if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) pass_window_edge();
+  if (!window_open_ && wants_to_detach_) detach_if_safe();
 }
 
 bool Scope::has_news() {
@@ -153,6 +187,7 @@ void Scope::write() {
     record.number("elapsed_ns", std::max<int64_t>({accounts_.elapsed_ns, accounts_.observed_ns, 0}))
         .number("observed_ns", std::max<int64_t>(accounts_.observed_ns, 0))
         .number("windows", accounts_.windows)
+        .number("detached", accounts_.detached)
         .number("pauses", tracker_.pauses().count())
         .number("paused_ns", accounts_.paused_ns);
     spool_.write(limited_by_.empty() ? record : record.text("limited_by", limited_by_));

@@ -33,6 +33,9 @@ class Scope {
   bool restart();
   void account();
   bool is_long() const;
+  bool was_host_bound();
+  void pass_window_edge();
+  void detach_if_safe();
 
   Spool& spool_;
   Tracker& tracker_;
@@ -40,16 +43,21 @@ class Scope {
   const bool whole_run_ = number_setting("WHOLE_RUN", 0);
   const bool may_rest_ = !whole_run_ && number_setting("WINDOWS", 1);
   const uint64_t long_run_ns_;
+  const Clock::duration window_, first_rest_;
   std::atomic<bool> frozen_{false};
 
   std::mutex mutex_;  // Held through each change.
-  bool asked_ = false, window_open_ = true;
-  Attention attention_ = Attention::waiting;
+  bool asked_ = false, window_open_ = true, wants_to_detach_ = false;
+  Attention attention_ = Attention::waiting, between_windows_ = Attention::resting;
   std::optional<Clock::time_point> next_window_edge_;
+  Clock::duration rest_{};
+  struct Tally {
+    uint64_t launches = 0, ns = 0;
+  } at_last_rest_;
 
   std::mutex accounts_mutex_;
   struct Accounts {
-    uint64_t until_ns = 0, paused_ns = 0, windows = 0;
+    uint64_t until_ns = 0, paused_ns = 0, windows = 0, detached = 0;
     int64_t elapsed_ns = 0, observed_ns = 0;
     bool asked = false, observing = false, has_news = false;
   } accounts_;

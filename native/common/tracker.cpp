@@ -204,6 +204,7 @@ void Tracker::exit_launch(Pending& pending, bool succeeded) {
 }
 
 void Tracker::enter_other(Pending& pending, Call call, CUcontext context, const void* params) {
+  uses_graphs_ = true;
   if (launches_graph(call)) {
     enter_graph(pending, call, context, params);
   } else if (call == Call::begin_capture) {
@@ -282,7 +283,7 @@ bool Tracker::attend(Attention attention) {
   auto change_over = [&] {
     observer_.attend(attention);
     tallying_ = observing_ = attention == Attention::observing;
-    resting_ = attention == Attention::resting;
+    resting_ = rests(attention);
   };
   const auto all = contexts();
   if (all.empty()) change_over();
@@ -298,6 +299,9 @@ bool Tracker::attend(Attention attention) {
   }
   return true;
 }
+
+// A missed change to a graph would have the wrong copy of it run.
+bool Tracker::may_miss_calls() { return !uses_graphs_ && contexts().size() == 1; }
 
 void Tracker::restart() {
   observer_.restart();

@@ -27,6 +27,8 @@ class Tracker {
 
   // Waits for the work that has been launched, then changes over. It refuses while a stream is capturing.
   bool attend(Attention attention);
+  // Whether it could do without the calls of a moment while it rests.
+  bool may_miss_calls();
   // As if nothing had been launched yet. It may not be observing.
   void restart();
 
@@ -97,7 +99,7 @@ class Tracker {
   LaunchSwap swap_;
   Pauses pauses_;
   SerialSpell spell_;
-  std::atomic<bool> following_{true}, observing_{false}, resting_{false};
+  std::atomic<bool> following_{true}, observing_{false}, resting_{false}, uses_graphs_{false};
   std::atomic<bool> tallying_{false};  // As `observing_`, but it stays set through a change to observing again.
   std::atomic<int> captures_{0};
   std::atomic<uint64_t> first_launch_ns_{0};

@@ -171,6 +171,12 @@ void Activity::take_back() {
   if (registered_ && !cupti_shut_down) attempt(spool_, "times", [this] { register_callbacks(); });
 }
 
+void Activity::end_with(const std::function<void()>& finalize) {
+  std::lock_guard reading(reading_mutex_);
+  registered_ = false;
+  finalize();
+}
+
 void Activity::collect() {
   if (!registered_ || cupti_shut_down) return;
   attempt(spool_, "times", [] {

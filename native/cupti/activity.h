@@ -15,13 +15,13 @@ class Activity {
  public:
   Activity(Spool& spool, Ledger& ledger) : spool_(spool), ledger_(ledger) {}
 
-  // CUPTI refuses this while any context is sampled. No method throws.
+  // CUPTI refuses this while any context is sampled. No method throws, but for what it is given to call.
   void enable();
   void disable();
   // Times kernels one at a time until the next `enable`. Otherwise every count is 0.
   void serialize();
-  // For `run` to launch a graph and wait for it. If one runs while kernels are timed one at a time, CUPTI 13.5 can never
-  // stop its sampler again. Only what `run` throws is thrown.
+  // For `run` to launch a graph and wait for it. If one runs while kernels are timed one at a time, CUPTI 13.5 can
+  // never stop its sampler again.
   void without_serial_timing(const std::function<void()>& run);
   bool is_enabled() const { return kernels_ != CUPTI_ACTIVITY_KIND_INVALID; }
   bool is_serial() const { return kernels_ == CUPTI_ACTIVITY_KIND_KERNEL; }
@@ -32,6 +32,8 @@ class Activity {
   void collect();
   // The program may have put its own callbacks in the place of ours, and at exit what they use may be gone.
   void take_back();
+  // For `finalize` to end CUPTI, after `disable` and `collect`. The next `enable` begins anew.
+  void end_with(const std::function<void()>& finalize);
 
  private:
   struct Filled {

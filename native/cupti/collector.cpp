@@ -15,25 +15,17 @@ namespace ikp {
 namespace {
 
 constexpr auto kDrainPeriod = std::chrono::milliseconds(50);
+// The first CUPTI that has been seen to start again after cuptiFinalize.
+constexpr uint32_t kFirstToDetach = 130000;
+// A program that has loaded or unloaded code this recently may do so again while no callback comes.
+constexpr uint64_t kRecentNs = 1'000'000'000;
 
 // CUPTI's number for the driver call that this thread is in, which its activity records will have too.
 thread_local uint32_t correlation = 0;
 
-std::optional<Call> followed_call(CUpti_CallbackId id) {
-  switch (id) {
-#define IKP_CASE(name, kind)           \
-  case CUPTI_DRIVER_TRACE_CBID_##name: \
-    return Call::kind;
-    IKP_FOLLOWED_CALLS(IKP_CASE)
-#undef IKP_CASE
-#define IKP_CASE(name, id, kind) \
-  case id:                       \
-    return Call::kind;
-    IKP_NEWER_CALLS(IKP_CASE)
-#undef IKP_CASE
-    default:
-      return std::nullopt;
-  }
+bool is_kernel_launch(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  const std::optional<Call> followed = domain == CUPTI_CB_DOMAIN_DRIVER_API ? followed_call(id) : std::nullopt;
+  return followed && launches_kernel(*followed);
 }
 
 }  // namespace
@@ -51,41 +43,22 @@ Collector::Collector(const std::string& folder, std::function<void()> finish_at_
   spool_.write(process_record("CUPTI"));
 }
 
-#define IKP_LOADING_ID(name) CUPTI_DRIVER_TRACE_CBID_##name,
-#define IKP_FOLLOWED_ID(name, kind) IKP_LOADING_ID(name)
-#define IKP_NEWER_ID(name, id, kind) id,
-
 void Collector::subscribe() {
   Inside inside;
   attempt(spool_, "collector", [this] {
-    uint32_t version = 0;
-    IKP_CUPTI(cuptiGetVersion, &version);
-    spool_.write(Record("library").text("version", std::to_string(version)));
-    IKP_CUPTI(cuptiSubscribe, &subscriber_, &Collector::callback, this);
-    modules_.use_own_hash();
-    IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-    for (CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-                                CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING})
-      IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
-    for (CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
-                                IKP_GRAPH_CALLS(IKP_FOLLOWED_ID) IKP_LOADING_CALLS(IKP_LOADING_ID)})
-      IKP_CUPTI(cuptiEnableCallback, 1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    // An older library refuses these.
-    for (CUpti_CallbackId id : {IKP_NEWER_CALLS(IKP_NEWER_ID)})
-      IKP_CUPTI_FUNCTION(cuptiEnableCallback)(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    IKP_CUPTI(cuptiGetVersion, &cupti_version_);
+    spool_.write(Record("library").text("version", std::to_string(cupti_version_)));
+    subscription_.begin(&Collector::callback, this);
     follow_kernel_launches(true);
     scope_.begin();
   });
 }
 
-void Collector::follow_kernel_launches(bool on) {
-  for (CUpti_CallbackId id : {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID)})
-    IKP_CUPTI(cuptiEnableCallback, on, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
-}
-
 [[gnu::hot]] void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (is_forked_child()) return;
   Collector& collector = *static_cast<Collector*>(self);
+  Subscription::Lock entered;
+  if (!is_kernel_launch(domain, id) && !(entered = collector.subscription_.enter_callback())) return;
   Inside inside;
   attempt(collector.spool_, "collector", [&] {
     if (domain == CUPTI_CB_DOMAIN_STATE) collector.shutting_down(as<CUpti_StateData>(data));
@@ -214,19 +187,39 @@ void Collector::launch_refused() {
 // to learn of the code that is loaded.
 void Collector::attend_context(CUcontext context, Attention attention) {
   const bool overlaps = activity_.is_enabled() && !activity_.is_serial();
-  if (attention != Attention::resting && !overlaps) return samplers_.stop(context);
+  if (attention == Attention::detached || (!rests(attention) && !overlaps)) return samplers_.stop(context);
   samplers_.set_paused(context, attention != Attention::observing);
 }
 
 void Collector::attend(Attention attention) {
   stalled_ = false;
   ledger_.set_observing(attention == Attention::observing);
-  if (attention == Attention::resting) {
+  if (rests(attention)) {
     activity_.disable();
     activity_.collect();
   } else {
     activity_.enable();
   }
+}
+
+bool Collector::can_detach() const {
+  return cupti_version_ >= kFirstToDetach && !cupti_shut_down && now_ns() - modules_.changed_at_ns() > kRecentNs;
+}
+
+// Once CUPTI has sampled or counted, it keeps hooks in every launch until it is finalized. A new subscription has none.
+bool Collector::detach() {
+  bool renewed = false;
+  subscription_.without_callbacks([&] {
+    if (!tracker_.may_miss_calls()) return;  // Its first graph came just now.
+    std::lock_guard lock(profiler_mutex());
+    renewed = attempt(spool_, "collector", [this] {
+      activity_.end_with([] { IKP_CUPTI(cuptiFinalize); });
+      subscription_.begin(&Collector::callback, this);
+    });
+    if (!renewed) cupti_shut_down = true, tracker_.stop_following();
+    finish_at_exit_();
+  });
+  return renewed;
 }
 
 void Collector::write_sums() {

@@ -1,13 +1,12 @@
 // The CUPTI collector of one process: it routes CUPTI's callbacks to the parts that follow them.
 #pragma once
 
-#include <cupti_callbacks.h>
-
 #include "common/lifetime.h"
 #include "common/scope.h"
 #include "cupti/activity.h"
 #include "cupti/modules.h"
 #include "cupti/samplers.h"
+#include "cupti/subscription.h"
 
 namespace ikp {
 
@@ -50,7 +49,9 @@ class Collector final : private Observer {
   void pause_ended() override { ledger_.end_blind(); }
   void attend_context(CUcontext context, Attention attention) override;
   void attend(Attention attention) override;
-  void follow_kernel_launches(bool on) override;
+  void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
+  bool can_detach() const override;
+  bool detach() override;
   uint64_t measured_ns() const override { return ledger_.measured_ns(); }
   void write_sums() override;
   void write_events() override;
@@ -65,7 +66,8 @@ class Collector final : private Observer {
   Stacks stacks_;
   Scope scope_;
   std::function<void()> finish_at_exit_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
+  Subscription subscription_;
+  uint32_t cupti_version_ = 0;
   std::once_flag started_;
   std::atomic<bool> finished_{false}, stalled_{false};
   FlushSchedule schedule_;

@@ -5,6 +5,7 @@
 
 #include "common/calls.h"
 #include "common/driver.h"
+#include "common/ticker.h"
 #include "cupti/library.h"
 
 namespace ikp {
@@ -18,6 +19,15 @@ thread_local struct {
 
 void CUPTIAPI hash_cubin(const void* cubin, size_t size, uint64_t* hash) {
   *hash = std::hash<std::string_view>{}({static_cast<const char*>(cubin), size});
+}
+
+// A CUPTI that is started again names the cubins that are loaded already by this, whatever hash it is given.
+uint64_t checksum_of(const CUpti_ModuleResourceData& module) {
+  auto params = sized<CUpti_GetCubinCrcParams>();
+  params.cubin = module.pCubin;
+  params.cubinSize = module.cubinSize;
+  IKP_CUPTI_FUNCTION(cuptiGetCubinCrc)(&params);  // Without one, only such samples are lost.
+  return params.cubinCrc;
 }
 
 uint64_t take_sole_load() { return std::exchange(loaded_here.count, 0) == 1 ? loaded_here.id : 0; }
@@ -46,12 +56,14 @@ uint64_t Modules::loaded(CUcontext context, const CUpti_ModuleResourceData& modu
   if (!module.pCubin || !module.cubinSize) return 0;
   uint64_t hash;
   hash_cubin(module.pCubin, module.cubinSize, &hash);
+  const uint64_t checksum = checksum_of(module);
+  changed_at_ns_ = now_ns();
 
   std::lock_guard lock(mutex_);
   loaded_here.id = live_[{context, module.moduleId}] = ++made_;
   ++loaded_here.count;
   if (written_.insert(hash).second)
-    spool_.write(Record("cubin").number("key", hash), {module.pCubin, module.cubinSize});
+    spool_.write(Record("cubin").number("key", hash).number("checksum", checksum), {module.pCubin, module.cubinSize});
   spool_.write(Record("module").number("id", made_).number("cubin", hash));
   return made_;
 }
@@ -62,6 +74,7 @@ void Modules::untie(uint64_t id) {
 }
 
 uint64_t Modules::unloading(CUcontext context, const CUpti_ModuleResourceData& module) {
+  changed_at_ns_ = now_ns();
   std::lock_guard lock(mutex_);
   auto gone = live_.extract({context, module.moduleId});
   if (!gone) return 0;

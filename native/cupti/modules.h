@@ -3,6 +3,7 @@
 
 #include <cupti_callbacks.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -29,7 +30,7 @@ class Modules {
   explicit Modules(Spool& spool) : spool_(spool) {}
 
   // Has CUPTI name cubins by our hash. Its own checksum is the same for builds that differ in one constant.
-  void use_own_hash();
+  static void use_own_hash();
   // Returns the id that the module gets, or 0 if it has no code.
   uint64_t loaded(CUcontext context, const CUpti_ModuleResourceData& module);
   // Returns the id that the module had.
@@ -38,12 +39,15 @@ class Modules {
   void entering_call();
   void left_loading_call(CUpti_CallbackId call, const void* params);
   uint64_t locate(const Kernel& kernel);
+  // When a module was last loaded or unloaded.
+  uint64_t changed_at_ns() const { return changed_at_ns_; }
 
  private:
   uint64_t tie(CUmodule handle, uint64_t loaded);
   void untie(uint64_t id);
 
   Spool& spool_;
+  std::atomic<uint64_t> changed_at_ns_{0};
   std::mutex mutex_;
   std::set<uint64_t> written_;  // By hash.
   uint64_t made_ = 0;

@@ -18,6 +18,7 @@
   X(cuptiProfilerInitialize, CUpti_Profiler_Initialize_Params, pPriv)                                             \
   X(cuptiProfilerGetCounterAvailability, CUpti_Profiler_GetCounterAvailability_Params, pCounterAvailabilityImage) \
   X(cuptiDeviceGetChipName, CUpti_Device_GetChipName_Params, pChipName)                                           \
+  X(cuptiGetCubinCrc, CUpti_GetCubinCrcParams, cubinCrc)                                                          \
   X(cuptiPCSamplingEnable, CUpti_PCSamplingEnableParams, ctx)                                                     \
   X(cuptiPCSamplingDisable, CUpti_PCSamplingDisableParams, ctx)                                                   \
   X(cuptiPCSamplingStart, CUpti_PCSamplingStartParams, ctx)                                                       \

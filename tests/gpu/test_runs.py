@@ -15,7 +15,8 @@ WARPS = 256
 def scenario(record, programs):
     def run(name, *options, program="runs", **env):
         recorded = record(*options, "--", programs[program], name, env=env)
-        assert recorded.stdout == output_of("env", *(f"{k}={v}" for k, v in env.items()), programs[program], name)
+        plain = env | {"RUN_SECONDS": "0"}  # What it prints does not depend on that.
+        assert recorded.stdout == output_of("env", *(f"{k}={v}" for k, v in plain.items()), programs[program], name)
         assert not recorded.recording.partial
         return recorded
 
@@ -108,6 +109,24 @@ def test_a_long_run_is_observed_in_windows(scenario):
     assert observation.share == pytest.approx(2 / 13, abs=0.05)
     assert group.durations.total_ns + group.unobserved_ns == pytest.approx(13e9, rel=0.2)
     assert sampled_share(recorded, "spin") == pytest.approx(1, abs=0.15)
+
+
+def test_threads_launch_while_cupti_is_ended_and_started_again(scenario):
+    often = {"IKP_WB_LONG_RUN_MS": "50", "IKP_WB_REST_MS": "200", "IKP_WB_WINDOW_MS": "300"}
+    recorded = scenario("hurried_threads", RUN_SECONDS="8", MALLOC_PERTURB_="85", **often)
+    observation = recorded.recording.processes[0].observation
+    assert (recorded.problems, observation.lost) == ([], 0)
+    assert observation.detached >= 6
+
+
+def test_kernels_that_begin_while_cupti_is_detached_get_times_counts_and_samples(scenario):
+    recorded = scenario("hurried_phases", IKP_WB_LONG_RUN_MS="50", IKP_WB_REST_MS="7000")
+    observation = recorded.recording.processes[0].observation
+    assert (recorded.problems, observation.windows, observation.detached, observation.lost) == ([], 2, 2, 0)
+    assert all(function.cubin for function in recorded.functions)
+    for kernel in map(recorded.function, ("spin", "late")):
+        assert (kernel.counted_launches, bool(kernel.counts), bool(kernel.stalls)) == (1, True, True)
+        assert kernel.groups[0].durations.count > 100
 
 
 @pytest.mark.parametrize("name", ["activity_first", "activity_later"])

@@ -71,6 +71,22 @@ def test_threads_while_a_long_run_backs_off(scenario):
     assert sum(kernel.launch_count() for kernel in kernels.values()) < 3200
 
 
+@pytest.mark.parametrize(
+    ("settings", "detaches"),
+    [
+        ({}, True),
+        ({"BLOCKS": "1000"}, False),
+        ({"FIRST": "graph"}, False),
+        ({"FIRST": "collective"}, False),
+        ({"LAUNCHES": "0"}, False),
+    ],
+)
+def test_only_a_host_bound_run_that_it_cannot_harm_is_detached_from(scenario, settings, detaches):
+    recording, _, _ = scenario("long_run", LONG_RUN_MS="1", REST_MS="100", WINDOW_MS="50", **settings)
+    observation = recording.processes[0].observation
+    assert (observation.windows >= 3, observation.detached > 0) == (True, detaches)
+
+
 def test_a_graph_runs_in_steps_as_the_program_has_changed_it(scenario):
     _, kernels, printed = scenario("graph")
     assert printed.split() == ["ae", *["aebdaeecaa"] * 3]

@@ -12,6 +12,8 @@ from ikp_wb.workbench.model.durations import Durations
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]  # Checked when a file is read.
 
+_ALL_BUT = 0.995  # A share that is shown as 100%.
+
 
 @dataclass(frozen=True, slots=True)
 class Site:
@@ -86,6 +88,12 @@ class Observation:
     paused_ns: Count = 0  # Not in `elapsed_ns`.
     limited_by: str | None = None  # "range", "cudaProfilerStart" or "api", if only a part of the run was asked for.
     lost: Count = 0  # Launches and copies that CUPTI gave no time for.
+    detached: Count = 0  # The rests between windows for which CUPTI was ended and started again.
+
+    @property
+    def is_in_windows(self) -> bool:
+        """Whether some was passed over. A run may end before its first window."""
+        return self.share < _ALL_BUT
 
     @property
     def share(self) -> float:

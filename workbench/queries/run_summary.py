@@ -111,6 +111,6 @@ def _observed(process: ProcessRun) -> Iterator[Fact]:
     seen = process.observation
     if seen and seen.limited_by:
         yield Fact("recorded", f"only the part chosen by {_PARTS.get(seen.limited_by, seen.limited_by)}")
-    if seen and seen.windows > 1 and seen.share < 0.995:
-        text = f"{format_share(seen.share)} of {format_duration(seen.elapsed_ns)}, in {seen.windows:,} windows"
+    if seen and seen.is_in_windows:
+        text = f"{format_share(seen.share)} of {format_duration(seen.elapsed_ns)}, in {plural(seen.windows, 'window')}"
         yield Fact("observed", f"{text}; times and launches are of that part")

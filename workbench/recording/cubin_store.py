@@ -18,9 +18,12 @@ class CubinStore:
         self._aliases: defaultdict[int, set[int]] = defaultdict(set)
         self._digests: dict[int, str] = {}
 
-    def add(self, key: int, payload: Payload) -> None:
+    def add(self, key: int, checksum: int, payload: Payload) -> None:
+        """`checksum` is CUPTI's own name for the cubin, or 0. Builds that differ only in a constant share it."""
         self._payloads[key] = payload
         self._aliases[key & _SHORT].add(key)
+        if checksum:
+            self._aliases[checksum].add(key)
 
     def candidates(self, key: int | None) -> set[int]:
         """Return the keys of the cubins that a record's key may mean."""

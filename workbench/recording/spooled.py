@@ -139,7 +139,7 @@ class SpooledProcess:
             if self.header.format > FORMAT:
                 raise ProfileError(f"{self.name} has format {self.header.format}", "Upgrade ikp-wb to open it")
         elif kind == "cubin":
-            self.store.add(decode(int, record["key"]), payload)
+            self.store.add(decode(int, record["key"]), decode(int, record.get("checksum", 0)), payload)
         elif kind == "stretch":
             self.stretch = decode(SpooledStretch, record), payload
         else:

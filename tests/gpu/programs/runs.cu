@@ -35,6 +35,8 @@ KERNEL(skipped, 6)
 KERNEL(swapped_in, 7)
 KERNEL(body, 8)
 
+extern "C" __global__ void tick(unsigned* count) { ++*count; }
+
 extern "C" __global__ void together(unsigned* value) {
   cooperative_groups::this_grid().sync();
   mix(value, 9);
@@ -240,6 +242,52 @@ void steady() {
   work(), beside.join(), values.print();
 }
 
+// Until `end`, a kernel that the host cannot launch as fast as it runs. Each launch is checked to have run once.
+template <typename Meanwhile>
+void hurry(std::chrono::steady_clock::time_point end, Meanwhile meanwhile) {
+  Values values;
+  for (unsigned launched = 0, ran; std::chrono::steady_clock::now() < end; meanwhile(values)) {
+    for (int i = 0; i < 100; ++i, ++launched) tick<<<1, 1, 0, values.stream>>>(values.at);
+    CHECK(cudaMemcpyAsync(&ran, values.at, 4, cudaMemcpyDeviceToHost, values.stream));
+    CHECK(cudaStreamSynchronize(values.stream));
+    CHECK(ran != launched);
+  }
+}
+
+void hurried_threads() {
+  Values values;
+  auto end = std::chrono::steady_clock::now() + std::chrono::seconds(atoi(getenv("RUN_SECONDS")));
+  std::vector<std::thread> threads;
+  for (int i = 0; i < 4; ++i) threads.emplace_back([end] { hurry(end, [](const Values&) {}); });
+  for (std::thread& thread : threads) thread.join();
+  values.print();
+}
+
+// After 2.5 s it takes up a kernel of its own module, and one of a new module. At the end come a graph and a reset.
+void hurried_phases() {
+  const char* ptx = R"(.version 8.0
+    .target sm_75
+    .address_size 64
+    .entry late() {
+      .reg .u32 start, now; .reg .pred more;
+      mov.u32 start, %clock;
+      again: mov.u32 now, %clock; sub.u32 now, now, start; setp.lt.u32 more, now, 50000; @more bra again;
+    })";
+  Values values;
+  auto start = std::chrono::steady_clock::now();
+  hurry(start + std::chrono::milliseconds(2500), [](const Values&) {});
+  cudaLibrary_t library;
+  cudaKernel_t late;
+  CHECK(cudaLibraryLoadData(&library, ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+  CHECK(cudaLibraryGetKernel(&late, library, "late"));
+  hurry(start + std::chrono::milliseconds(6500), [&](const Values& own) {
+    own.spin_for(1000);
+    CHECK(cudaLaunchKernel((void*)late, 1056, 32, nullptr, 0, own.stream));
+  });
+  updated_graph();
+  CHECK(cudaDeviceReset());
+}
+
 // As fast as the host can, with sizes that keep changing.
 void many() {
   Values values;
@@ -279,6 +327,8 @@ int main(int, char** argv) {
                                                  {"brief", brief},
                                                  {"surprise", surprise},
                                                  {"steady", steady},
+                                                 {"hurried_threads", hurried_threads},
+                                                 {"hurried_phases", hurried_phases},
                                                  {"many", many},
                                                  {"activity_first", [] { use_activity(true); }},
                                                  {"activity_later", [] { use_activity(false); }}};

@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 namespace {
 
 std::atomic<uint32_t> counting_thread{0}, calls{0};
-std::atomic<bool> serial{false};
+std::atomic<bool> serial{false}, is_resting{false};
 thread_local uint32_t correlation;
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
 
@@ -60,7 +60,12 @@ struct FakeCollector : Observer {
   void launch_refused() override { ledger.issue({correlation, {}, 0, {}}); }
   void pause_began() override { ledger.begin_blind(); }
   void pause_ended() override { ledger.end_blind(); }
-  void attend(Attention attention) override { ledger.set_observing(attention == Attention::observing); }
+  void attend(Attention attention) override {
+    ledger.set_observing(attention == Attention::observing);
+    is_resting = rests(attention);
+  }
+  bool can_detach() const override { return true; }
+  bool detach() override { return true; }
   uint64_t measured_ns() const override { return ledger.measured_ns(); }
   void write_sums() override { ledger.write_sums(); }
   void write_events() override { ledger.write_events(); }
@@ -243,6 +248,17 @@ void latecomer() {
   counter.join(), releaser.join();
 }
 
+// After what IKP_WB_FIRST names, it launches kernels of IKP_WB_BLOCKS blocks until the collector has rested twice.
+void long_run() {
+  std::vector<CUgraphNode> nodes;
+  if (text_setting("FIRST") == "graph") instantiated(chain({"graphed"}, nodes));
+  if (text_setting("FIRST") == "collective") launch("ncclKernel", 1);
+  for (int rest = 0; rest < 2; ++rest) {
+    while (!is_resting) launch("steady", number_setting("BLOCKS", 1));
+    while (is_resting) std::this_thread::sleep_for(1ms);
+  }
+}
+
 void range_at_exit() {
   ranges().push(nullptr, "main"), launch("a", 1), ranges().pop(nullptr);
   std::atexit([] { ranges().push(nullptr, "clean-up"), std::printf("%d", ranges().pop(nullptr)); });
@@ -274,7 +290,7 @@ int main(int, char** argv) {
       {"threads", threads},   {"graph", graph},         {"shapes", shapes},
       {"spells", spells},     {"biased", biased},       {"sites", sites},
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
-      {"reloaded", reloaded}};
+      {"reloaded", reloaded}, {"long_run", long_run}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();

@@ -132,3 +132,18 @@ def test_a_kernels_fault_is_one_warning_and_is_not_blamed_on_the_collector(spool
     (warning,) = read_recording(spool(edited)).warnings
     assert warning.startswith("a kernel faulted (CUDA_ERROR_ILLEGAL_ADDRESS)")
     assert "compute-sanitizer" in warning
+
+
+def test_a_run_that_ends_before_its_first_window_says_how_much_was_observed(spool):
+    def doubled(found):
+        return b'"elapsed_ns":%d' % (2 * int(found[1]))
+
+    path = spool(re.sub(rb'"elapsed_ns":(\d+)', doubled, (COLLECTED / "format2.spool").read_bytes()))
+    assert re.search(r"observed: 50% of .*, in 1 window;", ikp_wb("analyze", path).stdout)
+
+
+def test_samples_and_counts_may_name_their_cubin_by_its_checksum(spool):
+    with_checksum = ZOO.replace(b'{"kind":"cubin",', b'{"kind":"cubin","checksum":77,')
+    renamed, records = re.subn(rb'(\{"kind":"(?:samples|counts)".*?"cubin":)\d+', rb"\g<1>77", with_checksum)
+    assert records >= 12
+    assert {function.name: function for function in open_recording(spool(renamed)).processes[0].functions} == WHOLE

@@ -83,7 +83,7 @@ def run_change(
 
 def _is_estimated(run: RunTimes) -> bool:
     seen = run.process.observation
-    return run.source is TimeSource.SAMPLES or bool(seen and seen.windows > 1 and seen.share < 1)
+    return run.source is TimeSource.SAMPLES or bool(seen and seen.is_in_windows)
 
 
 def _gpu_name(run: RunTimes) -> str:

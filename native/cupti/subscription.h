@@ -1,0 +1,35 @@
+// The calls and events that CUPTI tells the collector of.
+#pragma once
+
+#include <cupti_callbacks.h>
+
+#include <functional>
+#include <optional>
+#include <shared_mutex>
+
+#include "common/calls.h"
+
+namespace ikp {
+
+std::optional<Call> followed_call(CUpti_CallbackId id);
+
+class Subscription {
+ public:
+  using Lock = std::shared_lock<std::shared_timed_mutex>;
+
+  // To all but the launches of kernels.
+  void begin(CUpti_CallbackFunc callback, void* argument);
+  void follow_kernel_launches(bool on);
+
+  // A callback that is not of a kernel's launch holds this, and returns at once if it cannot.
+  Lock enter_callback() { return Lock(callbacks_, std::try_to_lock); }
+  // Calls `step` while no such callback runs, since ending CUPTI may wait for one that waits for the caller. If one
+  // does not return soon, this does nothing.
+  void without_callbacks(const std::function<void()>& step);
+
+ private:
+  CUpti_SubscriberHandle handle_ = nullptr;
+  std::shared_timed_mutex callbacks_;
+};
+
+}  // namespace ikp
