@@ -33,7 +33,7 @@ CUstream stream_argument(Call call, const void* params) {
 
 }  // namespace
 
-bool launches_kernel(Call call) {
+[[gnu::hot]] bool launches_kernel(Call call) {
   return call == Call::launch || call == Call::launch_per_thread || is_cooperative(call) || is_extended(call);
 }
 

@@ -9,7 +9,7 @@ constexpr uint64_t kPartOfKernel = 8, kPartOfRun = 200;
 
 }  // namespace
 
-Demand Counter::wants(const Launch& launch) {
+[[gnu::hot]] Demand Counter::wants(const Launch& launch) {
   const Group& group = launch.group;
   if (group.counted >= limit_ || group.mixed) return Demand::never;
   if (group.counted || !launch.kernel.counted) return Demand::now;

@@ -6,8 +6,11 @@
 
 namespace ikp {
 
+// Threads whose launches overlap would keep a waiting one out for good, so they stand back. They do so only briefly,
+// since it may be waiting for a launch that cannot return before theirs.
 Gate::Passing Gate::pass(const std::atomic<bool>& following) {
-  Passing lock = try_to_pass();
+  for (int waits = 0; awaiting_ && waits < 100; ++waits) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  Passing lock(mutex_, std::try_to_lock);
   while (!lock && following && now_ns() < yields_at_ns_)
     (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
   if (lock || !following) return lock;

@@ -21,13 +21,16 @@ class Gate {
   // The lock is not held if `following` ended first: the holder may then never be told that its call is over.
   template <typename Lock>
   Lock acquire(const std::atomic<bool>& following) {
+    constexpr int kIsAlone = std::is_same_v<Lock, Alone>;
+    awaiting_ += kIsAlone;
     Lock lock(mutex_, std::try_to_lock);
     while (!lock && following)
       (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
+    awaiting_ -= kIsAlone;
     return lock;
   }
 
-  Passing try_to_pass() { return Passing(mutex_, std::try_to_lock); }
+  Passing try_to_pass() { return awaiting_ ? Passing() : Passing(mutex_, std::try_to_lock); }
   // As `acquire`, but it goes on without the lock if the holder has been `yielding` for too long.
   Passing pass(const std::atomic<bool>& following);
   // For a holder that waits for kernels which nobody chose to have waited for. They may need a later launch to end.
@@ -40,6 +43,7 @@ class Gate {
 
  private:
   std::shared_timed_mutex mutex_;
+  std::atomic<int> awaiting_{0};  // Threads that wait to hold it alone.
   const uint64_t patience_ns_ = number_setting("PATIENCE_MS", 5000) * 1'000'000;
   std::atomic<uint64_t> yields_at_ns_{UINT64_MAX};
   std::once_flag told_of_yielding_;

@@ -37,7 +37,7 @@ void Group::add_time(uint64_t ns) {
   all_.estimated_ns += ns;
 }
 
-void Group::launched(Route route, uint64_t times) {
+[[gnu::hot]] void Group::launched(Route route, uint64_t times) {
   unwritten_[static_cast<size_t>(route)] += times;
   launches += times;
   kernel.launches += times;

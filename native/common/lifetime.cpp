@@ -18,11 +18,11 @@ void watch_for_fork() {
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
 }
 
-bool is_forked_child() { return forked; }
+[[gnu::hot]] bool is_forked_child() { return forked; }
 
-Inside::Inside() : nested_(std::exchange(inside, true)), errno_(errno) {}
+[[gnu::hot]] Inside::Inside() : nested_(std::exchange(inside, true)), errno_(errno) {}
 
-Inside::~Inside() {
+[[gnu::hot]] Inside::~Inside() {
   inside = nested_;
   errno = errno_;
 }

@@ -58,7 +58,7 @@ uint32_t thread_id() {
   return id;
 }
 
-bool is_autograd_thread() {
+[[gnu::hot]] bool is_autograd_thread() {
   thread_local const bool is_so = [] {
     char name[16] = {};
     prctl(PR_GET_NAME, name);

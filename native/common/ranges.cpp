@@ -31,7 +31,7 @@ std::string without_numbers(std::string_view name) {
 }  // namespace
 
 // Not a thread_local vector, which `exit` destroys before the program's exit handlers push their own ranges.
-std::vector<Ranges::Open>& Ranges::stack() {
+[[gnu::hot]] std::vector<Ranges::Open>& Ranges::stack() {
   using Stack = std::vector<Open>;
   static const pthread_key_t key = [] {
     pthread_key_t made;
@@ -43,7 +43,7 @@ std::vector<Ranges::Open>& Ranges::stack() {
   return *own;
 }
 
-Ranges& ranges() {
+[[gnu::hot]] Ranges& ranges() {
   static auto* all = new Ranges;  // Never destroyed: exit handlers use it.
   return *all;
 }
@@ -89,7 +89,7 @@ void Ranges::close(const Open& range) {
   if (range.is_chosen) count_chosen(-1);
 }
 
-uint32_t Ranges::current() const {
+[[gnu::hot]] uint32_t Ranges::current() const {
   if (const std::vector<Open>& own = stack(); !own.empty()) return own.back().path;
   // These run the backward pass for a thread that waits for them.
   const uint32_t inherited = is_autograd_thread() ? outer_path_.load() : 0;

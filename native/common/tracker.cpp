@@ -194,7 +194,7 @@ void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
   turns_.end(slot, launch, ran);
 }
 
-void Tracker::exit_launch(Pending& pending, bool succeeded) {
+[[gnu::hot]] void Tracker::exit_launch(Pending& pending, bool succeeded) {
   const Launch& launch = *pending.launch;
   if (pending.measuring) end_turn(*pending.measuring, launch, succeeded);
   if (!succeeded) return observer_.launch_refused();

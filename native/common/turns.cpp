@@ -20,7 +20,7 @@ bool Turns::is_open(const Group& group) const {
   return group.kernel.selected && (every_instrument & ~group.declined);
 }
 
-Turns::Slot* Turns::choose(Launch& launch) {
+[[gnu::hot]] Turns::Slot* Turns::choose(Launch& launch) {
   if (!is_open(launch.group)) return nullptr;
   Slot* chosen = nullptr;
   for (size_t i = slots_.size(); i-- > 0;) {

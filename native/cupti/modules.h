@@ -11,15 +11,14 @@
 #include "common/kernel.h"
 #include "common/spool.h"
 
-// The calls in which the driver may load a module, besides launches. X(name)
+// The calls in which the driver may load a module, besides launches and cuKernelGetFunction. X(name)
 #define IKP_LOADING_CALLS(X) \
   X(cuModuleLoad)            \
   X(cuModuleLoadData)        \
   X(cuModuleLoadDataEx)      \
   X(cuModuleLoadFatBinary)   \
   X(cuModuleGetFunction)     \
-  X(cuLibraryGetModule)      \
-  X(cuKernelGetFunction)
+  X(cuLibraryGetModule)
 
 namespace ikp {
 

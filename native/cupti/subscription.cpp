@@ -45,8 +45,9 @@ void Subscription::begin(CUpti_CallbackFunc callback, void* argument) {
     IKP_CUPTI_FUNCTION(cuptiEnableCallback)(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
+// Some libraries ask for the function anew before each launch.
 void Subscription::follow_kernel_launches(bool on) {
-  for (CUpti_CallbackId id : {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID)})
+  for (CUpti_CallbackId id : {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID) CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction})
     IKP_CUPTI(cuptiEnableCallback, on, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 

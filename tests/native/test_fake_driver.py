@@ -143,6 +143,11 @@ def test_a_collective_that_waited_for_a_count_does_not_run_serially(scenario):
     assert (kernels["counted"].launch_count("counted"), kernels["ncclLate"].launch_count()) == (1, 1)
 
 
+def test_threads_that_always_launch_do_not_keep_a_count_waiting(scenario):
+    _, kernels, _ = scenario("crowded")
+    assert kernels["slow_to_launch"].launch_count() < 2000  # Of 16,000, if the count waits until they end.
+
+
 def test_an_exit_handler_can_use_ranges(scenario):
     assert scenario("range_at_exit")[2] == "0"
 

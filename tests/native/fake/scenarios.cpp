@@ -90,6 +90,7 @@ void on_kernel(const char* name, const Shape& shape) {
   const uint32_t counting = counting_thread;
   REQUIRE(counting == 0 || counting == thread_id());
   ran_here += name[0];
+  if (std::string_view(name) == "slow_to_launch") std::this_thread::sleep_for(1ms);
   const uint64_t start_ns = now_ns();
   const bool is_serial = serial && std::string_view(name).rfind("biased", 0) == 0;
   const Work work{{start_ns, start_ns + 100 * shape.grid[0] + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
@@ -248,6 +249,23 @@ void latecomer() {
   counter.join(), releaser.join();
 }
 
+// Some thread is always inside a launch, and another has a kernel to be counted.
+void crowded() {
+  std::atomic<bool> is_counted{false};
+  std::vector<std::thread> crowd;
+  launch("slow_to_launch", 1);
+  collector->use_pause(nullptr);
+  for (int number = 0; number < 8; ++number) {
+    crowd.emplace_back([&] {
+      for (int i = 0; i < 2000 && !is_counted; ++i) launch("slow_to_launch", 1);
+    });
+    std::this_thread::sleep_for(1100us);
+  }
+  launch("counted", 1);
+  is_counted = true;
+  for (std::thread& thread : crowd) thread.join();
+}
+
 // After what IKP_WB_FIRST names, it launches kernels of IKP_WB_BLOCKS blocks until the collector has rested twice.
 void long_run() {
   std::vector<CUgraphNode> nodes;
@@ -290,7 +308,7 @@ int main(int, char** argv) {
       {"threads", threads},   {"graph", graph},         {"shapes", shapes},
       {"spells", spells},     {"biased", biased},       {"sites", sites},
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
-      {"reloaded", reloaded}, {"long_run", long_run}};
+      {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
