@@ -26,6 +26,7 @@ Kernel& Kernels::add(const std::string& name, CUcontext context, CUdevice device
   kernel.handle = handle;
   kernel.collective = waits_on_other_gpus(name);
   kernel.selected = selected && !kernel.collective;
+  if (!first_of_name_.emplace(kernel.name, &kernel).second) has_namesakes_ = true;
   spool_.write(Record("kernel")
                    .number("id", kernel.id)
                    .text("name", name)
@@ -48,7 +49,12 @@ Kernel& Kernels::find(CUcontext context, CUfunction handle) {
 
   std::lock_guard lock(mutex_);
   Kernel*& kernel = live_[{context, handle}];
-  if (!kernel) kernel = &add(name, context, device, handle);
+  if (kernel) return *kernel;
+  // It may have been launched while the tracker skimmed.
+  const auto first = first_of_name_.find(name);
+  const bool is_known = first != first_of_name_.end() && !first->second->handle && first->second->context == context;
+  kernel = is_known ? first->second : &add(name, context, device, handle);
+  if (is_known) kernel->handle = handle;
   return *kernel;
 }
 
@@ -59,9 +65,17 @@ Kernel& Kernels::named(const std::string& name, CUcontext context, CUdevice devi
   return *kernel;
 }
 
-Group& Kernels::group(Kernel& kernel, const Shape& given) {
+Kernel& Kernels::first_named(std::string_view name, CUcontext context, CUdevice device) {
+  {
+    std::lock_guard lock(mutex_);
+    const auto found = first_of_name_.find(name);
+    if (found != first_of_name_.end() && found->second->device == device) return *found->second;
+  }
+  return named(std::string(name), context, device);
+}
+
+Group& Kernels::group(Kernel& kernel, const Shape& shape) {
   std::lock_guard lock(mutex_);
-  const Shape shape = kernel.traits.as_it_runs(given);
   if (auto found = kernel.groups.find(shape); found != kernel.groups.end()) return *found->second;
   bool mixed = kernel.groups.size() >= kMostShapes;
   Group*& group = kernel.groups[mixed ? Shape{} : shape];

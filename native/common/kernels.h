@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <unordered_map>
 
 #include "common/kernel.h"
 #include "common/settings.h"
@@ -18,7 +19,11 @@ class Kernels {
   Kernel& find(CUcontext context, CUfunction handle);
   // For a kernel that the GPU launched by itself, of which nothing else is known.
   Kernel& named(const std::string& name, CUcontext context, CUdevice device);
-  Group& group(Kernel& kernel, const Shape& given);
+  // For a launch that was not followed, which has only a name.
+  Kernel& first_named(std::string_view name, CUcontext context, CUdevice device);
+  bool has_namesakes() const { return has_namesakes_; }
+  // `shape` is as it runs.
+  Group& group(Kernel& kernel, const Shape& shape);
   size_t count_longer_than(uint64_t ns) const;
   // Whether each has been seen to end while later launches were held back, as a counted one does.
   bool have_all_run_alone() const;
@@ -42,6 +47,8 @@ class Kernels {
   std::deque<Group> groups_;
   std::map<std::pair<CUcontext, CUfunction>, Kernel*> live_;
   std::map<std::pair<CUcontext, std::string>, Kernel*> named_;
+  std::unordered_map<std::string_view, Kernel*> first_of_name_;
+  std::atomic<bool> has_namesakes_{false};
 };
 
 }  // namespace ikp

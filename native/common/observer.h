@@ -1,11 +1,16 @@
 // What a collector does besides giving launches to instruments: the tracker tells it what happens.
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 #include "common/graphs.h"
 
 namespace ikp {
+
+constexpr auto kTickPeriod = std::chrono::milliseconds(50);  // Of Scope::tick.
+// A launch that was not followed has passed no gate. This is time for it to be done.
+constexpr auto kWakingTime = std::chrono::milliseconds(20);
 
 // A launch of one kernel, or of a graph.
 struct Observed {
@@ -14,6 +19,7 @@ struct Observed {
   Route route;
   uint64_t ordinal;  // Among its kernel's launches, from 1; 0 for a graph.
   uint64_t earlier;  // How many launches its group or its graph has had.
+  uint32_t weight = 1;  // How many launches it stands for, while the tracker skims.
 };
 
 enum class Attention {
@@ -59,8 +65,11 @@ class Observer {
   // capturing meanwhile.
   virtual void attend_context(CUcontext, Attention) {}
   virtual void attend(Attention) {}
-  // While it rests, the tracker need not be told of kernels' launches.
+  // While it rests or skims, the tracker need not be told of kernels' launches.
   virtual void follow_kernel_launches(bool) {}
+  // Asks that launches in this context be tallied from their times, if the tracker does not tell of them. Returns
+  // whether they will be.
+  virtual bool tally_unfollowed(CUcontext) { return false; }
   virtual bool can_detach() const { return false; }
   // Completes a change to `detached`, and says whether it could. It holds launches back until the running kernels end,
   // and for a moment the tracker is told of no call.

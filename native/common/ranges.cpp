@@ -69,6 +69,8 @@ void Ranges::count_chosen(int change) {
 Ranges::Open Ranges::open(const void* domain, uint32_t parent, std::string_view name) {
   const bool is_chosen = !chosen_.empty() && name == chosen_;
   if (is_chosen) count_chosen(1);
+  ++open_;
+  if (tells_of_next_ && tells_of_next_.exchange(false)) listener_.load()();
   return {domain, path_of(parent, name), is_chosen, now_ns()};
 }
 
@@ -86,6 +88,7 @@ void Ranges::close(const Open& range) {
     events_.push_back({range.start_ns, end_ns, range.path, thread_id()});
     if (++unsummed_ == kSummedAtOnce) sum_events();
   }
+  --open_;
   if (range.is_chosen) count_chosen(-1);
 }
 

@@ -30,8 +30,10 @@ class Ranges {
   uint32_t current() const;
   // Whether the range that --range names is open, on any thread.
   bool is_in_chosen() const { return open_chosen_ > 0; }
-  // Set once. It is called, under no lock, when `is_in_chosen` may have changed.
-  void on_chosen_changed(void (*listener)()) { listener_ = listener; }
+  // Has the listener called when the next range opens. Returns false if one is open now.
+  bool tell_of_next() { return tells_of_next_ = true, open_ == 0; }
+  // Set once. It is called under no lock, for that and when `is_in_chosen` may have changed.
+  void on_change(void (*listener)()) { listener_ = listener; }
 
   void set_observing(bool observing) { observing_ = observing; }
   // Writes the paths and the times that are new.
@@ -62,9 +64,9 @@ class Ranges {
   static std::vector<Open>& stack();  // This thread's.
 
   const std::string chosen_ = text_setting("RANGE");
-  std::atomic<int> open_chosen_{0};
+  std::atomic<int> open_{0}, open_chosen_{0};
   std::atomic<void (*)()> listener_{nullptr};
-  std::atomic<bool> observing_{false};
+  std::atomic<bool> observing_{false}, tells_of_next_{false};
   std::atomic<uint32_t> latest_started_{0}, outer_path_{0};
 
   mutable std::mutex mutex_;

@@ -82,6 +82,7 @@ void Scope::begin() {
 }
 
 void Scope::range_changed() {
+  attempt(spool_, "collector", [this] { tracker_.stop_skimming(); });
   std::lock_guard lock(mutex_);
   if (limited_by_ != kByRange) return;
   asked_ = ranges().is_in_chosen();
@@ -129,9 +130,9 @@ bool Scope::is_long() const {
 
 // Whether the kernels since the last rest took less time than their launches take the host. None has a time if the
 // program has taken CUPTI's records for itself.
-bool Scope::was_host_bound() {
-  const Tally now{tracker_.kernels().launches, observer_.measured_ns()}, before = std::exchange(at_last_rest_, now);
-  return now.ns > before.ns && now.ns - before.ns < (now.launches - before.launches) * kHostBoundLaunchNs;
+bool Scope::is_host_bound() const {
+  const uint64_t ns = observer_.measured_ns() - at_last_rest_.ns;
+  return ns && ns < (tracker_.kernels().launches - at_last_rest_.launches) * kHostBoundLaunchNs;
 }
 
 void Scope::pass_window_edge() {
@@ -142,7 +143,8 @@ void Scope::pass_window_edge() {
     window_open_ = !window_open_;
     return;
   }
-  wants_to_detach_ = !window_open_ && was_host_bound();
+  wants_to_detach_ = !window_open_ && is_host_bound();
+  if (!window_open_) at_last_rest_ = {tracker_.kernels().launches, observer_.measured_ns()};
   // Each window stands for the time on both sides of it, so all the rests of a run are alike but the first.
   if (backs_off) rest_ = time_setting("REST_MS", wants_to_detach_ ? kHostBoundRestMs : kRestMs);
   next_window_edge_ = Clock::now() + (backs_off ? first_rest_ : window_open_ ? window_ : rest_);
@@ -168,6 +170,8 @@ void Scope::tick() {
   if (!follow()) return;
   if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) pass_window_edge();
   if (!window_open_ && wants_to_detach_) detach_if_safe();
+  if (!may_rest_ || attention_ != Attention::observing) return;
+  attempt(spool_, "collector", [this] { is_host_bound() ? tracker_.skim() : tracker_.stop_skimming(); });
 }
 
 bool Scope::has_news() {

@@ -12,14 +12,14 @@ class Scope {
 
   // Starts observing, unless the settings say to wait for a range or for `start`.
   void begin();
-  // The range that --range names has been entered or left.
+  // The range that --range names has been entered or left, or any range while the tracker skims.
   void range_changed();
   // The program's cudaProfilerStart and cudaProfilerStop. The first start discards what came before.
   void profiler_switched(bool on);
   // Begins a recording of its own; and ends it, with all of it in the spool. They fail while a stream is capturing.
   bool start();
   bool stop();
-  // Called every so often, on a thread that may wait for the GPU.
+  // Called every `kTickPeriod`, on a thread that may wait for the GPU.
   void tick();
   // Writes the launches, sums and times observed so far.
   void write();
@@ -33,7 +33,7 @@ class Scope {
   bool restart();
   void account();
   bool is_long() const;
-  bool was_host_bound();
+  bool is_host_bound() const;
   void pass_window_edge();
   void detach_if_safe();
 

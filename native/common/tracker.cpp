@@ -8,8 +8,6 @@ namespace ikp {
 namespace {
 
 constexpr uint64_t kUnknownNs = 1'000'000'000;
-// A launch that began while the collector rested has passed no gate. This is time for it to be done.
-constexpr auto kWakingTime = std::chrono::milliseconds(20);
 
 bool counts(const Turns::Slot* slot) { return slot && slot->instrument->route() == Route::counted; }
 
@@ -26,7 +24,12 @@ thread_local std::optional<Tracker::Pending> Tracker::pending_;
 thread_local FamiliarLaunches Tracker::familiar_;
 
 Tracker::Tracker(Spool& spool, Instruments instruments, Observer& observer)
-    : spool_(spool), observer_(observer), turns_(spool, std::move(instruments)), kernels_(spool), pauses_(observer) {}
+    : spool_(spool),
+      observer_(observer),
+      turns_(spool, std::move(instruments)),
+      kernels_(spool),
+      pauses_(observer),
+      skimmer_(kernels_, observer) {}
 
 // The context must be current the first time.
 Gate& Tracker::gate_of(CUcontext context) {
@@ -64,6 +67,8 @@ bool Tracker::is_captured(CUstream stream) const {
 
 // The gate is held alone. Waiting for the GPU while any stream is capturing is an error that spoils the capture.
 bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
+  skimmer_.wake();
+  skimmer_.await_unfollowed();
   if (!may_pause() || !gate_of(kernel.context).wait_until_idle(kernel, stream)) return false;
   pending.pause.emplace(pauses_);
   return true;
@@ -113,7 +118,7 @@ void Tracker::locate(Kernel& kernel) {
 Group& Tracker::group_of(Kernel& kernel, const Shape& given) {
   // Before an instrument loads code of its own, which would hide which module is the kernel's.
   if (!kernel.located) locate(kernel);
-  return kernels_.group(kernel, given);
+  return kernels_.group(kernel, kernel.traits.as_it_runs(given));
 }
 
 // Most launches are like an earlier one, and need only a ticket. This does for those what `enter_launch` would; for any
@@ -128,16 +133,16 @@ Group& Tracker::group_of(Kernel& kernel, const Shape& given) {
   Launch launch = launch_of(group, given, stream);
   if (launch.ordinal == 1 || turns_.choose(launch)) return false;
   Gate::Passing passing = known->gate->try_to_pass();
-  if (!passing || !may_pause() || !observer_.is_settled(context)) return false;
+  if (!passing || !may_pause() || skimmer_.is_skimming() || !observer_.is_settled(context)) return false;
   pending.passing = std::move(passing);
   pending.launch.emplace(launch);
-  observer_.launching({&group, nullptr, Route::direct, launch.ordinal, group.launches});
+  observer_.launching({&group, nullptr, Route::direct, launch.ordinal, group.launches, skimmer_.weight()});
   return true;
 }
 
 void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const void* params) {
   auto [handle, given] = launch_arguments(call, params);
-  if (!handle || resting_) return;
+  if (!handle || resting_ || skimmer_.is_skimming()) return;
   CUstream stream = stream_of(call, params);
   CUcontext context = enter_context(pending, current, stream);
   if (!context) return;
@@ -179,11 +184,11 @@ void Tracker::enter_launch(Pending& pending, Call call, CUcontext current, const
   }
   if (!pending.measuring) prepare(context);
   // This call's exit may not be reported any more, so nothing may be held.
-  if (resting_) return pending_.reset();
+  if (resting_ || (skimmer_.is_skimming() && !pending.measuring)) return pending_.reset();
   if (!tallying_ && !pending.measuring) return;
   pending.launch.emplace(launch);
   const Route route = pending.measuring ? pending.measuring->instrument->route() : Route::direct;
-  observer_.launching({group, nullptr, route, launch.ordinal, group->launches});
+  observer_.launching({group, nullptr, route, launch.ordinal, group->launches, skimmer_.weight()});
 }
 
 void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
@@ -200,11 +205,13 @@ void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
   if (!succeeded) return observer_.launch_refused();
   launch.group.launched(pending.measuring ? pending.measuring->instrument->route() : Route::direct);
   // Counts are in the spool at once, so the launch that they are of must be too.
-  if (pending.measuring || launch.ordinal == 1) kernels_.flush();
+  if (!pending.measuring && launch.ordinal > 1) return;
+  kernels_.flush();
+  skimmer_.wake();
 }
 
 void Tracker::enter_other(Pending& pending, Call call, CUcontext context, const void* params) {
-  uses_graphs_ = true;
+  if (!uses_graphs_.exchange(true)) skimmer_.wake();
   if (launches_graph(call)) {
     enter_graph(pending, call, context, params);
   } else if (call == Call::begin_capture) {
@@ -275,6 +282,8 @@ void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
 bool Tracker::attend(Attention attention) {
   const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
   if (captures_ > 0 || !following_) return false;
+  skimmer_.wake();
+  skimmer_.await_unfollowed();
   if (resting_.exchange(false)) {
     observer_.follow_kernel_launches(true);
     std::this_thread::sleep_for(kWakingTime);
@@ -303,9 +312,17 @@ bool Tracker::attend(Attention attention) {
 // A missed change to a graph would have the wrong copy of it run.
 bool Tracker::may_miss_calls() { return !uses_graphs_ && contexts().size() == 1; }
 
+void Tracker::skim() {
+  if (!skimmer_.is_steady() || !skimmer_.glance()) return;
+  const auto all = contexts();
+  if (uses_graphs_ || all.size() != 1 || kernels_.has_namesakes() || !turns_.only_counts()) return;
+  skimmer_.skim(all.front().first, [this] { pass_all_gates(); });
+}
+
 void Tracker::restart() {
   observer_.restart();
   kernels_.restart();
+  skimmer_.wake();
   pauses_.restart();
   first_launch_ns_ = 0;
   turns_.tell_all([](Instrument& instrument) { instrument.restart(); });

@@ -11,6 +11,7 @@
 #include "common/observer.h"
 #include "common/pauses.h"
 #include "common/serial_spell.h"
+#include "common/skimmer.h"
 #include "common/traits.h"
 #include "common/turns.h"
 
@@ -27,6 +28,10 @@ class Tracker {
 
   // Waits for the work that has been launched, then changes over. It refuses while a stream is capturing.
   bool attend(Attention attention);
+  // Called at each tick of a host-bound run while it observes. It skims until the next, if it can.
+  void skim();
+  // For when the program loads code, opens a range or is no longer host-bound.
+  void stop_skimming() { skimmer_.wake(); }
   // Whether it could do without the calls of a moment while it rests.
   bool may_miss_calls();
   // As if nothing had been launched yet. It may not be observing.
@@ -98,6 +103,7 @@ class Tracker {
   Graphs graphs_;
   LaunchSwap swap_;
   Pauses pauses_;
+  Skimmer skimmer_;
   SerialSpell spell_;
   std::atomic<bool> following_{true}, observing_{false}, resting_{false}, uses_graphs_{false};
   std::atomic<bool> tallying_{false};  // As `observing_`, but it stays set through a change to observing again.

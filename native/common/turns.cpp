@@ -29,7 +29,11 @@ bool Turns::is_open(const Group& group) const {
     Demand demand = Demand::never;
     launch.wanted_by_another = chosen;
     if (slots_[i].usable) use(slots_[i], [&](Instrument& instrument) { demand = instrument.wants(launch); });
-    if (demand == Demand::never) launch.group.declined |= bit;
+    if (demand == Demand::never) {
+      launch.group.declined |= bit;
+    } else if (slots_[i].instrument->route() != Route::counted) {
+      only_counts_ = false;
+    }
     if (demand == Demand::now) chosen = &slots_[i];
   }
   return chosen;

@@ -19,6 +19,8 @@ class Turns {
   bool is_open(const Group& group) const;
   // Returns the first instrument that wants the launch now, or null.
   Slot* choose(Launch& launch);
+  // Whether no instrument but a counter has had a use for any launch. The others ask for one by its ordinal.
+  bool only_counts() const { return only_counts_; }
   bool begin(Slot& slot, const Launch& launch);
   void end(Slot& slot, const Launch& launch, bool ran);
 
@@ -33,6 +35,7 @@ class Turns {
 
   Spool& spool_;
   std::vector<Slot> slots_;
+  std::atomic<bool> only_counts_{true};
 };
 
 }  // namespace ikp

@@ -14,7 +14,6 @@
 namespace ikp {
 namespace {
 
-constexpr auto kDrainPeriod = std::chrono::milliseconds(50);
 // The first CUPTI that has been seen to start again after cuptiFinalize.
 constexpr uint32_t kFirstToDetach = 130000;
 // A program that has loaded or unloaded code this recently may do so again while no callback comes.
@@ -78,6 +77,7 @@ void Collector::subscribe() {
     if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) scope_.profiler_switched(false);
     correlation = call.correlationId;
     if (cupti_shut_down) tracker_.stop_following();
+    if (!followed && id != CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction) tracker_.stop_skimming();
     modules_.entering_call();
     if (followed) tracker_.enter(*followed, call.context, call.functionParams);
     return;
@@ -85,7 +85,7 @@ void Collector::subscribe() {
   bool succeeded = as<CUresult>(call.functionReturnValue) == CUDA_SUCCESS;
   if (followed) {
     tracker_.exit(*followed, call.context, call.functionParams, succeeded);
-  } else if (succeeded) {
+  } else if (succeeded && id != CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel) {
     modules_.left_loading_call(id, call.functionParams);
   }
 }
@@ -104,6 +104,7 @@ void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
 }
 
 void Collector::context_created() {
+  tracker_.stop_skimming();
   std::call_once(started_, [this] {
     auto initialize = [] {
       auto params = sized<CUpti_Profiler_Initialize_Params>();
@@ -112,8 +113,8 @@ void Collector::context_created() {
     // Any earlier, this fails with CUPTI_ERROR_UNKNOWN.
     bool needed = number_setting("LAUNCHES", 1) || number_setting("SAMPLES", 1);
     if (needed && !attempt(spool_, "collector", initialize)) cupti_shut_down = true;
-    writer_.start(kDrainPeriod, [this] { tick(); });
-    windows_.start(kDrainPeriod, [this] {
+    writer_.start(kTickPeriod, [this] { tick(); });
+    windows_.start(kTickPeriod, [this] {
       Inside inside;
       scope_.tick();
     });
@@ -176,7 +177,7 @@ void Collector::run_between_steps(const std::function<void()>& run) { activity_.
 
 [[gnu::hot]] void Collector::launching(const Observed& launch) {
   if (!activity_.is_enabled()) return;
-  ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier)});
+  ledger_.issue({correlation, launch, ranges().current(), stacks_.sample(launch.earlier, launch.weight)});
 }
 
 void Collector::launch_refused() {
@@ -200,6 +201,12 @@ void Collector::attend(Attention attention) {
   } else {
     activity_.enable();
   }
+}
+
+bool Collector::tally_unfollowed(CUcontext context) {
+  if (cupti_shut_down || !activity_.is_enabled() || !is_settled(context)) return false;
+  ledger_.tally_unfollowed(context);
+  return true;
 }
 
 bool Collector::can_detach() const {

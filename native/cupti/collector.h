@@ -50,6 +50,7 @@ class Collector final : private Observer {
   void attend_context(CUcontext context, Attention attention) override;
   void attend(Attention attention) override;
   void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
+  bool tally_unfollowed(CUcontext context) override;
   bool can_detach() const override;
   bool detach() override;
   uint64_t measured_ns() const override { return ledger_.measured_ns(); }

@@ -26,7 +26,7 @@ IKP_EXPORTED int InitializeInjection() {
     collector = new ikp::Collector(ikp::text_setting("SPOOL"), finish_at_exit);
     ikp::watch_for_fork();
     finish_at_exit();
-    ikp::ranges().on_chosen_changed([] { collector->range_changed(); });
+    ikp::ranges().on_change([] { collector->range_changed(); });
     collector->subscribe();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ikp-wb: this process is not recorded: %s\n", error.what());

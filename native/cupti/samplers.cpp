@@ -13,7 +13,8 @@ constexpr uint64_t kDenseBudgetNs = 100'000'000;
 // Another tool is no likelier to take the counters in this time than while a sampler starts.
 constexpr uint64_t kMomentNs = 100'000'000;
 // A framework's samples take 2 to 3 ms to hand over, however long they have gathered.
-constexpr uint64_t kGapOverDrain = 200, kLongestGapNs = 1'000'000'000;
+constexpr int kGapOverDrain = 200;
+constexpr Clock::duration kLongestGap = std::chrono::seconds(1);
 
 }  // namespace
 
@@ -79,14 +80,14 @@ void Samplers::set_paused(CUcontext context, bool paused) {
 
 void Samplers::drain(bool flush) {
   std::lock_guard lock(profiler_mutex());
-  const uint64_t start_ns = now_ns();
+  const Clock::time_point start = Clock::now();
   for (CUcontext context : contexts())
     use(context, [&](Sampler& sampler) {
       sampler.drain();
       if (flush) sampler.flush();
     });
-  const uint64_t end_ns = now_ns();
-  next_drain_ns_ = end_ns + std::min(kGapOverDrain * (end_ns - start_ns), kLongestGapNs);
+  const Clock::time_point end = Clock::now();
+  next_drain_ = end + std::min(kGapOverDrain * (end - start), kLongestGap);
 }
 
 void Samplers::stop(CUcontext context) {

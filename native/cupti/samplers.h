@@ -29,7 +29,7 @@ class Samplers {
   void set_paused(CUcontext context, bool paused);
   void drain(bool flush);
   // CUPTI holds launches back while it hands samples over, so a drain that took long is followed by a long gap.
-  bool is_drain_due() const { return now_ns() >= next_drain_ns_; }
+  bool is_drain_due() const { return Clock::now() >= next_drain_.load(); }
   // These wait for the kernels that run. A context that launches again is prepared again, and keeps its claim.
   void stop(CUcontext context);
   void stop_all();
@@ -53,7 +53,7 @@ class Samplers {
   uint64_t launched_ns_ = 0;            // At most.
   // A context that is prepared and not dense, so that its launches need not take the lock.
   std::atomic<CUcontext> settled_{nullptr};
-  std::atomic<uint64_t> next_drain_ns_{0};
+  std::atomic<Clock::time_point> next_drain_{};
 
   // Guarded by profiler_mutex.
   std::map<CUcontext, std::unique_ptr<SamplerClaim>> claims_;  // Null for a context that cannot be sampled.

@@ -38,6 +38,7 @@ void Subscription::begin(CUpti_CallbackFunc callback, void* argument) {
                               CUPTI_CBID_RESOURCE_MODULE_LOADED, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING})
     IKP_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_RESOURCE, id);
   for (CUpti_CallbackId id : {CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, CUPTI_DRIVER_TRACE_CBID_cuProfilerStop,
+                              CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel,  // The runtime's, before a first launch.
                               IKP_GRAPH_CALLS(IKP_FOLLOWED_ID) IKP_LOADING_CALLS(IKP_LOADING_ID)})
     IKP_CUPTI(cuptiEnableCallback, 1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
   // An older library refuses these.

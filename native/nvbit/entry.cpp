@@ -49,8 +49,8 @@ class Tool : private Observer {
 
   void context_created() {
     std::call_once(started_, [this] {
-      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { tick(); }); });
-      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { scope_.tick(); }); });
+      background_.start(kTickPeriod, [this] { guarded([this] { tick(); }); });
+      background_.start(kTickPeriod, [this] { guarded([this] { scope_.tick(); }); });
     });
   }
 
@@ -115,7 +115,7 @@ void nvbit_at_init() {
   try {
     tool = new ikp::Tool(ikp::text_setting("SPOOL"));
     ikp::watch_for_fork();
-    ikp::ranges().on_chosen_changed([] { tool->guarded([] { tool->scope().range_changed(); }); });
+    ikp::ranges().on_change([] { tool->guarded([] { tool->scope().range_changed(); }); });
     tool->guarded([] { tool->scope().begin(); });
   } catch (const std::exception& error) {
     std::fprintf(stderr, "ikp-wb: this process is not recorded: %s\n", error.what());

@@ -102,13 +102,28 @@ Group& Ledger::unlisted(CUcontext context, const Work& work, const char* name, c
   return group;
 }
 
+void Ledger::add_unfollowed(const Work& work, const char* name, const Shape& shape) {
+  Group& group = kernels_.group(kernels_.first_named(name, skimmed_context_, work.device), shape);
+  group.launched(Route::direct);
+  ++skimmed_, has_skimmed_ = true;
+  add_launch({0, {&group, nullptr, Route::direct, 0, 0}, 0, {}}, group, work, shape);
+}
+
+// A ticket's own ordinal leaves out the launches that were skimmed and whose times had not come in.
+uint64_t Ledger::ordinal_of(const Observed& launch, const Kernel& kernel) {
+  uint64_t& last = last_ordinals_[&kernel];
+  last = std::max(last + 1, has_skimmed_ ? 0 : launch.ordinal);
+  return launch.route == Route::graph ? 0 : has_skimmed_ ? last : launch.ordinal;
+}
+
 void Ledger::add_work(const Work& work) { devices_[work.device].add(work.time, blind_); }
 
 void Ledger::add_launch(const Ticket& ticket, Group& group, const Work& work, const Shape& shape) {
   const Route route = ticket.launch.route;
   const auto [start_ns, end_ns] = work.time;
   const Shape& shown = group.mixed ? shape : group.shape;
-  stretch_.add({start_ns, end_ns, group.kernel.id, ticket.launch.ordinal, Event::launch, uint16_t(route), work.device,
+  const uint64_t ordinal = ordinal_of(ticket.launch, group.kernel);
+  stretch_.add({start_ns, end_ns, group.kernel.id, ordinal, Event::launch, uint16_t(route), work.device,
                 work.stream, ticket.path, shown.grid, shown.block});
   const uint64_t ns = end_ns - start_ns;
   GroupSums& sums = groups_[&group];
@@ -138,6 +153,7 @@ void Ledger::Entries::kernel(uint32_t ticket, const Work& work, const char* name
     ledger_.add_launch(held->ticket, *launch->group, work, shape);
   } else {
     if (ledger_.blind_.holds(middle_ns(work))) return;
+    if (ticket && !held && ledger_.skimmed_context_) return ledger_.add_unfollowed(work, name, shape);
     // CUPTI 13.0 gives the body of a conditional node no number. All else here was launched by the driver or a kernel.
     if (ticket || !ledger_.conditional_context_) return ledger_.add_work(work);
     Group& group = ledger_.unlisted(ledger_.conditional_context_, work, name, shape);
@@ -191,6 +207,7 @@ void Ledger::write_sums() {
     const BusyTime::Sums sums = busy.sums(blind_);
     spool_.write(sums.gaps.describe(Record("busy").number("device", device).number("busy_ns", sums.busy_ns)));
   }
+  if (skimmed_) spool_.write(Record("skimmed").number("count", std::exchange(skimmed_, 0)));
   if (lost_) spool_.write(Record("lost").number("count", std::exchange(lost_, 0)));
 }
 
@@ -208,7 +225,10 @@ void Ledger::restart() {
   take_in_tickets();
   newer_.clear();
   older_.clear();
-  lost_ = measured_ns_ = 0;
+  lost_ = skimmed_ = measured_ns_ = 0;
+  skimmed_context_ = nullptr;
+  has_skimmed_ = false;
+  last_ordinals_.clear();
   blind_ = {};
   devices_.clear();
   groups_.clear();

@@ -35,6 +35,8 @@ class Ledger {
   // This alone is on the path of a launch, and never waits for the summing.
   void issue(Ticket ticket);
   void set_observing(bool observing);
+  // From now on, a kernel's time that has no ticket is of a launch in this context that was not followed.
+  void tally_unfollowed(CUcontext context) { skimmed_context_ = context; }
   // These nest.
   void begin_blind();
   void end_blind();
@@ -82,6 +84,8 @@ class Ledger {
   Held* held(uint32_t number);
   Group* group_in_graph(Held& held, const Work& work, const char* name, const Shape& shape);
   Group& unlisted(CUcontext context, const Work& work, const char* name, const Shape& shape);
+  void add_unfollowed(const Work& work, const char* name, const Shape& shape);
+  uint64_t ordinal_of(const Observed& launch, const Kernel& kernel);
   void add_launch(const Ticket& ticket, Group& group, const Work& work, const Shape& shape);
   void add_work(const Work& work);
 
@@ -89,6 +93,7 @@ class Ledger {
   Kernels& kernels_;
   std::atomic<uint64_t> measured_ns_{0};
   std::atomic<bool> observing_{false};
+  std::atomic<CUcontext> skimmed_context_{nullptr};
 
   std::mutex inbox_mutex_;
   std::vector<Ticket> inbox_;
@@ -97,7 +102,9 @@ class Ledger {
   std::vector<Ticket> arrived_;  // It takes turns as the inbox, so that a launch need not allocate.
   Tickets newer_, older_;
   CUcontext conditional_context_ = nullptr;  // Of the last graph that had a conditional node.
-  uint64_t lost_ = 0;
+  uint64_t lost_ = 0, skimmed_ = 0;
+  bool has_skimmed_ = false;
+  std::unordered_map<const Kernel*, uint64_t> last_ordinals_;
   BlindTimes blind_;
   std::map<uint32_t, BusyTime> devices_;
   std::unordered_map<Group*, GroupSums> groups_;

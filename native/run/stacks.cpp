@@ -94,10 +94,11 @@ uint32_t Stacks::take() {
 }
 
 // At random, since every Nth launch would keep meeting the same one of the sites that take turns.
-[[gnu::hot]] StackSample Stacks::sample(uint64_t earlier_launches) {
+[[gnu::hot]] StackSample Stacks::sample(uint64_t earlier_launches, uint32_t weight) {
   thread_local std::minstd_rand random;
-  const uint32_t weight = std::min(1 + earlier_launches / kAllOfTheFirst, kLargestWeight);
-  return random() % weight == 0 ? StackSample{take(), weight} : StackSample{};
+  const uint32_t of_all = std::min(1 + earlier_launches / kAllOfTheFirst, kLargestWeight);
+  const uint32_t one_in = (of_all + weight - 1) / weight;
+  return random() % one_in == 0 ? StackSample{take(), one_in * weight} : StackSample{};
 }
 
 }  // namespace ikp

@@ -17,7 +17,8 @@ class Stacks {
   explicit Stacks(Spool& spool) : spool_(spool) {}
 
   // Takes every one of a group's first launches, then ever fewer of the later ones, at random.
-  StackSample sample(uint64_t earlier_launches);
+  // A launch that stands for `weight` of them is so much likelier to be taken.
+  StackSample sample(uint64_t earlier_launches, uint32_t weight);
 
  private:
   uint32_t take();

@@ -29,7 +29,7 @@ _SOURCES = {
     "shapes": (RECORDINGS / "shapes/shapes.cu",),
     "pipeline": ("-g", PROGRAMS / "pipeline.cu"),
     "looping": ("-DLOOPING", PROGRAMS / "runs.cu", "-lcuda"),
-    "runs": (PROGRAMS / "runs.cu", "-lcuda"),
+    "runs": ("-g", PROGRAMS / "runs.cu", "-lcuda"),
     "hazards": (PROGRAMS / "hazards.cu", "-lcuda"),
 }
 

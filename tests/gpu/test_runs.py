@@ -111,6 +111,16 @@ def test_a_long_run_is_observed_in_windows(scenario):
     assert sampled_share(recorded, "spin") == pytest.approx(1, abs=0.15)
 
 
+def test_a_host_bound_run_is_skimmed_and_loses_no_launch(scenario):
+    recorded = scenario("hurried_sites")
+    observation, (group,) = recorded.recording.processes[0].observation, recorded.function("tick").groups
+    assert (recorded.problems, observation.lost, observation.share) == ([], 0, 1)
+    assert observation.skimmed > 200_000
+    assert (group.launches, tally(recorded)["spin"]) == (400_000, (5, 1, 4))
+    assert group.durations.count > 399_000  # Less those that were timed one at a time.
+    assert [time.launches for time in group.sites] == pytest.approx([300_000, 100_000], abs=30_000)
+
+
 def test_threads_launch_while_cupti_is_ended_and_started_again(scenario):
     often = {"IKP_WB_LONG_RUN_MS": "50", "IKP_WB_REST_MS": "200", "IKP_WB_WINDOW_MS": "300"}
     recorded = scenario("hurried_threads", RUN_SECONDS="8", MALLOC_PERTURB_="85", **often)

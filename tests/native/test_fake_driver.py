@@ -87,6 +87,19 @@ def test_only_a_host_bound_run_that_it_cannot_harm_is_detached_from(scenario, se
     assert (observation.windows >= 3, observation.detached > 0) == (True, detaches)
 
 
+def test_skimmed_launches_are_all_tallied_and_timed_and_what_is_new_is_still_seen(scenario):
+    recording, kernels, printed = scenario("skimmed", STEADY_LAUNCHES="400", GLANCE_LAUNCHES="1")
+    assert recording.processes[0].observation.skimmed >= 600
+    for name, launches in zip(("steady", "late"), map(int, printed.split()), strict=True):
+        kernel = kernels[name]
+        assert kernel.launch_count() == launches
+        assert sum(group.durations.count for group in kernel.groups) == launches - kernel.launch_count("counted")
+    assert counted(kernels["late"]) == [3]
+    assert sum(time.launches for group in kernels["steady"].groups for time in group.ranges) == 100
+    last = recording.stretches[0].read().launches[-1]
+    assert (last.function, last.ordinal) == ("steady", kernels["steady"].launch_count())
+
+
 def test_a_graph_runs_in_steps_as_the_program_has_changed_it(scenario):
     _, kernels, printed = scenario("graph")
     assert printed.split() == ["ae", *["aebdaeecaa"] * 3]

@@ -88,6 +88,7 @@ class Observation:
     paused_ns: Count = 0  # Not in `elapsed_ns`.
     limited_by: str | None = None  # "range", "cudaProfilerStart" or "api", if only a part of the run was asked for.
     lost: Count = 0  # Launches and copies that CUPTI gave no time for.
+    skimmed: Count = 0  # Launches that were timed with no callback, and so could not be counted or give a site.
     detached: Count = 0  # The rests between windows for which CUPTI was ended and started again.
 
     @property

@@ -76,6 +76,7 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
     counting &= not any(problem.part == "counts" for process in processes for problem in process.problems)
     sampling = any(process.collector == "CUPTI" for process in processes)
     unsampled = any(problem.part == "samples" for process in processes for problem in process.problems)
+    skimmed = any(process.observation and process.observation.skimmed for process in processes)
     timed = {attachment.function for process in processes for attachment in process.attachments}
     gaps: defaultdict[str, list[RecordedFunction]] = defaultdict(list)
     for function in functions:
@@ -91,11 +92,11 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
         ):
             gaps[_NEVER_SAMPLED].append(function)
         if counting and function.selected and not function.counts:
-            gaps[f"no counts for {{}}: {_why_uncounted(function, timed, unsampled)}"].append(function)
+            gaps[f"no counts for {{}}: {_why_uncounted(function, timed, unsampled, skimmed)}"].append(function)
     yield from (about(text, (function.name for function in affected)) for text, affected in gaps.items())
 
 
-def _why_uncounted(kernel: RecordedFunction, timed: Container[str | None], unsampled: bool) -> str:
+def _why_uncounted(kernel: RecordedFunction, timed: Container[str | None], unsampled: bool, skimmed: bool) -> str:
     if kernel.collective:
         return "a collective waits on other GPUs, and counting it could stall them all"
     if kernel.launch_count(COUNTED):
@@ -106,4 +107,6 @@ def _why_uncounted(kernel: RecordedFunction, timed: Container[str | None], unsam
         return "it ran only in graphs; launch it once outside capture"
     if kernel.name in timed:
         return "its launch was timed instead; launch it twice"
+    if skimmed:
+        return "a host-bound run is skimmed, and no glance met its launches; record with --whole-run"
     return "it ran only while a stream was capturing, or after a kernel had faulted"

@@ -81,7 +81,7 @@ class SpooledTimes:
         self._ranges: defaultdict[int, _Durations] = defaultdict(_Durations)
         self._observed: Observation | None = None
         self._before_windows: Observation | None = None
-        self._lost = 0
+        self._lost = self._skimmed = 0
 
     def _on_durations(self, record: Fields) -> None:
         self._observed_in(record).plain.add(record)
@@ -124,8 +124,11 @@ class SpooledTimes:
     def _on_lost(self, record: Fields) -> None:
         self._lost += decode(Count, record["count"])
 
+    def _on_skimmed(self, record: Fields) -> None:
+        self._skimmed += decode(Count, record["count"])
+
     def observation(self) -> Observation | None:
-        return self._observed and replace(self._observed, lost=self._lost)
+        return self._observed and replace(self._observed, lost=self._lost, skimmed=self._skimmed)
 
     def device_times(self) -> tuple[DeviceTime, ...]:
         return tuple(self._devices.values())

@@ -263,6 +263,21 @@ void hurried_threads() {
   values.print();
 }
 
+// Two threads and two sites, for long enough to be skimmed. Then come a few launches of a new kernel.
+void hurried_sites() {
+  auto work = [] {
+    Values values;
+    for (int i = 0; i < 50'000; ++i) {
+      tick<<<1, 1, 0, values.stream>>>(values.at);
+      for (int k = 0; k < 3; ++k) tick<<<1, 1, 0, values.stream>>>(values.at);
+    }
+    values.print();
+  };
+  std::thread beside(work);
+  work(), beside.join();
+  brief();
+}
+
 // After 2.5 s it takes up a kernel of its own module, and one of a new module. At the end come a graph and a reset.
 void hurried_phases() {
   const char* ptx = R"(.version 8.0
@@ -328,6 +343,7 @@ int main(int, char** argv) {
                                                  {"surprise", surprise},
                                                  {"steady", steady},
                                                  {"hurried_threads", hurried_threads},
+                                                 {"hurried_sites", hurried_sites},
                                                  {"hurried_phases", hurried_phases},
                                                  {"many", many},
                                                  {"activity_first", [] { use_activity(true); }},

@@ -22,7 +22,8 @@ using namespace std::chrono_literals;
 namespace {
 
 std::atomic<uint32_t> counting_thread{0}, calls{0};
-std::atomic<bool> serial{false}, is_resting{false};
+std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true};
+std::atomic<uint64_t> unfollowed{0}, counts{0};
 thread_local uint32_t correlation;
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
 
@@ -33,7 +34,7 @@ class FakeCounter : public Counter {
     std::this_thread::sleep_for(100us);  // Time for another thread to slip in, if it can.
   }
   void end(const Launch& launch, bool ran) override {
-    if (ran) took(launch);
+    if (ran) took(launch), ++counts;
     counting_thread = 0;
   }
 };
@@ -55,7 +56,7 @@ struct FakeCollector : Observer {
   bool is_serial() const override { return serial; }
   void use_pause(CUcontext) override { serial = false; }
   void launching(const Observed& launch) override {
-    ledger.issue({correlation, launch, ranges().current(), stacks.sample(launch.earlier)});
+    ledger.issue({correlation, launch, ranges().current(), stacks.sample(launch.earlier, launch.weight)});
   }
   void launch_refused() override { ledger.issue({correlation, {}, 0, {}}); }
   void pause_began() override { ledger.begin_blind(); }
@@ -64,6 +65,8 @@ struct FakeCollector : Observer {
     ledger.set_observing(attention == Attention::observing);
     is_resting = rests(attention);
   }
+  void follow_kernel_launches(bool on) override { follows_launches = on; }
+  bool tally_unfollowed(CUcontext context) override { return !serial && (ledger.tally_unfollowed(context), true); }
   bool can_detach() const override { return true; }
   bool detach() override { return true; }
   uint64_t measured_ns() const override { return ledger.measured_ns(); }
@@ -81,8 +84,9 @@ struct FakeCollector : Observer {
 void on_call(Call call, const void* params, const CUresult* result) {
   Inside inside;
   if (inside.is_nested()) return;
+  if (!result) correlation = ++calls;
+  if (launches_kernel(call) && !follows_launches) return void(unfollowed += !result);
   if (result) return collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
-  correlation = ++calls;
   collector->tracker.enter(call, fake::context(), params);
 }
 
@@ -277,6 +281,26 @@ void long_run() {
   }
 }
 
+// Two threads launch until many launches were skimmed. A new kernel then begins unseen, and a range opens unseen.
+// It prints how often each kernel was launched.
+void skimmed() {
+  auto until_skimmed = [](auto step) {
+    for (const uint64_t enough = unfollowed + 200; unfollowed < enough || follows_launches;) step();
+  };
+  std::atomic<int> steady{0}, late{0};
+  auto launch_steady = [&] { launch("steady", 1), ++steady; };
+  std::thread beside(until_skimmed, launch_steady);
+  until_skimmed(launch_steady), beside.join();
+  until_skimmed(launch_steady);
+  auto launch_late = [&] { launch("late", 3), ++late; };
+  for (const uint64_t before = counts; counts == before;) launch_late();
+  until_skimmed(launch_late);
+  ranges().push(nullptr, "range");
+  for (int i = 0; i < 100; ++i) launch_steady();
+  ranges().pop(nullptr);
+  std::printf("%d %d", steady.load(), late.load());
+}
+
 void range_at_exit() {
   ranges().push(nullptr, "main"), launch("a", 1), ranges().pop(nullptr);
   std::atexit([] { ranges().push(nullptr, "clean-up"), std::printf("%d", ranges().pop(nullptr)); });
@@ -300,7 +324,7 @@ int main(int, char** argv) {
   fake::callback = on_call;
   fake::on_kernel = on_kernel;
   collector = new FakeCollector(argv[1]);
-  ranges().on_chosen_changed([] { collector->scope.range_changed(); });
+  ranges().on_change([] { collector->scope.range_changed(); });
   Background background;
   std::thread starter([&] { background.start(1ms, [] { collector->scope.tick(); }); });
   background.start(5ms, [] { collector->scope.write(); });
@@ -308,7 +332,8 @@ int main(int, char** argv) {
       {"threads", threads},   {"graph", graph},         {"shapes", shapes},
       {"spells", spells},     {"biased", biased},       {"sites", sites},
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
-      {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded}};
+      {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
+      {"skimmed", skimmed}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();

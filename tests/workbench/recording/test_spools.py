@@ -147,3 +147,9 @@ def test_samples_and_counts_may_name_their_cubin_by_its_checksum(spool):
     renamed, records = re.subn(rb'(\{"kind":"(?:samples|counts)".*?"cubin":)\d+', rb"\g<1>77", with_checksum)
     assert records >= 12
     assert {function.name: function for function in open_recording(spool(renamed)).processes[0].functions} == WHOLE
+
+
+def test_a_kernel_that_was_only_skimmed_says_why_it_has_no_counts(spool):
+    uncounted = re.sub(rb'(?m)^\{"kind":"counts".*\n', b"", (COLLECTED / "format2.spool").read_bytes(), count=1)
+    skimmed = uncounted.replace(b'"counted"', b'"direct"', 1) + b'{"kind":"skimmed","count":3}\n'
+    assert any("is skimmed" in warning for warning in read_recording(spool(skimmed)).warnings)
