@@ -11,6 +11,8 @@ class Counter : public Instrument {
   const char* part() const override { return "counts"; }
   Route route() const override { return Route::counted; }
   Demand wants(const Launch& launch) override;
+  // A kernel that -k names is counted however seldom it runs.
+  bool needs_every_launch() const override { return !text_setting("KERNEL").empty(); }
   void restart() override;
 
  protected:

@@ -50,6 +50,8 @@ class Instrument {
   // be asked twice about one launch, and on several threads at once, so it must be cheap and leave its state to `begin`
   // and `end`. Only those can count on the launch's parameters and attributes.
   virtual Demand wants(const Launch& launch) = 0;
+  // If not, it is asked about only some launches of a steady run, and their ordinals may be too low.
+  virtual bool needs_every_launch() const { return true; }
   // The context is idle, no stream is capturing, and other threads' launches on the device wait until `end` returns.
   virtual void begin(const Launch& launch) = 0;
   // The context is idle again. `ran` is false if the driver refused the launch or the kernel faulted.

@@ -69,7 +69,7 @@ Kernel& Kernels::first_named(std::string_view name, CUcontext context, CUdevice 
   {
     std::lock_guard lock(mutex_);
     const auto found = first_of_name_.find(name);
-    if (found != first_of_name_.end() && found->second->device == device) return *found->second;
+    if (found != first_of_name_.end()) return *found->second;
   }
   return named(std::string(name), context, device);
 }

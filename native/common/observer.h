@@ -8,7 +8,7 @@
 
 namespace ikp {
 
-constexpr auto kTickPeriod = std::chrono::milliseconds(50);  // Of Scope::tick.
+constexpr auto kTickPeriod = std::chrono::milliseconds(5);  // Of Scope::tick, where launches may be skimmed.
 // A launch that was not followed has passed no gate. This is time for it to be done.
 constexpr auto kWakingTime = std::chrono::milliseconds(20);
 
@@ -67,9 +67,8 @@ class Observer {
   virtual void attend(Attention) {}
   // While it rests or skims, the tracker need not be told of kernels' launches.
   virtual void follow_kernel_launches(bool) {}
-  // Asks that launches in this context be tallied from their times, if the tracker does not tell of them. Returns
-  // whether they will be.
-  virtual bool tally_unfollowed(CUcontext) { return false; }
+  // Asks that the launches that the tracker does not tell of be tallied from their times. Says whether they will be.
+  virtual bool tally_unfollowed() { return false; }
   virtual bool can_detach() const { return false; }
   // Completes a change to `detached`, and says whether it could. It holds launches back until the running kernels end,
   // and for a moment the tracker is told of no call.
@@ -77,6 +76,8 @@ class Observer {
 
   // The GPU time of the launches whose times have come in.
   virtual uint64_t measured_ns() const { return 0; }
+  // About how many launches there have been since times last came in.
+  virtual uint64_t untimed_launches() const { return 0; }
   // Writes the sums since the last call; and the last single events, which take the place of any written before.
   virtual void write_sums() {}
   virtual void write_events() {}

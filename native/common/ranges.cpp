@@ -66,6 +66,13 @@ void Ranges::count_chosen(int change) {
   if (listener && (before == 0 || before + change == 0)) listener();
 }
 
+bool Ranges::tell_of_next() {
+  tells_of_next_ = true;  // First, so that a range that opens meanwhile is either told of or seen below.
+  if (open_ == 0) return true;
+  tells_of_next_ = false;
+  return false;
+}
+
 Ranges::Open Ranges::open(const void* domain, uint32_t parent, std::string_view name) {
   const bool is_chosen = !chosen_.empty() && name == chosen_;
   if (is_chosen) count_chosen(1);

@@ -31,7 +31,7 @@ class Ranges {
   // Whether the range that --range names is open, on any thread.
   bool is_in_chosen() const { return open_chosen_ > 0; }
   // Has the listener called when the next range opens. Returns false if one is open now.
-  bool tell_of_next() { return tells_of_next_ = true, open_ == 0; }
+  bool tell_of_next();
   // Set once. It is called under no lock, for that and when `is_in_chosen` may have changed.
   void on_change(void (*listener)()) { listener_ = listener; }
 

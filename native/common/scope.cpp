@@ -10,6 +10,8 @@ constexpr uint64_t kLongRunMs = 10'000;  // Of GPU time.
 constexpr uint64_t kLongRunLaunches = 500'000;
 constexpr uint64_t kWindowMs = 1000, kRestMs = 19'000, kHostBoundRestMs = 59'000;
 constexpr uint64_t kHostBoundLaunchNs = 25'000;  // What a framework's host takes for a launch.
+// Times come in for a few thousand launches at once. If none come, the program has taken CUPTI's records for itself.
+constexpr uint64_t kMostUntimedLaunches = 20'000;
 
 Clock::duration time_setting(const char* name, uint64_t otherwise_ms) {
   return std::chrono::milliseconds(number_setting(name, otherwise_ms));
@@ -26,7 +28,7 @@ Scope::Scope(Spool& spool, Tracker& tracker, Observer& observer)
       long_run_ns_(number_setting("LONG_RUN_MS", kLongRunMs) * 1'000'000),
       window_(time_setting("WINDOW_MS", kWindowMs)),
       first_rest_(time_setting("REST_MS", kRestMs) / 2) {
-  if (!text_setting("RANGE").empty()) limited_by_ = kByRange;
+  if (has_chosen_range_) limited_by_ = kByRange;
   if (number_setting("BY_API", 0)) limited_by_ = kByApi;
 }
 
@@ -83,6 +85,7 @@ void Scope::begin() {
 
 void Scope::range_changed() {
   attempt(spool_, "collector", [this] { tracker_.stop_skimming(); });
+  if (!has_chosen_range_) return;  // The lock's holder may be waiting for a kernel that this thread will release.
   std::lock_guard lock(mutex_);
   if (limited_by_ != kByRange) return;
   asked_ = ranges().is_in_chosen();
@@ -128,8 +131,7 @@ bool Scope::is_long() const {
   return may_rest_ && (observer_.measured_ns() > long_run_ns_ || kernels.launches >= kLongRunLaunches);
 }
 
-// Whether the kernels since the last rest took less time than their launches take the host. None has a time if the
-// program has taken CUPTI's records for itself.
+// Whether the kernels since the last rest took less time than their launches take the host.
 bool Scope::is_host_bound() const {
   const uint64_t ns = observer_.measured_ns() - at_last_rest_.ns;
   return ns && ns < (tracker_.kernels().launches - at_last_rest_.launches) * kHostBoundLaunchNs;
@@ -143,10 +145,12 @@ void Scope::pass_window_edge() {
     window_open_ = !window_open_;
     return;
   }
-  wants_to_detach_ = !window_open_ && is_host_bound();
+  const bool host_bound = !window_open_ && is_host_bound();
+  // The program may be using CUPTI itself, or its next cudaProfilerStop may come while no call is reported.
+  wants_to_detach_ = host_bound && !observer_.untimed_launches() && limited_by_ != kByProfiler;
   if (!window_open_) at_last_rest_ = {tracker_.kernels().launches, observer_.measured_ns()};
   // Each window stands for the time on both sides of it, so all the rests of a run are alike but the first.
-  if (backs_off) rest_ = time_setting("REST_MS", wants_to_detach_ ? kHostBoundRestMs : kRestMs);
+  if (backs_off) rest_ = time_setting("REST_MS", host_bound ? kHostBoundRestMs : kRestMs);
   next_window_edge_ = Clock::now() + (backs_off ? first_rest_ : window_open_ ? window_ : rest_);
   if (!backs_off) return;
   write();
@@ -154,7 +158,7 @@ void Scope::pass_window_edge() {
 }
 
 void Scope::detach_if_safe() {
-  if (!observer_.can_detach() || !tracker_.may_miss_calls() || !tracker_.kernels().have_all_run_alone()) return;
+  if (!observer_.can_detach() || tracker_.uses_graphs() || !tracker_.kernels().have_all_run_alone()) return;
   wants_to_detach_ = false;
   between_windows_ = Attention::detached;
   if (!follow()) {
@@ -171,7 +175,8 @@ void Scope::tick() {
   if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) pass_window_edge();
   if (!window_open_ && wants_to_detach_) detach_if_safe();
   if (!may_rest_ || attention_ != Attention::observing) return;
-  attempt(spool_, "collector", [this] { is_host_bound() ? tracker_.skim() : tracker_.stop_skimming(); });
+  const bool skims = is_host_bound() && observer_.untimed_launches() < kMostUntimedLaunches;
+  attempt(spool_, "collector", [&] { skims ? tracker_.skim() : tracker_.stop_skimming(); });
 }
 
 bool Scope::has_news() {

@@ -19,7 +19,7 @@ class Scope {
   // Begins a recording of its own; and ends it, with all of it in the spool. They fail while a stream is capturing.
   bool start();
   bool stop();
-  // Called every `kTickPeriod`, on a thread that may wait for the GPU.
+  // Called every so often, on a thread that may wait for the GPU.
   void tick();
   // Writes the launches, sums and times observed so far.
   void write();
@@ -41,6 +41,7 @@ class Scope {
   Tracker& tracker_;
   Observer& observer_;
   const bool whole_run_ = number_setting("WHOLE_RUN", 0);
+  const bool has_chosen_range_ = !text_setting("RANGE").empty();
   const bool may_rest_ = !whole_run_ && number_setting("WINDOWS", 1);
   const uint64_t long_run_ns_;
   const Clock::duration window_, first_rest_;

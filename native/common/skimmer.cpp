@@ -1,16 +1,17 @@
 #include "common/skimmer.h"
 
+#include <algorithm>
 #include <thread>
-
-#include "common/ranges.h"
+#include <utility>
 
 namespace ikp {
 namespace {
 
 // docs/reference/recording.md states these.
 constexpr uint64_t kSteadyLaunches = 20'000;
-constexpr auto kGlance = kTickPeriod / 10;
-constexpr uint64_t kFewestInAGlance = 50;
+constexpr uint32_t kTicksInARound = 11;
+constexpr uint64_t kFewestInAGlance = 50;  // With fewer, callbacks cost under 1%.
+constexpr uint32_t kBusyRounds = 10;       // So that a short wait between a program's steps does not end it.
 
 }  // namespace
 
@@ -20,39 +21,41 @@ Skimmer::Skimmer(const Kernels& kernels, Observer& observer)
       steady_launches_(number_setting("STEADY_LAUNCHES", kSteadyLaunches)),
       fewest_in_a_glance_(number_setting("GLANCE_LAUNCHES", kFewestInAGlance)) {}
 
-// Returns whether it was skimming.
-bool Skimmer::follow() {
-  if (!skimming_) return false;
+void Skimmer::follow() {
+  if (!skimming_) return;
   observer_.follow_kernel_launches(true);
   followed_since_ = Clock::now();
   skimming_ = false;
-  return true;
 }
 
 void Skimmer::wake() {
   std::lock_guard lock(mutex_);
   steady_at_ = kernels_.launches + steady_launches_;
+  skims_round_ = false;
   weight_ = 1;
   follow();
 }
 
-void Skimmer::await_unfollowed() const { std::this_thread::sleep_until(followed_since_.load() + kWakingTime); }
-
-bool Skimmer::glance() {
-  std::unique_lock lock(mutex_);
-  if (follow()) weight_ = 1 + kTickPeriod / kGlance;
-  lock.unlock();
-  const uint64_t before = kernels_.launches;
-  std::this_thread::sleep_for(kGlance);
-  weight_ = 1;
-  return kernels_.launches - before >= fewest_in_a_glance_;
+bool Skimmer::await_unfollowed() const {
+  const Clock::time_point done = followed_since_.load() + kWakingTime;
+  return Clock::now() < done && (std::this_thread::sleep_until(done), true);
 }
 
-void Skimmer::skim(CUcontext context, const std::function<void()>& await_launches) {
+void Skimmer::tick(const std::function<bool()>& may_skim, const std::function<void()>& await_launches) {
   std::unique_lock lock(mutex_);
-  // A launch's range is known only on its own thread.
-  if (!is_steady() || !ranges().tell_of_next() || !observer_.tally_unfollowed(context)) return;
-  skimming_ = true;
+  const uint64_t launches = kernels_.launches;
+  if (const auto before = std::exchange(launches_before_glance_, std::nullopt))
+    busy_for_rounds_ = launches >= *before + fewest_in_a_glance_ ? kBusyRounds : std::max(busy_for_rounds_, 1u) - 1;
+  const uint32_t tick = std::exchange(next_tick_, (next_tick_ + 1) % kTicksInARound);
+  if (tick == 0) {
+    skims_round_ = busy_for_rounds_ && launches >= steady_at_ && may_skim();
+    glance_tick_ = random_() % kTicksInARound;
+  }
+  const bool glances = tick == glance_tick_;
+  if (glances) launches_before_glance_ = launches;
+  weight_ = glances && skims_round_ ? kTicksInARound : 1;
+  if (glances || !skims_round_) return follow();
+  if (skimming_.exchange(true)) return;
   lock.unlock();
   await_launches();  // Or their exits would not be reported.
   lock.lock();

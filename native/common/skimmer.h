@@ -1,10 +1,16 @@
 // Spares a steady, host-bound program most callbacks on its launches. While the tracker skims, it is told of none, and
-// the observer tallies them from their times. Glances in between sample the launch sites and find what to count.
+// the observer tallies them from their times.
+//
+// Time is cut into rounds of a few ticks. One tick of each round is a glance, in which launches are followed, so that
+// their sites are sampled and their shapes counted. Whether to skim the rest is settled before the round begins, and
+// the glance is placed at random, so that the sample leans to no part of a program's step.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
+#include <random>
 
 #include "common/kernels.h"
 #include "common/observer.h"
@@ -16,33 +22,35 @@ class Skimmer {
  public:
   Skimmer(const Kernels& kernels, Observer& observer);
 
-  // These are for one thread at a time, while launches are observed.
-  bool is_steady() const { return kernels_.launches >= steady_at_; }
-  // Follows launches for a few milliseconds. Returns whether they come fast enough for callbacks to matter.
-  bool glance();
-  // `await_launches` returns once every launch call that is under way has.
-  void skim(CUcontext context, const std::function<void()>& await_launches);
+  // For one thread at a time, while launches are observed. `may_skim` is asked before a round; if it stops being so,
+  // call `wake`. `await_launches` returns once every launch call that is under way has.
+  void tick(const std::function<bool()>& may_skim, const std::function<void()>& await_launches);
 
-  // These are for any thread.
   bool is_skimming() const { return skimming_; }
   // How many launches one that is followed now stands for.
   uint32_t weight() const { return weight_; }
   // For when the program does something new: launches are followed until it has been steady again.
   void wake();
-  // After `wake`, this gives the launches that passed no gate the time to be done.
-  void await_unfollowed() const;
+  // After `wake`, this gives the launches that passed no gate the time to be done. Returns whether it had to wait.
+  bool await_unfollowed() const;
 
  private:
-  bool follow();
+  void follow();
 
   const Kernels& kernels_;
   Observer& observer_;
   const uint64_t steady_launches_, fewest_in_a_glance_;
-  std::mutex mutex_;  // Held to switch the callbacks.
   std::atomic<bool> skimming_{false};
   std::atomic<uint32_t> weight_{1};
-  std::atomic<uint64_t> steady_at_{0};  // A number of launches.
   std::atomic<Clock::time_point> followed_since_{};
+
+  std::mutex mutex_;
+  std::minstd_rand random_;
+  bool skims_round_ = false;
+  uint32_t next_tick_ = 0, glance_tick_ = 0;
+  std::optional<uint64_t> launches_before_glance_;
+  uint64_t steady_at_ = 0;  // A number of launches.
+  uint32_t busy_for_rounds_ = 0;
 };
 
 }  // namespace ikp

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "common/process.h"
+#include "common/ranges.h"
 
 namespace ikp {
 namespace {
@@ -68,10 +69,10 @@ bool Tracker::is_captured(CUstream stream) const {
 // The gate is held alone. Waiting for the GPU while any stream is capturing is an error that spoils the capture.
 bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
   skimmer_.wake();
-  skimmer_.await_unfollowed();
-  if (!may_pause() || !gate_of(kernel.context).wait_until_idle(kernel, stream)) return false;
+  Gate& gate = gate_of(kernel.context);
+  if (!may_pause() || !gate.wait_until_idle(kernel, stream)) return false;
   pending.pause.emplace(pauses_);
-  return true;
+  return !skimmer_.await_unfollowed() || gate.wait_until_idle(kernel, stream);
 }
 
 // No gate is held. All that can be running was launched in the serial spell, so none of it waits for what comes next.
@@ -283,7 +284,6 @@ bool Tracker::attend(Attention attention) {
   const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
   if (captures_ > 0 || !following_) return false;
   skimmer_.wake();
-  skimmer_.await_unfollowed();
   if (resting_.exchange(false)) {
     observer_.follow_kernel_launches(true);
     std::this_thread::sleep_for(kWakingTime);
@@ -309,14 +309,13 @@ bool Tracker::attend(Attention attention) {
   return true;
 }
 
-// A missed change to a graph would have the wrong copy of it run.
-bool Tracker::may_miss_calls() { return !uses_graphs_ && contexts().size() == 1; }
-
 void Tracker::skim() {
-  if (!skimmer_.is_steady() || !skimmer_.glance()) return;
-  const auto all = contexts();
-  if (uses_graphs_ || all.size() != 1 || kernels_.has_namesakes() || !turns_.only_counts()) return;
-  skimmer_.skim(all.front().first, [this] { pass_all_gates(); });
+  auto may_skim = [this] {
+    // A launch's time has only its kernel's name with it, and not its range.
+    return !uses_graphs_ && !kernels_.has_namesakes() && !turns_.need_every_launch() && observer_.tally_unfollowed() &&
+           ranges().tell_of_next();
+  };
+  skimmer_.tick(may_skim, [this] { pass_all_gates(); });
 }
 
 void Tracker::restart() {

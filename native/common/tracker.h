@@ -28,12 +28,12 @@ class Tracker {
 
   // Waits for the work that has been launched, then changes over. It refuses while a stream is capturing.
   bool attend(Attention attention);
-  // Called at each tick of a host-bound run while it observes. It skims until the next, if it can.
+  // Called at each tick of a host-bound run while it observes. See `Skimmer`.
   void skim();
   // For when the program loads code, opens a range or is no longer host-bound.
   void stop_skimming() { skimmer_.wake(); }
-  // Whether it could do without the calls of a moment while it rests.
-  bool may_miss_calls();
+  // From then on it may miss no call: a missed change to a graph would have the wrong copy of it run.
+  bool uses_graphs() const { return uses_graphs_; }
   // As if nothing had been launched yet. It may not be observing.
   void restart();
 

@@ -1,5 +1,7 @@
 #include "common/turns.h"
 
+#include <algorithm>
+
 #include "common/driver.h"
 
 namespace ikp {
@@ -29,14 +31,15 @@ bool Turns::is_open(const Group& group) const {
     Demand demand = Demand::never;
     launch.wanted_by_another = chosen;
     if (slots_[i].usable) use(slots_[i], [&](Instrument& instrument) { demand = instrument.wants(launch); });
-    if (demand == Demand::never) {
-      launch.group.declined |= bit;
-    } else if (slots_[i].instrument->route() != Route::counted) {
-      only_counts_ = false;
-    }
+    if (demand == Demand::never) launch.group.declined |= bit;
     if (demand == Demand::now) chosen = &slots_[i];
   }
   return chosen;
+}
+
+bool Turns::need_every_launch() const {
+  auto needs = [](const Slot& slot) { return slot.usable && slot.instrument->needs_every_launch(); };
+  return std::any_of(slots_.begin(), slots_.end(), needs);
 }
 
 bool Turns::begin(Slot& slot, const Launch& launch) {

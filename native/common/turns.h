@@ -19,8 +19,7 @@ class Turns {
   bool is_open(const Group& group) const;
   // Returns the first instrument that wants the launch now, or null.
   Slot* choose(Launch& launch);
-  // Whether no instrument but a counter has had a use for any launch. The others ask for one by its ordinal.
-  bool only_counts() const { return only_counts_; }
+  bool need_every_launch() const;
   bool begin(Slot& slot, const Launch& launch);
   void end(Slot& slot, const Launch& launch, bool ran);
 
@@ -35,7 +34,6 @@ class Turns {
 
   Spool& spool_;
   std::vector<Slot> slots_;
-  std::atomic<bool> only_counts_{true};
 };
 
 }  // namespace ikp

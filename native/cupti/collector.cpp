@@ -14,6 +14,7 @@
 namespace ikp {
 namespace {
 
+constexpr auto kWritePeriod = std::chrono::milliseconds(50);
 // The first CUPTI that has been seen to start again after cuptiFinalize.
 constexpr uint32_t kFirstToDetach = 130000;
 // A program that has loaded or unloaded code this recently may do so again while no callback comes.
@@ -56,8 +57,9 @@ void Collector::subscribe() {
 [[gnu::hot]] void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (is_forked_child()) return;
   Collector& collector = *static_cast<Collector*>(self);
+  const bool may_meet_detach = !is_kernel_launch(domain, id) && !collector.tracker_.uses_graphs();
   Subscription::Lock entered;
-  if (!is_kernel_launch(domain, id) && !(entered = collector.subscription_.enter_callback())) return;
+  if (may_meet_detach && !(entered = collector.subscription_.enter_callback())) return;
   Inside inside;
   attempt(collector.spool_, "collector", [&] {
     if (domain == CUPTI_CB_DOMAIN_STATE) collector.shutting_down(as<CUpti_StateData>(data));
@@ -93,7 +95,7 @@ void Collector::subscribe() {
 void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   switch (id) {
     case CUPTI_CBID_RESOURCE_CONTEXT_CREATED:
-      return context_created();
+      return context_created(resource.context);
     case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
       return context_ending(resource.context);
     case CUPTI_CBID_RESOURCE_MODULE_LOADED:
@@ -103,7 +105,8 @@ void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resou
   }
 }
 
-void Collector::context_created() {
+void Collector::context_created(CUcontext context) {
+  sole_context_ = ++contexts_made_ == 1 ? context : nullptr;
   tracker_.stop_skimming();
   std::call_once(started_, [this] {
     auto initialize = [] {
@@ -113,7 +116,7 @@ void Collector::context_created() {
     // Any earlier, this fails with CUPTI_ERROR_UNKNOWN.
     bool needed = number_setting("LAUNCHES", 1) || number_setting("SAMPLES", 1);
     if (needed && !attempt(spool_, "collector", initialize)) cupti_shut_down = true;
-    writer_.start(kTickPeriod, [this] { tick(); });
+    writer_.start(kWritePeriod, [this] { tick(); });
     windows_.start(kTickPeriod, [this] {
       Inside inside;
       scope_.tick();
@@ -123,6 +126,7 @@ void Collector::context_created() {
 }
 
 void Collector::context_ending(CUcontext context) {
+  sole_context_ = nullptr;
   samplers_.context_ending(context);
   tracker_.context_ending(context);
   tracker_.kernels().flush();
@@ -203,21 +207,23 @@ void Collector::attend(Attention attention) {
   }
 }
 
-bool Collector::tally_unfollowed(CUcontext context) {
-  if (cupti_shut_down || !activity_.is_enabled() || !is_settled(context)) return false;
+bool Collector::tally_unfollowed() {
+  CUcontext context = sole_context_;
+  if (!context || cupti_shut_down || !activity_.is_enabled() || !is_settled(context)) return false;
   ledger_.tally_unfollowed(context);
   return true;
 }
 
 bool Collector::can_detach() const {
-  return cupti_version_ >= kFirstToDetach && !cupti_shut_down && now_ns() - modules_.changed_at_ns() > kRecentNs;
+  const bool is_loading = now_ns() - modules_.changed_at_ns() < kRecentNs;
+  return cupti_version_ >= kFirstToDetach && sole_context_ && !cupti_shut_down && !is_loading;
 }
 
 // Once CUPTI has sampled or counted, it keeps hooks in every launch until it is finalized. A new subscription has none.
 bool Collector::detach() {
   bool renewed = false;
   subscription_.without_callbacks([&] {
-    if (!tracker_.may_miss_calls()) return;  // Its first graph came just now.
+    if (tracker_.uses_graphs()) return;  // Its first graph came just now.
     std::lock_guard lock(profiler_mutex());
     renewed = attempt(spool_, "collector", [this] {
       activity_.end_with([] { IKP_CUPTI(cuptiFinalize); });

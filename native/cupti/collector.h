@@ -27,7 +27,7 @@ class Collector final : private Observer {
   static void CUPTIAPI callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
-  void context_created();
+  void context_created(CUcontext context);
   void context_ending(CUcontext context);
   void module_loaded(CUcontext context, const CUpti_ModuleResourceData& module);
   void module_unloading(CUcontext context, const CUpti_ModuleResourceData& module);
@@ -50,10 +50,11 @@ class Collector final : private Observer {
   void attend_context(CUcontext context, Attention attention) override;
   void attend(Attention attention) override;
   void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
-  bool tally_unfollowed(CUcontext context) override;
+  bool tally_unfollowed() override;
   bool can_detach() const override;
   bool detach() override;
   uint64_t measured_ns() const override { return ledger_.measured_ns(); }
+  uint64_t untimed_launches() const override { return ledger_.untimed_launches(); }
   void write_sums() override;
   void write_events() override;
   void restart() override;
@@ -69,6 +70,8 @@ class Collector final : private Observer {
   std::function<void()> finish_at_exit_;
   Subscription subscription_;
   uint32_t cupti_version_ = 0;
+  std::atomic<uint32_t> contexts_made_{0};
+  std::atomic<CUcontext> sole_context_{nullptr};  // While the process has had no other.
   std::once_flag started_;
   std::atomic<bool> finished_{false}, stalled_{false};
   FlushSchedule schedule_;

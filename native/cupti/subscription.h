@@ -21,7 +21,7 @@ class Subscription {
   void begin(CUpti_CallbackFunc callback, void* argument);
   void follow_kernel_launches(bool on);
 
-  // A callback that is not of a kernel's launch holds this, and returns at once if it cannot.
+  // A callback that could wait for the collector's thread holds this, and returns at once if it cannot.
   Lock enter_callback() { return Lock(callbacks_, std::try_to_lock); }
   // Calls `step` while no such callback runs, since ending CUPTI may wait for one that waits for the caller. If one
   // does not return soon, this does nothing.

@@ -49,8 +49,8 @@ class Tool : private Observer {
 
   void context_created() {
     std::call_once(started_, [this] {
-      background_.start(kTickPeriod, [this] { guarded([this] { tick(); }); });
-      background_.start(kTickPeriod, [this] { guarded([this] { scope_.tick(); }); });
+      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { tick(); }); });
+      background_.start(std::chrono::milliseconds(50), [this] { guarded([this] { scope_.tick(); }); });
     });
   }
 

@@ -27,6 +27,7 @@ uint64_t middle_ns(const Work& work) { return work.time.start_ns + (work.time.en
 
 [[gnu::hot]] void Ledger::issue(Ticket ticket) {
   std::lock_guard lock(inbox_mutex_);
+  untimed_launches_ += ticket.launch.weight;
   inbox_.push_back(std::move(ticket));
   __builtin_prefetch(inbox_.data() + std::min(inbox_.size() + 1, inbox_.capacity()), 1);  // Another core had it last.
 }
@@ -140,7 +141,10 @@ void Ledger::add_launch(const Ticket& ticket, Group& group, const Work& work, co
   if (ticket.stack.id) add_to(sums.stacks[ticket.stack.id], ticket.stack.weight);
 }
 
-Ledger::Entries::Entries(Ledger& ledger) : ledger_(ledger), lock_(ledger.mutex_) { ledger_.take_in_tickets(); }
+Ledger::Entries::Entries(Ledger& ledger) : ledger_(ledger), lock_(ledger.mutex_) {
+  ledger_.untimed_launches_ = 0;
+  ledger_.take_in_tickets();
+}
 
 void Ledger::Entries::kernel(uint32_t ticket, const Work& work, const char* name, const Shape& shape) {
   if (!has_ended(work) || !name) return;

@@ -54,6 +54,7 @@ class Ledger {
   };
 
   uint64_t measured_ns() const { return measured_ns_; }
+  uint64_t untimed_launches() const { return untimed_launches_; }
   // Writes the sums since the last call.
   void write_sums();
   // For when all times have come in: the tickets that are left are lost.
@@ -97,6 +98,7 @@ class Ledger {
 
   std::mutex inbox_mutex_;
   std::vector<Ticket> inbox_;
+  std::atomic<uint64_t> untimed_launches_{0};
 
   std::mutex mutex_;
   std::vector<Ticket> arrived_;  // It takes turns as the inbox, so that a launch need not allocate.

@@ -1,6 +1,7 @@
 #include "timing/timing.h"
 
 #include <chrono>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -99,6 +100,12 @@ class Timing : public Instrument {
     return launch.ordinal == 1 || !launch.wanted_by_another ? Demand::now : Demand::later;
   }
 
+  bool needs_every_launch() const override { return has_met_markers_; }
+
+  void module_loaded(uint64_t, std::string_view cubin) override {
+    if (memmem(cubin.data(), cubin.size(), kControlName, std::strlen(kControlName))) has_met_markers_ = true;
+  }
+
   // A kernel that cannot be timed runs untimed, and is no reason to give up on the others.
   void begin(const Launch& launch) override {
     Progress& progress = *progress_of(launch.kernel);
@@ -146,6 +153,7 @@ class Timing : public Instrument {
 
   Spool& spool_;
   const Settings settings_;
+  std::atomic<bool> has_met_markers_{false};
   std::mutex mutex_;
   std::map<uint64_t, Progress> progress_;
 };

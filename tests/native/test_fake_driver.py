@@ -11,6 +11,7 @@ from tests.native.support import NEWEST, compile_against, run
 from tests.support import ROOT
 
 FAKE = Path(__file__).parent / "fake"
+SOON_SKIMMED = {"STEADY_LAUNCHES": "400", "GLANCE_LAUNCHES": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -30,12 +31,12 @@ def program(tmp_path_factory):
 
 @pytest.fixture
 def scenario(program, tmp_path):
-    def record(name, **settings):
+    def record(name, *, loses=False, **settings):
         environment = os.environ | {f"IKP_WB_{key}": value for key, value in settings.items()}
         printed = run(program, tmp_path, name, env=environment | {"TSAN_OPTIONS": "halt_on_error=1"}, timeout=120)
         recording = gather_folder(tmp_path)
         (process,) = recording.processes
-        assert (process.problems, process.observation.lost) == ((), 0)
+        assert (process.problems, process.observation.lost > 0) == ((), loses)
         return recording, {function.name: function for function in process.functions}, printed
 
     return record
@@ -88,7 +89,7 @@ def test_only_a_host_bound_run_that_it_cannot_harm_is_detached_from(scenario, se
 
 
 def test_skimmed_launches_are_all_tallied_and_timed_and_what_is_new_is_still_seen(scenario):
-    recording, kernels, printed = scenario("skimmed", STEADY_LAUNCHES="400", GLANCE_LAUNCHES="1")
+    recording, kernels, printed = scenario("skimmed", **SOON_SKIMMED)
     assert recording.processes[0].observation.skimmed >= 600
     for name, launches in zip(("steady", "late"), map(int, printed.split()), strict=True):
         kernel = kernels[name]
@@ -98,6 +99,14 @@ def test_skimmed_launches_are_all_tallied_and_timed_and_what_is_new_is_still_see
     assert sum(time.launches for group in kernels["steady"].groups for time in group.ranges) == 100
     last = recording.stretches[0].read().launches[-1]
     assert (last.function, last.ordinal) == ("steady", kernels["steady"].launch_count())
+
+
+def test_skimming_ends_when_no_times_come(scenario):
+    assert scenario("taken_over", loses=True, **SOON_SKIMMED)[2] == "0"
+
+
+def test_a_range_that_ends_skimming_does_not_wait_for_the_gpu(scenario):
+    assert scenario("range_beside_a_wait", **SOON_SKIMMED)[2] == "released"
 
 
 def test_a_graph_runs_in_steps_as_the_program_has_changed_it(scenario):

@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 namespace {
 
 std::atomic<uint32_t> counting_thread{0}, calls{0};
-std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true};
+std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, gives_times{true};
 std::atomic<uint64_t> unfollowed{0}, counts{0};
 thread_local uint32_t correlation;
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
@@ -66,7 +66,8 @@ struct FakeCollector : Observer {
     is_resting = rests(attention);
   }
   void follow_kernel_launches(bool on) override { follows_launches = on; }
-  bool tally_unfollowed(CUcontext context) override { return !serial && (ledger.tally_unfollowed(context), true); }
+  bool tally_unfollowed() override { return !serial && (ledger.tally_unfollowed(fake::context()), true); }
+  uint64_t untimed_launches() const override { return ledger.untimed_launches(); }
   bool can_detach() const override { return true; }
   bool detach() override { return true; }
   uint64_t measured_ns() const override { return ledger.measured_ns(); }
@@ -98,7 +99,7 @@ void on_kernel(const char* name, const Shape& shape) {
   const uint64_t start_ns = now_ns();
   const bool is_serial = serial && std::string_view(name).rfind("biased", 0) == 0;
   const Work work{{start_ns, start_ns + 100 * shape.grid[0] + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
-  Ledger::Entries(collector->ledger).kernel(correlation, work, name, shape);
+  if (gives_times) Ledger::Entries(collector->ledger).kernel(correlation, work, name, shape);
 }
 
 void launch(const char* name, unsigned blocks, unsigned threads = 1024, CUstream stream = nullptr) {
@@ -301,6 +302,31 @@ void skimmed() {
   std::printf("%d %d", steady.load(), late.load());
 }
 
+void until_skimming() {
+  while (follows_launches) launch("steady", 1);
+}
+
+// The program takes the records of its launches for itself. It prints how many were then left unfollowed.
+void taken_over() {
+  until_skimming();
+  gives_times = false;
+  while (collector->ledger.untimed_launches() < 21'000 || !follows_launches) launch("steady", 1);
+  std::this_thread::sleep_for(100ms);
+  const uint64_t before = unfollowed;
+  for (int i = 0; i < 3000; ++i) launch("steady", 1);
+  std::printf("%lu", unfollowed - before);
+}
+
+// A range opens while the collector waits for a kernel, which the program releases only afterwards.
+void range_beside_a_wait() {
+  until_skimming(), keep_gpu_busy();
+  std::thread stopper([] { collector->scope.stop(); });
+  until_awaited();
+  ranges().push(nullptr, "release"), ranges().pop(nullptr);
+  std::printf("released"), is_released = true;
+  stopper.join();
+}
+
 void range_at_exit() {
   ranges().push(nullptr, "main"), launch("a", 1), ranges().pop(nullptr);
   std::atexit([] { ranges().push(nullptr, "clean-up"), std::printf("%d", ranges().pop(nullptr)); });
@@ -333,7 +359,7 @@ int main(int, char** argv) {
       {"spells", spells},     {"biased", biased},       {"sites", sites},
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
-      {"skimmed", skimmed}};
+      {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
