@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     help="Sample each SM every 2^N cycles. The default suits the length of the run.",
 )
 @click.option("--range", "nvtx_range", metavar="NAME", help="Record only inside the NVTX ranges of this name.")
-@click.option("--whole-run", is_flag=True, help="Observe all of a long run, and ignore cudaProfilerStart.")
+@click.option("--whole-run", is_flag=True, help="Observe every launch of a long run, and ignore cudaProfilerStart.")
 @click.option("--embed-source", is_flag=True, help="Put the kernels' source files in the recording.")
 @click.option(
     "--deep",

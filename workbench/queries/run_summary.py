@@ -114,3 +114,6 @@ def _observed(process: ProcessRun) -> Iterator[Fact]:
     if seen and seen.is_in_windows:
         text = f"{format_share(seen.share)} of {format_duration(seen.elapsed_ns)}, in {plural(seen.windows, 'window')}"
         yield Fact("observed", f"{text}; times and launches are of that part")
+    if seen and seen.skimmed:
+        timed = f"{plural(seen.skimmed, 'launch', 'launches')} had no callback, to spare the host"
+        yield Fact("skimmed", f"{timed}: times are whole, but the sites' shares are rough")

@@ -23,7 +23,7 @@ class Request:
     period: int | None = None  # The power of two; the collector picks one if this is None.
     embed_source: bool = False
     range: str | None = None  # Observe only inside the NVTX ranges of this name.
-    whole_run: bool = False  # Neither back off to windows nor follow cudaProfilerStart.
+    whole_run: bool = False  # Neither skim, back off to windows nor follow cudaProfilerStart.
     settings: Mapping[str, str] = field(default_factory=dict)  # More for the collector: NAME becomes IKP_WB_NAME.
     meanwhile: Callable[[], object] = lambda: None  # Called once the command has started.
     # Entered while the command runs, with the spool folder, by whatever measures from outside the program.

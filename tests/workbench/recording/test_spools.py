@@ -153,3 +153,4 @@ def test_a_kernel_that_was_only_skimmed_says_why_it_has_no_counts(spool):
     uncounted = re.sub(rb'(?m)^\{"kind":"counts".*\n', b"", (COLLECTED / "format2.spool").read_bytes(), count=1)
     skimmed = uncounted.replace(b'"counted"', b'"direct"', 1) + b'{"kind":"skimmed","count":3}\n'
     assert any("is skimmed" in warning for warning in read_recording(spool(skimmed)).warnings)
+    assert "skimmed: 3 launches had no callback" in ikp_wb("analyze", spool(skimmed)).stdout
