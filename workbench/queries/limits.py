@@ -51,7 +51,7 @@ def limit_sentence(analysis: FunctionAnalysis) -> str | None:
         return "to learn what limits it, profile it with `ikp-wb record`"
     counts = analysis.evidence.counts
     if not (analysis.time and analysis.time.source):
-        reason = "the profile has no time for it; `record --deep` times even a kernel that runs once"
+        reason = "the profile has no time for it; `replay` times a capture, and `record --deep` a kernel that runs once"
     elif counts is None:
         reason = "it was counted on unlike launches" if measured.counts else "it was not counted"
     else:
