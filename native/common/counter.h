@@ -12,7 +12,7 @@ class Counter : public Instrument {
   Route route() const override { return Route::counted; }
   Demand wants(const Launch& launch) override;
   // A kernel that -k names is counted however seldom it runs.
-  bool needs_every_launch() const override { return !text_setting("KERNEL").empty(); }
+  bool needs_every_launch() const override { return has_selection_; }
   void restart() override;
 
  protected:
@@ -22,6 +22,7 @@ class Counter : public Instrument {
   Demand wants_another_shape(const Group& group);
 
   const uint64_t limit_ = number_setting("LAUNCHES", 1);
+  const bool has_selection_ = !text_setting("KERNEL").empty();
   std::mutex mutex_;
   std::map<uint64_t, std::vector<const Group*>> counted_;  // By kernel.
   size_t further_shapes_ = 0;

@@ -27,7 +27,8 @@ Scope::Scope(Spool& spool, Tracker& tracker, Observer& observer)
       observer_(observer),
       long_run_ns_(number_setting("LONG_RUN_MS", kLongRunMs) * 1'000'000),
       window_(time_setting("WINDOW_MS", kWindowMs)),
-      first_rest_(time_setting("REST_MS", kRestMs) / 2) {
+      usual_rest_(time_setting("REST_MS", kRestMs)),
+      host_bound_rest_(time_setting("REST_MS", kHostBoundRestMs)) {
   if (has_chosen_range_) limited_by_ = kByRange;
   if (number_setting("BY_API", 0)) limited_by_ = kByApi;
 }
@@ -150,8 +151,8 @@ void Scope::pass_window_edge() {
   wants_to_detach_ = host_bound && !observer_.untimed_launches() && limited_by_ != kByProfiler;
   if (!window_open_) at_last_rest_ = {tracker_.kernels().launches, observer_.measured_ns()};
   // Each window stands for the time on both sides of it, so all the rests of a run are alike but the first.
-  if (backs_off) rest_ = time_setting("REST_MS", host_bound ? kHostBoundRestMs : kRestMs);
-  next_window_edge_ = Clock::now() + (backs_off ? first_rest_ : window_open_ ? window_ : rest_);
+  if (backs_off) rest_ = host_bound ? host_bound_rest_ : usual_rest_;
+  next_window_edge_ = Clock::now() + (backs_off ? usual_rest_ / 2 : window_open_ ? window_ : rest_);
   if (!backs_off) return;
   write();
   spool_.write(Record("windows"));

@@ -44,7 +44,7 @@ class Scope {
   const bool has_chosen_range_ = !text_setting("RANGE").empty();
   const bool may_rest_ = !whole_run_ && number_setting("WINDOWS", 1);
   const uint64_t long_run_ns_;
-  const Clock::duration window_, first_rest_;
+  const Clock::duration window_, usual_rest_, host_bound_rest_;
   std::atomic<bool> frozen_{false};
 
   std::mutex mutex_;  // Held through each change.
