@@ -8,7 +8,6 @@
 
 namespace ikp {
 
-constexpr auto kTickPeriod = std::chrono::milliseconds(5);  // Of Scope::tick, where launches may be skimmed.
 // A launch that was not followed has passed no gate. This is time for it to be done.
 constexpr auto kWakingTime = std::chrono::milliseconds(20);
 

@@ -18,6 +18,8 @@
 
 namespace ikp {
 
+constexpr auto kTickPeriod = std::chrono::milliseconds(5);  // Of Scope::tick, where launches may be skimmed.
+
 class Skimmer {
  public:
   Skimmer(const Kernels& kernels, Observer& observer);

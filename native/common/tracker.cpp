@@ -205,9 +205,8 @@ void Tracker::end_turn(Turns::Slot& slot, const Launch& launch, bool launched) {
   if (pending.measuring) end_turn(*pending.measuring, launch, succeeded);
   if (!succeeded) return observer_.launch_refused();
   launch.group.launched(pending.measuring ? pending.measuring->instrument->route() : Route::direct);
-  // Counts are in the spool at once, so the launch that they are of must be too.
   if (!pending.measuring && launch.ordinal > 1) return;
-  kernels_.flush();
+  kernels_.flush();  // Counts are in the spool at once, so the launch that they are of must be too.
   skimmer_.wake();
 }
 

@@ -23,11 +23,6 @@ constexpr uint64_t kRecentNs = 1'000'000'000;
 // CUPTI's number for the driver call that this thread is in, which its activity records will have too.
 thread_local uint32_t correlation = 0;
 
-bool is_kernel_launch(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  const std::optional<Call> followed = domain == CUPTI_CB_DOMAIN_DRIVER_API ? followed_call(id) : std::nullopt;
-  return followed && launches_kernel(*followed);
-}
-
 }  // namespace
 
 Collector::Collector(const std::string& folder, std::function<void()> finish_at_exit)
@@ -57,7 +52,8 @@ void Collector::subscribe() {
 [[gnu::hot]] void Collector::callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (is_forked_child()) return;
   Collector& collector = *static_cast<Collector*>(self);
-  const bool may_meet_detach = !is_kernel_launch(domain, id) && !collector.tracker_.uses_graphs();
+  const std::optional<Call> followed = domain == CUPTI_CB_DOMAIN_DRIVER_API ? followed_call(id) : std::nullopt;
+  const bool may_meet_detach = !(followed && launches_kernel(*followed)) && !collector.tracker_.uses_graphs();
   Subscription::Lock entered;
   if (may_meet_detach && !(entered = collector.subscription_.enter_callback())) return;
   Inside inside;
@@ -67,12 +63,12 @@ void Collector::subscribe() {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE && !collector.finished_)
       collector.on_resource(id, as<CUpti_ResourceData>(data));
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && !inside.is_nested())
-      collector.on_call(id, as<CUpti_CallbackData>(data));
+      collector.on_call(id, followed, as<CUpti_CallbackData>(data));
   });
 }
 
-[[gnu::hot]] void Collector::on_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  std::optional<Call> followed = followed_call(id);
+[[gnu::hot]] void Collector::on_call(CUpti_CallbackId id, std::optional<Call> followed,
+                                     const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (finished_) return;
     if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart) scope_.profiler_switched(true);

@@ -25,7 +25,7 @@ class Collector final : private Observer {
 
  private:
   static void CUPTIAPI callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
-  void on_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void on_call(CUpti_CallbackId id, std::optional<Call> followed, const CUpti_CallbackData& call);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void context_created(CUcontext context);
   void context_ending(CUcontext context);

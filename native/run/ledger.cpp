@@ -113,8 +113,11 @@ void Ledger::add_unfollowed(const Work& work, const char* name, const Shape& sha
 // A ticket's own ordinal leaves out the launches that were skimmed and whose times had not come in.
 uint64_t Ledger::ordinal_of(const Observed& launch, const Kernel& kernel) {
   uint64_t& last = last_ordinals_[&kernel];
-  last = std::max(last + 1, has_skimmed_ ? 0 : launch.ordinal);
-  return launch.route == Route::graph ? 0 : has_skimmed_ ? last : launch.ordinal;
+  ++last;
+  if (launch.route == Route::graph) return 0;
+  if (has_skimmed_) return last;
+  last = std::max(last, launch.ordinal);
+  return launch.ordinal;
 }
 
 void Ledger::add_work(const Work& work) { devices_[work.device].add(work.time, blind_); }
