@@ -75,6 +75,7 @@ void Ledger::take_in_tickets() {
       expire(older_);
       older_.swap(newer_);
     }
+    if (launch.graph) first_graph_ = std::min(first_graph_, number);
     if (is_open_ended(launch)) conditional_context_ = launch.graph->context;
     const size_t awaited = launch.graph ? launch.graph->nodes.size() : 1;
     if (awaited || is_open_ended(launch)) newer_[number] = {std::move(ticket), awaited};
@@ -102,6 +103,9 @@ Group& Ledger::unlisted(CUcontext context, const Work& work, const char* name, c
   group.launched(Route::graph);
   return group;
 }
+
+// No launch is skimmed once there is a graph, in which the driver may run kernels of its own for a copy or a memset.
+bool Ledger::may_be_skimmed(uint32_t number) const { return skimmed_context_ && number && number < first_graph_; }
 
 void Ledger::add_unfollowed(const Work& work, const char* name, const Shape& shape) {
   Group& group = kernels_.group(kernels_.first_named(name, skimmed_context_, work.device), shape);
@@ -160,7 +164,7 @@ void Ledger::Entries::kernel(uint32_t ticket, const Work& work, const char* name
     ledger_.add_launch(held->ticket, *launch->group, work, shape);
   } else {
     if (ledger_.blind_.holds(middle_ns(work))) return;
-    if (ticket && !held && ledger_.skimmed_context_) return ledger_.add_unfollowed(work, name, shape);
+    if (!held && ledger_.may_be_skimmed(ticket)) return ledger_.add_unfollowed(work, name, shape);
     // CUPTI 13.0 gives the body of a conditional node no number. All else here was launched by the driver or a kernel.
     if (ticket || !ledger_.conditional_context_) return ledger_.add_work(work);
     Group& group = ledger_.unlisted(ledger_.conditional_context_, work, name, shape);

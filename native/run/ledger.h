@@ -85,6 +85,7 @@ class Ledger {
   Held* held(uint32_t number);
   Group* group_in_graph(Held& held, const Work& work, const char* name, const Shape& shape);
   Group& unlisted(CUcontext context, const Work& work, const char* name, const Shape& shape);
+  bool may_be_skimmed(uint32_t number) const;
   void add_unfollowed(const Work& work, const char* name, const Shape& shape);
   uint64_t ordinal_of(const Observed& launch, const Kernel& kernel);
   void add_launch(const Ticket& ticket, Group& group, const Work& work, const Shape& shape);
@@ -104,6 +105,7 @@ class Ledger {
   std::vector<Ticket> arrived_;  // It takes turns as the inbox, so that a launch need not allocate.
   Tickets newer_, older_;
   CUcontext conditional_context_ = nullptr;  // Of the last graph that had a conditional node.
+  uint32_t first_graph_ = UINT32_MAX;        // The number of its ticket.
   uint64_t lost_ = 0, skimmed_ = 0;
   bool has_skimmed_ = false;
   std::unordered_map<const Kernel*, uint64_t> last_ordinals_;

@@ -101,6 +101,11 @@ def test_skimmed_launches_are_all_tallied_and_timed_and_what_is_new_is_still_see
     assert (last.function, last.ordinal) == ("steady", kernels["steady"].launch_count())
 
 
+def test_the_drivers_own_kernel_in_a_graph_is_not_taken_for_a_skimmed_launch(scenario):
+    _, kernels, _ = scenario("graph_after_skimming", **SOON_SKIMMED)
+    assert kernels.keys() == {"steady", "graphed"}
+
+
 def test_skimming_ends_when_no_times_come(scenario):
     assert scenario("taken_over", loses=True, **SOON_SKIMMED)[2] == "0"
 

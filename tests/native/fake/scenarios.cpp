@@ -306,6 +306,15 @@ void until_skimming() {
   while (follows_launches) launch("steady", 1);
 }
 
+// The driver ends a graph with a kernel of its own.
+void graph_after_skimming() {
+  until_skimming();
+  std::vector<CUgraphNode> nodes;
+  CUgraphExec graph = instantiated(chain({"graphed"}, nodes));
+  cuGraphLaunch(graph, nullptr);  // It is counted.
+  cuGraphLaunch(graph, nullptr), on_kernel("memset32", {{1, 1, 1}, {32, 1, 1}});
+}
+
 // The program takes the records of its launches for itself. It prints how many were then left unfollowed.
 void taken_over() {
   until_skimming();
@@ -359,7 +368,8 @@ int main(int, char** argv) {
       {"spells", spells},     {"biased", biased},       {"sites", sites},
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
-      {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait}};
+      {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
+      {"graph_after_skimming", graph_after_skimming}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
