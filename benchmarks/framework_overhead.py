@@ -7,13 +7,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from operator import truediv
 from pathlib import Path
 from statistics import mean, median
 
 from benchmarks.harness import ROOT, Row, report
 from ikp_wb.native.toolkit import find_compiler, find_cupti
-from tests.gpu.support import Recorded, Workload, build_programs, output_of, record
+from ikp_wb.workbench.model.times import Observation
+from tests.gpu.support import Recorded, Turn, Workload, build_programs, output_of, record
 
 # Each workload of tests/gpu/programs/workloads.py, what limits it, and the most that recording may cost it.
 _WORKLOADS = {
@@ -23,7 +23,8 @@ _WORKLOADS = {
     "decode": ("decoding, host-bound", 1.15),
     "cupy": ("CuPy sort and histogram, host-bound", 1.15),
 }
-_TURN_SECONDS = 0.1  # Short, since a shared host's speed wanders by a tenth within a second.
+_TURN_MS = 100  # Short, since a shared host's speed wanders by a tenth within a second.
+_WARM_UP_TURNS = 8  # Enough for the counts, and for a long run to back off.
 _HOST_BOUND = "decode", "cupy"
 _SHORT_RUN_SECONDS = 5
 _HOST_BOUND_SECONDS = 15  # Their turns vary most.
@@ -46,17 +47,24 @@ def steps(scratch: Path) -> Iterator[Row]:
     for name, runs in short.items():
         alone, *others = _in_turns(runs, _HOST_BOUND_SECONDS if name in _HOST_BOUND else _SHORT_RUN_SECONDS)
         # A host is either quick or slow for a while, so each turn is compared with the one beside it.
-        usual = median(alone)
-        recorded, *floor = (usual * median(map(truediv, each, alone)) for each in others)
+        usual = median(turn.warm_ms for turn in alone)
+        recorded, *floor = (
+            usual * median(ours.warm_ms / theirs.warm_ms for ours, theirs in zip(each, alone, strict=True))
+            for each in others
+        )
         work, target = _WORKLOADS[name]
-        if _share_observed(runs[1]) < 0.99:
+        if _observation(runs[1]).share < 0.99:
             raise RuntimeError(f"the collector backed off in a short run of {work}")
         yield Row(f"a step of {work}", recorded, "alone", usual, "ms", max_ratio=target)
         yield from (Row("the same with only CUPTI's kernel times", ms, "alone", usual, "ms") for ms in floor)
     for name, runs in long.items():
-        usual, recorded = map(mean, _in_turns(runs, _LONG_RUN_SECONDS[name]))  # A median would hide the window.
-        work = f"a long run of {_WORKLOADS[name][0]}, {_share_observed(runs[1]):.0%} observed"
-        yield Row(work, recorded, "alone", usual, "ms", max_ratio=1.03)
+        # A median would hide the window, and any step may be the one that waits for it to open.
+        usual, recorded = (mean(turn.whole_ms for turn in each) for each in _in_turns(runs, _LONG_RUN_SECONDS[name]))
+        work, observed = _WORKLOADS[name][0], _observation(runs[1])
+        if observed.windows < 2:
+            raise RuntimeError(f"the collector opened no further window in a long run of {work}")
+        title = f"a long run of {work}, {observed.share:.0%} observed"
+        yield Row(title, recorded, "alone", usual, "ms", max_ratio=1.03)
 
 
 def _pair(name: str, path: Path, env: dict[str, str]) -> list[Workload]:
@@ -75,21 +83,22 @@ def _bare_cupti(scratch: Path) -> dict[str, str]:
     return _SAME_HASHES | {"CUDA_INJECTION64_PATH": str(library), "IKP_WB_CUPTI": str(cupti.library)}
 
 
-def _in_turns(runs: list[Workload], seconds: float) -> list[tuple[float, ...]]:
-    """Return each one's milliseconds a step in each of its turns. A first turn, for warming up, is left out."""
-    for workload in runs:
-        workload.step_ms(5 * _TURN_SECONDS)
-    times, end = [], time.monotonic() + seconds
+def _in_turns(runs: list[Workload], seconds: float) -> list[tuple[Turn, ...]]:
+    """Return each one's turns, which all have the same number of steps. Those for warming up are left out."""
+    steps = 1 + int(_TURN_MS / min(runs[0].take_turn(3).warm_ms for _ in range(3)))
+    for workload in runs * _WARM_UP_TURNS:
+        workload.take_turn(steps)
+    turns, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
-        times.append([workload.step_ms(_TURN_SECONDS) for workload in runs])
+        turns.append([workload.take_turn(steps) for workload in runs])
     for workload in runs:
         workload.run()
-    return list(zip(*times, strict=True))
+    return list(zip(*turns, strict=True))
 
 
-def _share_observed(recorded: Workload) -> float:
+def _observation(recorded: Workload) -> Observation:
     (process,) = (each for each in Recorded(recorded.path, "", "").recording.processes if each.functions)
-    return process.observation.share
+    return process.observation
 
 
 def many_launches(scratch: Path) -> Iterator[Row]:

@@ -78,6 +78,14 @@ def record(path: Path, *arguments: object, env: dict[str, str] | None = None) ->
     return Recorded(path, done.stdout, done.stderr)
 
 
+@dataclass(frozen=True)
+class Turn:
+    """The mean time of a turn's steps."""
+
+    warm_ms: float  # Without the first, in which the GPU changes over from another process.
+    whole_ms: float
+
+
 class Workload:
     """A run of programs/workloads.py, recorded to `path` if there is one. It starts now, and waits for its turn."""
 
@@ -91,10 +99,11 @@ class Workload:
     def wait_until_ready(self) -> None:
         self._process.stdout.readline()
 
-    def step_ms(self, seconds: float) -> float:
-        """With --turns, have it run steps for so long, and return what one took."""
-        print(seconds, file=self._process.stdin, flush=True)
-        return float(self._process.stdout.readline())
+    def take_turn(self, steps: int) -> Turn:
+        """With --turns, have it run one step and then so many."""
+        print(steps, file=self._process.stdin, flush=True)
+        first_ms, step_ms = (1000 * float(seconds) for seconds in self._process.stdout.readline().split())
+        return Turn(step_ms, (first_ms + steps * step_ms) / (1 + steps))
 
     def run(self) -> dict:
         """Return what it printed, and its `stderr`."""

@@ -9,7 +9,6 @@ import ctypes
 import hashlib
 import json
 import os
-import statistics
 import sys
 import time
 from collections import defaultdict
@@ -19,8 +18,6 @@ from contextlib import nullcontext, suppress
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0 --xla_gpu_exclude_nondeterministic_ops=true"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
-BATCH_SECONDS = 0.1
 
 
 def llama(width, layers):
@@ -142,16 +139,11 @@ def take_last_of(cores):
 
 
 def take_turns(line, step, wait):
-    """For each line of stdin, run for so many seconds, and print the mean step in ms, so that any pause counts."""
-    steps = 1 + int(BATCH_SECONDS / seconds_of(3, step, wait))
+    """For each line of stdin, print the seconds of one step, and then the mean of so many more."""
     cores = os.sched_getaffinity(0)
     while line.strip():
         take_last_of(cores)
-        seconds_of(1, step, wait)  # The GPU changes over from the other process.
-        end, times = time.perf_counter() + float(line), []
-        while time.perf_counter() < end:
-            times.append(seconds_of(steps, step, wait))
-        print(1000 * statistics.mean(times), flush=True)
+        print(seconds_of(1, step, wait), seconds_of(int(line), step, wait), flush=True)
         line = sys.stdin.readline()
 
 
@@ -169,9 +161,7 @@ def main():
     parser.add_argument("--warm-first", action="store_true")
     parser.add_argument("--steps", type=int, default=0, help="so many between cuProfilerStart and cuProfilerStop")
     parser.add_argument("--profile", action="store_true", help="time their kernels with torch.profiler")
-    parser.add_argument(
-        "--turns", action="store_true", help="time steps for as many seconds as each line of stdin says"
-    )
+    parser.add_argument("--turns", action="store_true", help="time as many steps as each line of stdin says")
     options = parser.parse_args()
     if options.profile:
         from torch.profiler import ProfilerActivity, profile
