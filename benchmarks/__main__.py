@@ -12,7 +12,6 @@ import click
 from benchmarks.harness import HEADING, ROOT, Bench
 
 # The others with rows need a GPU, and `make test-gpu` runs each by itself.
-# `locality` is first because it weighs a fork of this process, which the rest make large.
 _NAMES = ("locality", "speed", "scaling", "tui", "diff", "agents", "timing")
 
 

@@ -3,7 +3,9 @@
 With no GPU or no NVBit, a generator stands in for the tracer.
 """
 
+import multiprocessing
 import resource
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -54,7 +56,8 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def _in_own_process(work: Callable[..., Any], *arguments: object) -> Any:
-    with ProcessPoolExecutor(1) as pool:
+    """A fork of this process would be weighed with it, and could not start CUDA if an earlier benchmark has."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(work, *arguments).result()
 
 
@@ -65,7 +68,8 @@ def _peak_mb(*whose: int) -> float:
 def _program_to_trace(folder: Path) -> Path | None:
     try:
         tracer_variables(lambda _note: None)
-    except USER_ERRORS:
+    except USER_ERRORS as error:
+        print(f"locality: a generator stands in for the tracer, since {error}", file=sys.stderr)
         return None
     program: Path = built(PROGRAMS / "long_trace.cu", folder)
     return program
