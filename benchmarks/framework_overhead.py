@@ -7,6 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import pairwise
+from math import ceil
+from operator import truediv
 from pathlib import Path
 from statistics import mean, median
 
@@ -23,11 +26,12 @@ _WORKLOADS = {
     "decode": ("decoding, host-bound", 1.15),
     "cupy": ("CuPy sort and histogram, host-bound", 1.15),
 }
-_TURN_MS = 100  # Short, since a shared host's speed wanders by a tenth within a second.
-_WARM_UP_TURNS = 8  # Enough for the counts, and for a long run to back off.
 _HOST_BOUND = "decode", "cupy"
-_SHORT_RUN_SECONDS = 5
-_HOST_BOUND_SECONDS = 15  # Their turns vary most.
+_SHORT_RUN_SECONDS, _TURN_MS = 5, 100
+# A shared host's speed changes by up to a fifth within 0.2 s, so turns are shorter where it is the limit.
+_HOST_BOUND_SECONDS, _HOST_BOUND_TURN_MS = 15, 15
+_WARM_UP_MS = 2000  # Enough for the counts, and for a long run to back off.
+_STRETCHES = 10
 _LONG_RUN_SECONDS = {"jax": 20, "decode": 60}  # One window, and one rest.
 _SAME_HASHES = {"PYTHONHASHSEED": "0"}
 # The collector backs off at once, as it otherwise does after ten seconds of GPU time.
@@ -45,13 +49,10 @@ def steps(scratch: Path) -> Iterator[Row]:
         for workload in runs:
             workload.wait_until_ready()
     for name, runs in short.items():
-        alone, *others = _in_turns(runs, _HOST_BOUND_SECONDS if name in _HOST_BOUND else _SHORT_RUN_SECONDS)
-        # A host is either quick or slow for a while, so each turn is compared with the one beside it.
-        usual = median(turn.warm_ms for turn in alone)
-        recorded, *floor = (
-            usual * median(ours.warm_ms / theirs.warm_ms for ours, theirs in zip(each, alone, strict=True))
-            for each in others
-        )
+        turns = _in_turns(name, runs, _HOST_BOUND_SECONDS if name in _HOST_BOUND else _SHORT_RUN_SECONDS)
+        alone, *others = map(_by_stretch, turns)
+        usual = median(alone)
+        recorded, *floor = (usual * median(map(truediv, each, alone)) for each in others)
         work, target = _WORKLOADS[name]
         if _observation(runs[1]).share < 0.99:
             raise RuntimeError(f"the collector backed off in a short run of {work}")
@@ -59,7 +60,8 @@ def steps(scratch: Path) -> Iterator[Row]:
         yield from (Row("the same with only CUPTI's kernel times", ms, "alone", usual, "ms") for ms in floor)
     for name, runs in long.items():
         # A median would hide the window, and any step may be the one that waits for it to open.
-        usual, recorded = (mean(turn.whole_ms for turn in each) for each in _in_turns(runs, _LONG_RUN_SECONDS[name]))
+        turns = _in_turns(name, runs, _LONG_RUN_SECONDS[name])
+        usual, recorded = (mean(turn.whole_ms for turn in each) for each in turns)
         work, observed = _WORKLOADS[name][0], _observation(runs[1])
         if observed.windows < 2:
             raise RuntimeError(f"the collector opened no further window in a long run of {work}")
@@ -83,17 +85,24 @@ def _bare_cupti(scratch: Path) -> dict[str, str]:
     return _SAME_HASHES | {"CUDA_INJECTION64_PATH": str(library), "IKP_WB_CUPTI": str(cupti.library)}
 
 
-def _in_turns(runs: list[Workload], seconds: float) -> list[tuple[Turn, ...]]:
+def _in_turns(name: str, runs: list[Workload], seconds: float) -> list[tuple[Turn, ...]]:
     """Return each one's turns, which all have the same number of steps. Those for warming up are left out."""
-    steps = 1 + int(_TURN_MS / min(runs[0].take_turn(3).warm_ms for _ in range(3)))
-    for workload in runs * _WARM_UP_TURNS:
-        workload.take_turn(steps)
+    step_ms = min(runs[0].take_turn(4).warm_ms for _ in range(3))
+    for workload in runs:
+        workload.take_turn(ceil(_WARM_UP_MS / step_ms))
+    steps = ceil((_HOST_BOUND_TURN_MS if name in _HOST_BOUND else _TURN_MS) / step_ms)
     turns, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
         turns.append([workload.take_turn(steps) for workload in runs])
     for workload in runs:
         workload.run()
     return list(zip(*turns, strict=True))
+
+
+def _by_stretch(turns: tuple[Turn, ...]) -> list[float]:
+    """Return the mean step in equal parts of the run. A median of single turns would hide what only some meet."""
+    edges = (len(turns) * part // _STRETCHES for part in range(_STRETCHES + 1))
+    return [mean(turn.warm_ms for turn in turns[start:end]) for start, end in pairwise(edges)]
 
 
 def _observation(recorded: Workload) -> Observation:

@@ -7,8 +7,7 @@ import pytest
 
 from tests.gpu.support import PROGRAMS, Recorded, Workload
 
-WORKLOADS = ("train", "decode", "cupy", "jax", "compiled")
-STEPS = 30
+STEPS = {"train": 30, "decode": 120, "cupy": 30, "jax": 30, "compiled": 30}
 SOURCE = PROGRAMS / "workloads.py"
 
 
@@ -17,10 +16,10 @@ def started(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frameworks")
     pairs = {
         name: (
-            Workload(name, "--steps", STEPS, "--warm-first", "--profile"),
-            Workload(name, "--steps", STEPS, path=folder / f"{name}.ikp"),
+            Workload(name, "--steps", steps, "--warm-first", "--profile"),
+            Workload(name, "--steps", steps, path=folder / f"{name}.ikp"),
         )
-        for name in WORKLOADS
+        for name, steps in STEPS.items()
     }
     for pair in pairs.values():
         for workload in pair:
@@ -28,7 +27,7 @@ def started(tmp_path_factory):
     return pairs
 
 
-@pytest.fixture(scope="module", params=WORKLOADS)
+@pytest.fixture(scope="module", params=list(STEPS))
 def runs(request, started):
     """The workload's name, its run under torch.profiler, its run under `record`, and that recording's kernels."""
     profiled, recorded = started[request.param]

@@ -69,13 +69,15 @@ def decode():
     first = torch.ones((1, 1), dtype=torch.long, device="cuda")
 
     @torch.no_grad()
-    def step():
-        token, cache = first, None
-        for _ in range(4):
-            last[0] = model(token, past_key_values=cache, use_cache=True)
-            token, cache = last[0].logits.argmax(-1), last[0].past_key_values
+    def tokens():
+        while True:
+            token, cache = first, None
+            for _ in range(4):
+                last[0] = model(token, past_key_values=cache, use_cache=True)
+                token, cache = last[0].logits.argmax(-1), last[0].past_key_values
+                yield
 
-    yield step, torch.cuda.synchronize, lambda: last[0].logits.float().cpu().numpy().tobytes()
+    yield tokens().__next__, torch.cuda.synchronize, lambda: last[0].logits.float().cpu().numpy().tobytes()
 
 
 def jax_gradient():
