@@ -7,6 +7,7 @@ import pytest
 from msgspec import structs
 
 from benchmarks.findings import PAIRS, read_pairs, score, summary_row
+from ikp_wb.workbench.analysis.code.attribution import INNERMOST
 from ikp_wb.workbench.analysis.findings.fp64_rules import between_narrower_data
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
@@ -231,6 +232,14 @@ def test_a_tested_saving_replaces_the_predicted_one_but_not_in_a_comparison(shar
 )
 def test_a_test_of_another_launch_or_finding_is_not_shown(other):
     assert with_a_test(kernel("lessons", "scatter_slow"), 0.5, **other).findings[0].saving.basis == "predicted"
+
+
+def test_a_tested_saving_stays_with_its_finding_under_a_frame_that_renames_it():
+    tried = with_a_test(kernel("lessons", "atomic_slow"), 0.5)
+    innermost = tried.with_frames(INNERMOST)
+    finding = innermost.findings[0]
+    assert (finding.id, finding.saving.basis) == ("contended-atomic@sm_20_atomic_functions.hpp:84", "tested")
+    assert innermost.warnings == tried.warnings
 
 
 def test_a_test_with_a_warm_cache_stands_beside_one_with_a_cold_cache():
