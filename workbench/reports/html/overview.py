@@ -45,6 +45,7 @@ class Front(NamedTuple):
     legend: str
     launchers: dict[str, ShownTable]  # By what they are: "launch site", "NVTX range".
     functions: ShownTable
+    without_findings: str = "No findings."
 
 
 def front(analyses: Sequence[FunctionAnalysis], views: Views, run: Overview | None) -> Front:
@@ -66,6 +67,7 @@ def front(analyses: Sequence[FunctionAnalysis], views: Views, run: Overview | No
         legend=legend(run, run.kernels),
         launchers={TITLES[by]: _launchers(run, by, views) for by in groupings(run)[1:]},
         functions=functions,
+        without_findings=run.without_top_findings,
     )
 
 
