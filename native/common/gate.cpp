@@ -1,5 +1,6 @@
 #include "common/gate.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "common/driver.h"
@@ -11,13 +12,37 @@ namespace ikp {
 Gate::Passing Gate::pass(const std::atomic<bool>& following) {
   for (int waits = 0; awaiting_ && waits < 100; ++waits) std::this_thread::sleep_for(std::chrono::microseconds(100));
   Passing lock(mutex_, std::try_to_lock);
-  while (!lock && following && now_ns() < yields_at_ns_)
+  while (!lock && following) {
+    if (Passing past = go_past()) return past;
     (void)lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
-  if (lock || !following) return lock;
-  std::call_once(told_of_yielding_, [] {
-    std::fputs("ikp-wb: the GPU is still busy, and launches go unobserved until it is idle; see --whole-run\n", stderr);
-  });
+  }
   return lock;
+}
+
+Gate::Passing Gate::go_past() {
+  auto yields = [this] { return Clock::now() >= yields_at_.load(); };
+  if (!yields()) return {};
+  Passing past(going_past_, std::try_to_lock);
+  if (!past || !yields()) return {};  // The holder may have looked just before this was locked.
+  went_past_ = true;
+  std::call_once(told_of_yielding_, [] {
+    std::fputs("ikp-wb: the GPU is still busy, and launches may go unobserved until it is idle; see --whole-run\n",
+               stderr);
+  });
+  return past;
+}
+
+void Gate::wait_yielding(const std::atomic<bool>& following) {
+  auto wait_for_context = IKP_DRIVER(cuCtxSynchronize);
+  for (Clock::duration holds_for = patience_;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    const Clock::time_point yields_at = yields_at_ = Clock::now() + holds_for;
+    wait_for_context();
+    yields_at_ = Clock::time_point::max();
+    const Alone none_under_way(going_past_, std::try_to_lock);
+    if (!following || (none_under_way && !went_past_.exchange(false))) return;
+    // A program that always has a long queue fills it again meanwhile, and would never be found idle.
+    holds_for += 2 * std::max(Clock::now() - yields_at, Clock::duration::zero());
+  }
 }
 
 bool Gate::wait_until_idle(const Kernel& kernel, CUstream stream) {

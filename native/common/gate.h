@@ -7,7 +7,7 @@
 #include <string>
 
 #include "common/kernel.h"
-#include "common/settings.h"
+#include "common/observer.h"
 #include "common/ticker.h"
 
 namespace ikp {
@@ -31,10 +31,11 @@ class Gate {
   }
 
   Passing try_to_pass() { return awaiting_ ? Passing() : Passing(mutex_, std::try_to_lock); }
-  // As `acquire`, but it goes on without the lock if the holder has been `yielding` for too long.
+  // As `acquire`, but it goes past a holder that has been in `wait_yielding` for too long.
   Passing pass(const std::atomic<bool>& following);
   // For a holder that waits for kernels which nobody chose to have waited for. They may need a later launch to end.
-  void set_yielding(bool yielding) { yields_at_ns_ = yielding ? now_ns() + patience_ns_ : UINT64_MAX; }
+  // When it returns, the current context is idle and no launch that went past is under way.
+  void wait_yielding(const std::atomic<bool>& following);
 
   // Waits until the current context and the stream are idle. Returns false if a kernel has faulted.
   bool wait_until_idle(const Kernel& kernel, CUstream stream);
@@ -42,10 +43,14 @@ class Gate {
   void warn_if_stuck();
 
  private:
+  Passing go_past();
+
   std::shared_timed_mutex mutex_;
   std::atomic<int> awaiting_{0};  // Threads that wait to hold it alone.
-  const uint64_t patience_ns_ = number_setting("PATIENCE_MS", 5000) * 1'000'000;
-  std::atomic<uint64_t> yields_at_ns_{UINT64_MAX};
+  const Clock::duration patience_ = patience();
+  std::atomic<Clock::time_point> yields_at_{Clock::time_point::max()};
+  std::shared_timed_mutex going_past_;  // Held in place of `mutex_` by a launch that goes past.
+  std::atomic<bool> went_past_{false};
   std::once_flag told_of_yielding_;
   std::mutex wait_mutex_;
   const Kernel* waiting_ = nullptr;

@@ -5,11 +5,15 @@
 #include <functional>
 
 #include "common/graphs.h"
+#include "common/settings.h"
 
 namespace ikp {
 
 // A launch that was not followed has passed no gate. This is time for it to be done.
 constexpr auto kWakingTime = std::chrono::milliseconds(20);
+
+// How long the collector's own thread waits for something that the program may never do.
+inline std::chrono::milliseconds patience() { return std::chrono::milliseconds(number_setting("PATIENCE_MS", 5000)); }
 
 // A launch of one kernel, or of a graph.
 struct Observed {

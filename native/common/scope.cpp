@@ -173,7 +173,10 @@ void Scope::detach_if_safe() {
 void Scope::tick() {
   std::lock_guard lock(mutex_);
   if (!follow()) return;
-  if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) pass_window_edge();
+  if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) {
+    if (!tracker_.finish_skimming()) return;
+    pass_window_edge();
+  }
   if (!window_open_ && wants_to_detach_) detach_if_safe();
   if (!may_rest_ || attention_ != Attention::observing) return;
   const bool skims = is_host_bound() && observer_.untimed_launches() < kMostUntimedLaunches;

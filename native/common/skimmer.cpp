@@ -26,6 +26,7 @@ void Skimmer::follow() {
   observer_.follow_kernel_launches(true);
   followed_since_ = Clock::now();
   skimming_ = false;
+  roll_call_.begin();
 }
 
 void Skimmer::wake() {

@@ -14,6 +14,7 @@
 
 #include "common/kernels.h"
 #include "common/observer.h"
+#include "common/roll_call.h"
 #include "common/ticker.h"
 
 namespace ikp {
@@ -35,6 +36,8 @@ class Skimmer {
   void wake();
   // After `wake`, this gives the launches that passed no gate the time to be done. Returns whether it had to wait.
   bool await_unfollowed() const;
+  // After `wake`, this tells for certain that they are done.
+  RollCall& roll_call() { return roll_call_; }
 
  private:
   void follow();
@@ -45,6 +48,7 @@ class Skimmer {
   std::atomic<bool> skimming_{false};
   std::atomic<uint32_t> weight_{1};
   std::atomic<Clock::time_point> followed_since_{};
+  RollCall roll_call_{patience()};
 
   std::mutex mutex_;
   std::minstd_rand random_;

@@ -245,6 +245,7 @@ void Tracker::exit_other(Pending& pending, Call call, CUcontext context, const v
   Pending& pending = pending_.emplace();
   bool done = attempt(spool_, "launches", [&] {
     if (!launches_kernel(call)) return enter_other(pending, call, context, params);
+    skimmer_.roll_call().answer();
     if (!enter_familiar(pending, call, context, params)) enter_launch(pending, call, context, params);
   });
   if (!done) following_ = false;
@@ -273,16 +274,15 @@ template <typename Step>
 void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
   const Gate::Alone alone = gate.acquire<Gate::Alone>(following_);
   const CurrentContext current(context);
-  gate.set_yielding(true);
-  IKP_DRIVER(cuCtxSynchronize)();
+  gate.wait_yielding(following_);
   attempt(spool_, "collector", step);
-  gate.set_yielding(false);
 }
 
 bool Tracker::attend(Attention attention) {
   const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
   if (captures_ > 0 || !following_) return false;
   skimmer_.wake();
+  skimmer_.await_unfollowed();
   if (resting_.exchange(false)) {
     observer_.follow_kernel_launches(true);
     std::this_thread::sleep_for(kWakingTime);
@@ -306,6 +306,11 @@ bool Tracker::attend(Attention attention) {
     observer_.follow_kernel_launches(false);
   }
   return true;
+}
+
+bool Tracker::finish_skimming() {
+  skimmer_.wake();
+  return skimmer_.roll_call().is_complete();
 }
 
 void Tracker::skim() {

@@ -32,6 +32,8 @@ class Tracker {
   void skim();
   // For when the program loads code, opens a range or is no longer host-bound.
   void stop_skimming() { skimmer_.wake(); }
+  // As `stop_skimming`, and says whether the last launch that it missed has returned. If not, ask again later.
+  bool finish_skimming();
   // From then on it may miss no call: a missed change to a graph would have the wrong copy of it run.
   bool uses_graphs() const { return uses_graphs_; }
   // As if nothing had been launched yet. It may not be observing.

@@ -165,6 +165,16 @@ def test_a_launch_that_a_running_kernel_waits_for_gets_past_a_change_of_attentio
     assert list(kernels) == ["ncclWaits"]
 
 
+def test_a_queue_longer_than_the_collectors_patience_is_still_found_idle(scenario):
+    assert list(scenario("long_queue", PATIENCE_MS="50")[1]) == ["ncclQueued"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"IDLE": "1", "PATIENCE_MS": "1000"}])
+def test_a_window_closes_only_once_a_skimmed_launch_that_was_held_up_has_returned(scenario, settings):
+    recording, _, _ = scenario("stalled", LONG_RUN_MS="1000", **SOON_SKIMMED | settings)
+    assert recording.processes[0].observation.skimmed > 0
+
+
 def test_a_collective_that_waited_for_a_count_does_not_run_serially(scenario):
     _, kernels, _ = scenario("latecomer")
     assert (kernels["counted"].launch_count("counted"), kernels["ncclLate"].launch_count()) == (1, 1)

@@ -23,8 +23,11 @@ namespace {
 
 std::atomic<uint32_t> counting_thread{0}, calls{0};
 std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, gives_times{true};
+std::atomic<bool> is_stalled_in_a_launch{false};
 std::atomic<uint64_t> unfollowed{0}, counts{0};
 thread_local uint32_t correlation;
+thread_local bool is_followed;  // This thread's last launch.
+thread_local void (*within_next_launch)();
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
 
 class FakeCounter : public Counter {
@@ -61,6 +64,8 @@ struct FakeCollector : Observer {
   void launch_refused() override { ledger.issue({correlation, {}, 0, {}}); }
   void pause_began() override { ledger.begin_blind(); }
   void pause_ended() override { ledger.end_blind(); }
+  // CUPTI deadlocks if its sampler is stopped beside a launch.
+  void attend_context(CUcontext, Attention) override { REQUIRE(!is_stalled_in_a_launch); }
   void attend(Attention attention) override {
     ledger.set_observing(attention == Attention::observing);
     is_resting = rests(attention);
@@ -85,7 +90,7 @@ struct FakeCollector : Observer {
 void on_call(Call call, const void* params, const CUresult* result) {
   Inside inside;
   if (inside.is_nested()) return;
-  if (!result) correlation = ++calls;
+  if (!result) correlation = ++calls, is_followed = follows_launches;
   if (launches_kernel(call) && !follows_launches) return void(unfollowed += !result);
   if (result) return collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
   collector->tracker.enter(call, fake::context(), params);
@@ -100,6 +105,16 @@ void on_kernel(const char* name, const Shape& shape) {
   const bool is_serial = serial && std::string_view(name).rfind("biased", 0) == 0;
   const Work work{{start_ns, start_ns + 100 * shape.grid[0] + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
   if (gives_times) Ledger::Entries(collector->ledger).kernel(correlation, work, name, shape);
+  if (auto* step = std::exchange(within_next_launch, nullptr)) step();
+}
+
+// For `within_next_launch`: the launch is held up for far longer than kWakingTime, and `meanwhile` comes first.
+template <void (*meanwhile)()>
+void stall() {
+  is_stalled_in_a_launch = true;
+  meanwhile();
+  std::this_thread::sleep_for(200ms);
+  is_stalled_in_a_launch = false;
 }
 
 void launch(const char* name, unsigned blocks, unsigned threads = 1024, CUstream stream = nullptr) {
@@ -230,6 +245,8 @@ void keep_gpu_busy() {
   };
 }
 
+void release() { is_released = true; }
+
 void until_awaited() {
   while (!is_awaited) std::this_thread::sleep_for(1ms);
 }
@@ -238,8 +255,20 @@ void until_awaited() {
 void resident() {
   launch("ncclWaits", 1), keep_gpu_busy();
   std::thread stopper([] { collector->scope.stop(); });
+  within_next_launch = stall<release>;
   until_awaited(), launch("ncclReleases", 1);
-  is_released = true;
+  stopper.join();
+}
+
+// The GPU always has 300 ms of work left while the program launches, and the collector stops observing.
+void long_queue() {
+  static std::atomic<Clock::time_point> idle_at;
+  std::atomic<bool> has_stopped{false};
+  auto queue = [] { launch("ncclQueued", 1), idle_at = Clock::now() + 300ms; };
+  queue();
+  fake::on_wait = [] { std::this_thread::sleep_until(idle_at.load()); };
+  std::thread stopper([&] { collector->scope.stop(), has_stopped = true; });
+  while (!has_stopped) queue(), std::this_thread::sleep_for(1ms);
   stopper.join();
 }
 
@@ -306,6 +335,29 @@ void until_skimming() {
   while (follows_launches) launch("steady", 1);
 }
 
+// A time of 2 s comes in.
+void become_long() {
+  const uint64_t now = now_ns();
+  Ledger::Entries(collector->ledger).kernel(++calls, {{now, now + 2'000'000'000}, 0, 7}, "steady", {{1, 1, 1}, {1024, 1, 1}});
+}
+
+// The run backs off while one thread is held up in a launch that was skimmed, and another goes on launching.
+// With IKP_WB_IDLE, a third has launched and ended.
+void stalled() {
+  if (number_setting("IDLE", 0)) std::thread([] { launch("steady", 1); }).join();
+  std::thread beside([] {
+    while (!is_resting) launch("steady", 1), std::this_thread::sleep_for(1ms);
+  });
+  for (bool has_stalled = false; !has_stalled;) {
+    until_skimming();
+    within_next_launch = [] { is_followed ? void() : stall<become_long>(); };
+    launch("steady", 1);
+    has_stalled = !is_followed;
+  }
+  while (!is_resting) launch("steady", 1);
+  beside.join();
+}
+
 // The driver ends a graph with a kernel of its own.
 void graph_after_skimming() {
   until_skimming();
@@ -369,7 +421,7 @@ int main(int, char** argv) {
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
       {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
-      {"graph_after_skimming", graph_after_skimming}};
+      {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
