@@ -19,6 +19,13 @@ Gate::Passing Gate::pass(const std::atomic<bool>& following) {
   return lock;
 }
 
+Gate::Alone Gate::try_to_close() {
+  ++awaiting_;
+  Alone lock(mutex_, std::chrono::system_clock::now() + patience_);
+  --awaiting_;
+  return lock;
+}
+
 Gate::Passing Gate::go_past() {
   auto yields = [this] { return Clock::now() >= yields_at_.load(); };
   if (!yields()) return {};

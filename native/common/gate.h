@@ -30,6 +30,8 @@ class Gate {
     return lock;
   }
 
+  // Gives up in the end: a program that exits from a signal handler may be inside a launch itself.
+  Alone try_to_close();
   Passing try_to_pass() { return awaiting_ ? Passing() : Passing(mutex_, std::try_to_lock); }
   // As `acquire`, but it goes past a holder that has been in `wait_yielding` for too long.
   Passing pass(const std::atomic<bool>& following);

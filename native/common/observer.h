@@ -12,7 +12,7 @@ namespace ikp {
 // A launch that was not followed has passed no gate. This is time for it to be done.
 constexpr auto kWakingTime = std::chrono::milliseconds(20);
 
-// How long the collector's own thread waits for something that the program may never do.
+// How long the collector waits for something that the program may never do.
 inline std::chrono::milliseconds patience() { return std::chrono::milliseconds(number_setting("PATIENCE_MS", 5000)); }
 
 // A launch of one kernel, or of a graph.
@@ -68,6 +68,8 @@ class Observer {
   // capturing meanwhile.
   virtual void attend_context(CUcontext, Attention) {}
   virtual void attend(Attention) {}
+  // No launch there is under way.
+  virtual void end_sampler(CUcontext) {}
   // While it rests or skims, the tracker need not be told of kernels' launches.
   virtual void follow_kernel_launches(bool) {}
   // Asks that the launches that the tracker does not tell of be tallied from their times. Says whether they will be.

@@ -121,6 +121,7 @@ bool Scope::stop() {
   const bool stopped = follow();
   write();
   attempt(spool_, "collector", [this] {
+    tracker_.end_samplers();
     observer_.write_events();
     tracker_.kernels().flush();
   });

@@ -278,15 +278,19 @@ void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
   attempt(spool_, "collector", step);
 }
 
+// Returns once the launches that passed no gate have had time to be done.
+void Tracker::follow_every_launch() {
+  skimmer_.wake();
+  skimmer_.await_unfollowed();
+  if (!resting_.exchange(false)) return;
+  observer_.follow_kernel_launches(true);
+  std::this_thread::sleep_for(kWakingTime);
+}
+
 bool Tracker::attend(Attention attention) {
   const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
   if (captures_ > 0 || !following_) return false;
-  skimmer_.wake();
-  skimmer_.await_unfollowed();
-  if (resting_.exchange(false)) {
-    observer_.follow_kernel_launches(true);
-    std::this_thread::sleep_for(kWakingTime);
-  }
+  follow_every_launch();
   tallying_ = observing_.exchange(false) && attention == Attention::observing;
   auto change_over = [&] {
     observer_.attend(attention);
@@ -308,6 +312,21 @@ bool Tracker::attend(Attention attention) {
   return true;
 }
 
+void Tracker::end_samplers() {
+  for (auto [context, gate] : contexts()) {
+    const Gate::Alone alone = gate->try_to_close();
+    observer_.end_sampler(context);
+  }
+}
+
+void Tracker::finish() {
+  if (!following_) return;
+  observing_ = tallying_ = false;
+  follow_every_launch();
+  end_samplers();
+  following_ = false;
+}
+
 bool Tracker::finish_skimming() {
   skimmer_.wake();
   return skimmer_.roll_call().is_complete();
@@ -323,6 +342,7 @@ void Tracker::skim() {
 }
 
 void Tracker::restart() {
+  end_samplers();
   observer_.restart();
   kernels_.restart();
   skimmer_.wake();

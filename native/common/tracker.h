@@ -38,6 +38,10 @@ class Tracker {
   bool uses_graphs() const { return uses_graphs_; }
   // As if nothing had been launched yet. It may not be observing.
   void restart();
+  // Holds each device's launches back while the observer ends its samplers there. It may not be resting or skimming.
+  void end_samplers();
+  // For the exit, which other threads may meet in a launch. It ends the samplers, and follows nothing more.
+  void finish();
 
   Kernels& kernels() { return kernels_; }
   Pauses& pauses() { return pauses_; }
@@ -83,6 +87,7 @@ class Tracker {
   void exit_launch(Pending& pending, bool succeeded);
   void end_turn(Turns::Slot& slot, const Launch& launch, bool launched);
   void pass_all_gates();
+  void follow_every_launch();
   template <typename Step>
   void while_idle(CUcontext context, Gate& gate, Step step);
 

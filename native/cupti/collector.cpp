@@ -277,7 +277,7 @@ bool Collector::stop() {
 }
 
 void Collector::finish() {
-  if (is_forked_child() || finished_.exchange(true)) return;
+  if (is_forked_child() || finishing_.exchange(true)) return;
   Inside inside;
   attempt(spool_, "collector", [this] {
     scope_.freeze();
@@ -290,6 +290,8 @@ void Collector::finish() {
     scope_.write();
     windows_.stop();
     activity_.take_back();
+    attempt(spool_, "collector", [this] { tracker_.finish(); });
+    finished_ = true;
     write_events();
     tracker_.kernels().flush();
     spool_.write(Record("end"));

@@ -49,6 +49,7 @@ class Collector final : private Observer {
   void pause_ended() override { ledger_.end_blind(); }
   void attend_context(CUcontext context, Attention attention) override;
   void attend(Attention attention) override;
+  void end_sampler(CUcontext context) override { samplers_.stop(context); }
   void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
   bool tally_unfollowed() override;
   bool can_detach() const override;
@@ -73,7 +74,7 @@ class Collector final : private Observer {
   std::atomic<uint32_t> contexts_made_{0};
   std::atomic<CUcontext> sole_context_{nullptr};  // While the process has had no other.
   std::once_flag started_;
-  std::atomic<bool> finished_{false}, stalled_{false};
+  std::atomic<bool> finishing_{false}, finished_{false}, stalled_{false};
   FlushSchedule schedule_;
   Background writer_, windows_;
 };

@@ -64,6 +64,12 @@ def test_cuda_profiler_start_leaves_the_rest_out(scenario):
     assert scenario("profiler_calls", "--whole-run").function("spin").launch_count() == 81
 
 
+def test_the_profiler_starts_and_stops_beside_threads_that_launch(scenario):
+    recorded = scenario("profiler_beside_threads", RUN_SECONDS="3")
+    assert (recorded.problems, recorded.recording.processes[0].observation.limited_by) == ([], "cudaProfilerStart")
+    assert recorded.function("tick").launch_count() > 1000
+
+
 def test_a_graph_is_counted_as_the_program_has_changed_it(scenario):
     recorded = scenario("changed_graph")
     assert tally(recorded) == dict.fromkeys(("head", "swapped_in", "right", "other_inner", "inner"), (10, 1, 9))

@@ -175,6 +175,11 @@ def test_a_window_closes_only_once_a_skimmed_launch_that_was_held_up_has_returne
     assert recording.processes[0].observation.skimmed > 0
 
 
+@pytest.mark.parametrize("then", ["start", "stop", "exit"])
+def test_no_sampler_is_ended_beside_another_threads_launch(scenario, then):
+    assert scenario("ended_beside_launches", THEN=then)[2] == "1"
+
+
 def test_a_collective_that_waited_for_a_count_does_not_run_serially(scenario):
     _, kernels, _ = scenario("latecomer")
     assert (kernels["counted"].launch_count("counted"), kernels["ncclLate"].launch_count()) == (1, 1)

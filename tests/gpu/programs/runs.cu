@@ -263,6 +263,18 @@ void hurried_threads() {
   values.print();
 }
 
+// The profiler starts, which ends a sampler, and stops, while four threads launch.
+void profiler_beside_threads() {
+  Values first;
+  tick<<<1, 1, 0, first.stream>>>(first.at);  // Starting CUDA and counting come before the clock.
+  std::thread beside(hurried_threads);
+  for (auto call : {cudaProfilerStart, cudaProfilerStop}) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(700));
+    CHECK(call());
+  }
+  beside.join();
+}
+
 // Two threads and two sites, for long enough to be skimmed. Then come a few launches of a new kernel.
 void hurried_sites() {
   auto work = [] {
@@ -343,6 +355,7 @@ int main(int, char** argv) {
                                                  {"surprise", surprise},
                                                  {"steady", steady},
                                                  {"hurried_threads", hurried_threads},
+                                                 {"profiler_beside_threads", profiler_beside_threads},
                                                  {"hurried_sites", hurried_sites},
                                                  {"hurried_phases", hurried_phases},
                                                  {"many", many},

@@ -24,7 +24,7 @@ namespace {
 std::atomic<uint32_t> counting_thread{0}, calls{0};
 std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, gives_times{true};
 std::atomic<bool> is_stalled_in_a_launch{false};
-std::atomic<uint64_t> unfollowed{0}, counts{0};
+std::atomic<uint64_t> unfollowed{0}, counts{0}, samplers_ended{0};
 thread_local uint32_t correlation;
 thread_local bool is_followed;  // This thread's last launch.
 thread_local void (*within_next_launch)();
@@ -66,6 +66,11 @@ struct FakeCollector : Observer {
   void pause_ended() override { ledger.end_blind(); }
   // CUPTI deadlocks if its sampler is stopped beside a launch.
   void attend_context(CUcontext, Attention) override { REQUIRE(!is_stalled_in_a_launch); }
+  void end_sampler(CUcontext) override {
+    std::this_thread::sleep_for(10ms);  // Time for a launch to begin, if it can.
+    REQUIRE(!is_stalled_in_a_launch);
+    ++samplers_ended;
+  }
   void attend(Attention attention) override {
     ledger.set_observing(attention == Attention::observing);
     is_resting = rests(attention);
@@ -338,7 +343,8 @@ void until_skimming() {
 // A time of 2 s comes in.
 void become_long() {
   const uint64_t now = now_ns();
-  Ledger::Entries(collector->ledger).kernel(++calls, {{now, now + 2'000'000'000}, 0, 7}, "steady", {{1, 1, 1}, {1024, 1, 1}});
+  const Work work{{now, now + 2'000'000'000}, 0, 7};
+  Ledger::Entries(collector->ledger).kernel(++calls, work, "steady", {{1, 1, 1}, {1024, 1, 1}});
 }
 
 // The run backs off while one thread is held up in a launch that was skimmed, and another goes on launching.
@@ -355,6 +361,23 @@ void stalled() {
     has_stalled = !is_followed;
   }
   while (!is_resting) launch("steady", 1);
+  beside.join();
+}
+
+// One thread is in one slow launch after another, while a second does what IKP_WB_THEN names.
+// It prints how many samplers that ended.
+void ended_beside_launches() {
+  std::atomic<bool> is_done{false};
+  std::thread beside([&] {
+    while (!is_done) within_next_launch = stall<release>, launch("ncclSlow", 1);
+  });
+  while (!is_released) std::this_thread::sleep_for(1ms);
+  const std::string then = text_setting("THEN");
+  if (then == "start") collector->scope.start();
+  if (then == "stop") collector->scope.stop();
+  if (then == "exit") collector->tracker.finish();
+  std::printf("%lu", samplers_ended.load());
+  is_done = true;
   beside.join();
 }
 
@@ -421,7 +444,8 @@ int main(int, char** argv) {
       {"resident", resident}, {"latecomer", latecomer}, {"range_at_exit", range_at_exit},
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
       {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
-      {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue}};
+      {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
+      {"ended_beside_launches", ended_beside_launches}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
