@@ -1,11 +1,15 @@
 #include "common/gate.h"
 
-#include <algorithm>
 #include <cstdio>
 
 #include "common/driver.h"
 
 namespace ikp {
+namespace {
+
+constexpr int kMostLongWaits = 3;
+
+}  // namespace
 
 // Threads whose launches overlap would keep a waiting one out for good, so they stand back. They do so only briefly,
 // since it may be waiting for a launch that cannot return before theirs.
@@ -39,17 +43,27 @@ Gate::Passing Gate::go_past() {
   return past;
 }
 
-void Gate::wait_yielding(const std::atomic<bool>& following) {
+// Returns whether there was a wait in which no launch went past.
+bool Gate::wait_yielding(const std::atomic<bool>& following) {
   auto wait_for_context = IKP_DRIVER(cuCtxSynchronize);
-  for (Clock::duration holds_for = patience_;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+  Clock::duration holds_for = patience_;
+  for (int long_waits = 0; long_waits < kMostLongWaits; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
     const Clock::time_point yields_at = yields_at_ = Clock::now() + holds_for;
     wait_for_context();
     yields_at_ = Clock::time_point::max();
     const Alone none_under_way(going_past_, std::try_to_lock);
-    if (!following || (none_under_way && !went_past_.exchange(false))) return;
-    // A program that always has a long queue fills it again meanwhile, and would never be found idle.
-    holds_for += 2 * std::max(Clock::now() - yields_at, Clock::duration::zero());
+    if (!following || (none_under_way && !went_past_.exchange(false))) return true;
+    const Clock::duration over = Clock::now() - yields_at;
+    // A program that always has a long queue fills it again meanwhile, so the next wait must be longer.
+    if (over > over.zero()) ++long_waits, holds_for += 2 * over;
   }
+  return false;
+}
+
+void Gate::run_when_idle(const std::atomic<bool>& following, const std::function<void()>& step) {
+  if (!wait_yielding(following)) yields_at_ = Clock::now() + patience_;
+  step();
+  yields_at_ = Clock::time_point::max();
 }
 
 bool Gate::wait_until_idle(const Kernel& kernel, CUstream stream) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <shared_mutex>
 #include <string>
@@ -33,11 +34,12 @@ class Gate {
   // Gives up in the end: a program that exits from a signal handler may be inside a launch itself.
   Alone try_to_close();
   Passing try_to_pass() { return awaiting_ ? Passing() : Passing(mutex_, std::try_to_lock); }
-  // As `acquire`, but it goes past a holder that has been in `wait_yielding` for too long.
+  // As `acquire`, but it goes past a holder that has waited in `run_when_idle` for too long.
   Passing pass(const std::atomic<bool>& following);
   // For a holder that waits for kernels which nobody chose to have waited for. They may need a later launch to end.
-  // When it returns, the current context is idle and no launch that went past is under way.
-  void wait_yielding(const std::atomic<bool>& following);
+  // Runs the step once the current context is idle and no launch that went past is under way; or, in a program that
+  // never lets that be so, beside its launches. The step may not throw.
+  void run_when_idle(const std::atomic<bool>& following, const std::function<void()>& step);
 
   // Waits until the current context and the stream are idle. Returns false if a kernel has faulted.
   bool wait_until_idle(const Kernel& kernel, CUstream stream);
@@ -46,6 +48,7 @@ class Gate {
 
  private:
   Passing go_past();
+  bool wait_yielding(const std::atomic<bool>& following);
 
   std::shared_timed_mutex mutex_;
   std::atomic<int> awaiting_{0};  // Threads that wait to hold it alone.

@@ -274,8 +274,7 @@ template <typename Step>
 void Tracker::while_idle(CUcontext context, Gate& gate, Step step) {
   const Gate::Alone alone = gate.acquire<Gate::Alone>(following_);
   const CurrentContext current(context);
-  gate.wait_yielding(following_);
-  attempt(spool_, "collector", step);
+  gate.run_when_idle(following_, [&] { attempt(spool_, "collector", step); });
 }
 
 // Returns once the launches that passed no gate have had time to be done.

@@ -65,7 +65,7 @@ def test_cuda_profiler_start_leaves_the_rest_out(scenario):
 
 
 def test_the_profiler_starts_and_stops_beside_threads_that_launch(scenario):
-    recorded = scenario("profiler_beside_threads", RUN_SECONDS="3")
+    recorded = scenario("profiler_beside_threads", RUN_SECONDS="4")
     assert (recorded.problems, recorded.recording.processes[0].observation.limited_by) == ([], "cudaProfilerStart")
     assert recorded.function("tick").launch_count() > 1000
 

@@ -169,6 +169,10 @@ def test_a_queue_longer_than_the_collectors_patience_is_still_found_idle(scenari
     assert list(scenario("long_queue", PATIENCE_MS="50")[1]) == ["ncclQueued"]
 
 
+def test_the_collector_stops_in_a_program_that_is_never_idle(scenario):
+    assert list(scenario("relay", PATIENCE_MS="50")[1]) == ["ncclRelays"]
+
+
 @pytest.mark.parametrize("settings", [{}, {"IDLE": "1", "PATIENCE_MS": "1000"}])
 def test_a_window_closes_only_once_a_skimmed_launch_that_was_held_up_has_returned(scenario, settings):
     recording, _, _ = scenario("stalled", LONG_RUN_MS="1000", **SOON_SKIMMED | settings)

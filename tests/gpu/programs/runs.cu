@@ -269,7 +269,7 @@ void profiler_beside_threads() {
   tick<<<1, 1, 0, first.stream>>>(first.at);  // Starting CUDA and counting come before the clock.
   std::thread beside(hurried_threads);
   for (auto call : {cudaProfilerStart, cudaProfilerStop}) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(700));
+    std::this_thread::sleep_for(std::chrono::milliseconds(1500));
     CHECK(call());
   }
   beside.join();

@@ -24,6 +24,7 @@ namespace {
 std::atomic<uint32_t> counting_thread{0}, calls{0};
 std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, gives_times{true};
 std::atomic<bool> is_stalled_in_a_launch{false};
+std::atomic<Clock::time_point> idle_at;
 std::atomic<uint64_t> unfollowed{0}, counts{0}, samplers_ended{0};
 thread_local uint32_t correlation;
 thread_local bool is_followed;  // This thread's last launch.
@@ -65,7 +66,9 @@ struct FakeCollector : Observer {
   void pause_began() override { ledger.begin_blind(); }
   void pause_ended() override { ledger.end_blind(); }
   // CUPTI deadlocks if its sampler is stopped beside a launch.
-  void attend_context(CUcontext, Attention) override { REQUIRE(!is_stalled_in_a_launch); }
+  void attend_context(CUcontext, Attention) override {
+    REQUIRE(!is_stalled_in_a_launch && Clock::now() >= idle_at.load());
+  }
   void end_sampler(CUcontext) override {
     std::this_thread::sleep_for(10ms);  // Time for a launch to begin, if it can.
     REQUIRE(!is_stalled_in_a_launch);
@@ -267,7 +270,6 @@ void resident() {
 
 // The GPU always has 300 ms of work left while the program launches, and the collector stops observing.
 void long_queue() {
-  static std::atomic<Clock::time_point> idle_at;
   std::atomic<bool> has_stopped{false};
   auto queue = [] { launch("ncclQueued", 1), idle_at = Clock::now() + 300ms; };
   queue();
@@ -275,6 +277,20 @@ void long_queue() {
   std::thread stopper([&] { collector->scope.stop(), has_stopped = true; });
   while (!has_stopped) queue(), std::this_thread::sleep_for(1ms);
   stopper.join();
+}
+
+// Each kernel runs until the next is launched, and the collector stops observing.
+void relay() {
+  static std::atomic<int> launches{0};
+  std::atomic<bool> has_stopped{false};
+  launch("ncclRelays", 1);
+  fake::on_wait = [] {
+    for (const int before = launches; launches < before + 2;) std::this_thread::sleep_for(1ms);
+  };
+  std::thread stopper([&] { collector->scope.stop(), has_stopped = true; });
+  while (!has_stopped) launch("ncclRelays", 1), ++launches, std::this_thread::sleep_for(1ms);
+  stopper.join();
+  fake::on_wait = nullptr;
 }
 
 // A collective reaches the gate while another thread waits there to count.
@@ -445,7 +461,7 @@ int main(int, char** argv) {
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
       {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
       {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
-      {"ended_beside_launches", ended_beside_launches}};
+      {"relay", relay}, {"ended_beside_launches", ended_beside_launches}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
