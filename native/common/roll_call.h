@@ -1,7 +1,7 @@
-// Tells when no thread can still be inside a launch that was not followed.
+// Tells when no thread that is known to launch can still be inside a launch that was not followed.
 //
 // Such a launch has passed no gate, and CUPTI deadlocks if its sampler is stopped beside one. A lock or a page fault
-// can hold a launch up for a second, so waiting a while proves nothing. That its thread has entered another one does.
+// can hold a launch up for any time, so waiting a while proves nothing. That its thread has entered another one does.
 #pragma once
 
 #include <atomic>

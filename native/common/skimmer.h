@@ -36,7 +36,7 @@ class Skimmer {
   void wake();
   // After `wake`, this gives the launches that passed no gate the time to be done. Returns whether it had to wait.
   bool await_unfollowed() const;
-  // After `wake`, this tells for certain that they are done.
+  // After `wake`, this tells whether their threads have gone on.
   RollCall& roll_call() { return roll_call_; }
 
  private:
