@@ -6,12 +6,14 @@ Run as `python -m benchmarks.framework_overhead`; it exits with 1 if a figure mi
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from itertools import pairwise
-from math import ceil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, pairwise
+from math import ceil, sqrt
 from operator import truediv
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean, median, stdev
 
 from benchmarks.harness import ROOT, Row, report
 from ikp_wb.native.toolkit import find_compiler, find_cupti
@@ -29,50 +31,83 @@ _WORKLOADS = {
 _HOST_BOUND = "decode", "cupy"
 _SHORT_RUN_SECONDS, _TURN_MS = 5, 100
 # A shared host's speed changes by up to a fifth within 0.2 s, so turns are shorter where it is the limit.
-_HOST_BOUND_SECONDS, _HOST_BOUND_TURN_MS = 15, 15
-_WARM_UP_MS = 2000  # Enough for the counts, and for a long run to back off.
+_HOST_BOUND_TURN_MS = 15
+_WARM_UP_MS = 3500  # Enough for the counts, for a host-bound run to be skimmed, and for a long run to back off.
 _STRETCHES = 10
 _LONG_RUN_SECONDS = {"jax": 20, "decode": 60}  # One window, and one rest.
+# Two like processes can differ by 5% on the host for as long as they live, so one pair does not settle a figure there.
+_SHORT_PAIRS, _LONG_PAIRS = 3, 12
 _SAME_HASHES = {"PYTHONHASHSEED": "0"}
-# The collector backs off at once, as it otherwise does after ten seconds of GPU time.
-_AT_ONCE = {"IKP_WB_LONG_RUN_MS": "50"}
+# The collector backs off during warm-up, as it otherwise does after ten seconds of GPU time. A host-bound run has ended
+# its sampler by then, so the next copy can have one.
+_LONG_RUN = {"IKP_WB_LONG_RUN_MS": "150", "IKP_WB_CLAIM": "0"}
 
 
-def steps(scratch: Path) -> Iterator[Row]:
+def short_runs(scratch: Path) -> Iterator[Row]:
     """Each workload is up twice, alone and recorded. The two take turns, so both meet the same machine."""
-    short = {name: _pair(name, scratch / f"{name}.ikp", {}) for name in _WORKLOADS}
-    long = {name: _pair(name, scratch / f"long-{name}.ikp", _AT_ONCE) for name in _LONG_RUN_SECONDS}
     bare = _bare_cupti(scratch)
-    for name in _HOST_BOUND:
-        short[name].append(Workload(name, "--turns", "--warm-first", env=bare))
-    for runs in (*short.values(), *long.values()):
-        for workload in runs:
-            workload.wait_until_ready()
-    for name, runs in short.items():
-        turns = _in_turns(name, runs, _HOST_BOUND_SECONDS if name in _HOST_BOUND else _SHORT_RUN_SECONDS)
-        alone, *others = map(_by_stretch, turns)
-        usual = median(alone)
-        recorded, *floor = (usual * median(map(truediv, each, alone)) for each in others)
-        work, target = _WORKLOADS[name]
-        if _observation(runs[1]).share < 0.99:
-            raise RuntimeError(f"the collector backed off in a short run of {work}")
-        yield Row(f"a step of {work}", recorded, "alone", usual, "ms", max_ratio=target)
-        yield from (Row("the same with only CUPTI's kernel times", ms, "alone", usual, "ms") for ms in floor)
-    for name, runs in long.items():
+
+    def start(name: str, number: int) -> list[Workload]:
+        """The recorded one warms up only in its turn, since one process at a time can sample."""
+        alone = Workload(name, "--turns", "--warm-first", env=_SAME_HASHES)
+        recorded = Workload(name, "--turns", path=scratch / f"{name}-{number}.ikp", env=_SAME_HASHES)
+        floor = [Workload(name, "--turns", "--warm-first", env=bare)] if name in _HOST_BOUND else []
+        return [alone, recorded, *floor]
+
+    for name, pairs in _started(start, _WORKLOADS, _SHORT_PAIRS).items():
+        yield from map(_median_row, zip(*(_short_run(name, runs) for runs in pairs), strict=True))
+
+
+def long_runs(scratch: Path) -> Iterator[Row]:
+    """All the copies of a workload take turns in one stretch of time, which holds one window of each."""
+
+    def start(name: str, number: int) -> list[Workload]:
+        recorded = Workload(name, "--turns", path=scratch / f"long-{name}-{number}.ikp", env=_SAME_HASHES | _LONG_RUN)
+        return [Workload(name, "--turns", env=_SAME_HASHES), recorded]
+
+    for name, pairs in _started(start, _LONG_RUN_SECONDS, _LONG_PAIRS).items():
         # A median would hide the window, and any step may be the one that waits for it to open.
-        turns = _in_turns(name, runs, _LONG_RUN_SECONDS[name])
-        usual, recorded = (mean(turn.whole_ms for turn in each) for each in turns)
-        work, observed = _WORKLOADS[name][0], _observation(runs[1])
-        if observed.windows < 2:
+        turns = _in_turns(name, list(chain(*pairs)), _LONG_RUN_SECONDS[name])
+        step_ms = [mean(turn.whole_ms for turn in each) for each in turns]
+        alone, recorded = step_ms[::2], step_ms[1::2]
+        work, observed = _WORKLOADS[name][0], [_observation(workload) for _, workload in pairs]
+        if any(each.windows < 2 for each in observed):
             raise RuntimeError(f"the collector opened no further window in a long run of {work}")
-        title = f"a long run of {work}, {observed.share:.0%} observed"
-        yield Row(title, recorded, "alone", usual, "ms", max_ratio=1.03)
+        title = f"a long run of {work}, {mean(each.share for each in observed):.0%} observed"
+        if len(pairs) > 1:
+            error = stdev(map(truediv, recorded, alone)) / sqrt(len(pairs))
+            title += f" ({len(pairs)} pairs, standard error {error:.3f})"
+        yield Row(title, mean(recorded), "alone", mean(alone), "ms", max_ratio=1.03)
 
 
-def _pair(name: str, path: Path, env: dict[str, str]) -> list[Workload]:
-    """The recorded one warms up only in its turn, since one process at a time can sample."""
-    alone = Workload(name, "--turns", "--warm-first", env=_SAME_HASHES)
-    return [alone, Workload(name, "--turns", path=path, env=_SAME_HASHES | env)]
+def _started(
+    start: Callable[[str, int], list[Workload]], names: Iterable[str], host_bound_pairs: int
+) -> dict[str, list[list[Workload]]]:
+    """Return each workload's pairs, once all have loaded their libraries."""
+    pairs = {name: [start(name, n) for n in range(host_bound_pairs if name in _HOST_BOUND else 1)] for name in names}
+    for workload in chain(*chain(*pairs.values())):
+        workload.wait_until_ready()
+    return pairs
+
+
+def _short_run(name: str, runs: list[Workload]) -> list[Row]:
+    alone, *others = map(_by_stretch, _in_turns(name, runs, _SHORT_RUN_SECONDS))
+    usual = median(alone)
+    recorded, *floor = (usual * median(map(truediv, each, alone)) for each in others)
+    work, target = _WORKLOADS[name]
+    if _observation(runs[1]).share < 0.99:
+        raise RuntimeError(f"the collector backed off in a short run of {work}")
+    return [
+        Row(f"a step of {work}", recorded, "alone", usual, "ms", max_ratio=target),
+        *(Row("the same with only CUPTI's kernel times", ms, "alone", usual, "ms") for ms in floor),
+    ]
+
+
+def _median_row(rows: Sequence[Row]) -> Row:
+    """Return the row of the pair in the middle. Of several, it gives every pair's ratio too."""
+    rows = sorted(rows, key=lambda row: row.ratio)
+    middle, ratios = rows[len(rows) // 2], ", ".join(f"{row.ratio:.2f}x" for row in rows)
+    return replace(middle, work=f"{middle.work} ({ratios})") if len(rows) > 1 else middle
 
 
 def _bare_cupti(scratch: Path) -> dict[str, str]:
@@ -89,13 +124,13 @@ def _in_turns(name: str, runs: list[Workload], seconds: float) -> list[tuple[Tur
     """Return each one's turns, which all have the same number of steps. Those for warming up are left out."""
     step_ms = min(runs[0].take_turn(4).warm_ms for _ in range(3))
     for workload in runs:
-        workload.take_turn(ceil(_WARM_UP_MS / step_ms))
+        workload.take_turn(ceil((_WARM_UP_MS if workload.path else _TURN_MS) / step_ms))
     steps = ceil((_HOST_BOUND_TURN_MS if name in _HOST_BOUND else _TURN_MS) / step_ms)
     turns, end = [], time.monotonic() + seconds
     while time.monotonic() < end:
         turns.append([workload.take_turn(steps) for workload in runs])
-    for workload in runs:
-        workload.run()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Workload.run, runs))
     return list(zip(*turns, strict=True))
 
 
@@ -107,6 +142,8 @@ def _by_stretch(turns: tuple[Turn, ...]) -> list[float]:
 
 def _observation(recorded: Workload) -> Observation:
     (process,) = (each for each in Recorded(recorded.path, "", "").recording.processes if each.functions)
+    if process.problems:
+        raise RuntimeError(f"a part of the collector stopped, which would make it look cheap: {process.problems}")
     return process.observation
 
 
@@ -126,4 +163,4 @@ def many_launches(scratch: Path) -> Iterator[Row]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(prefix="ikp-wb-bench-") as folder:
-        sys.exit(report(row for rows in (steps, many_launches) for row in rows(Path(folder))))
+        sys.exit(report(row for rows in (short_runs, long_runs, many_launches) for row in rows(Path(folder))))

@@ -34,9 +34,13 @@ class Row:
     max_peak_mb: float | None = None
 
     @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+    @property
     def holds(self) -> bool:
         bounds = (
-            (self.ours / self.theirs, self.max_ratio),
+            (self.ratio, self.max_ratio),
             (self.ours - self.theirs, self.max_excess),
             (self.peak_mb or 0, self.max_peak_mb),
         )
@@ -50,7 +54,7 @@ class Row:
             f"{self.ours:.3g} {self.unit}",
             self.beside,
             f"{self.theirs:.3g} {self.unit}",
-            f"{self.ours / self.theirs:.2f}x",
+            f"{self.ratio:.2f}x",
             target or "-",
             "-" if self.peak_mb is None else f"{self.peak_mb:.0f} MB",
             ("yes" if self.holds else "NO") if target else "-",

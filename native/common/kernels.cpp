@@ -113,14 +113,21 @@ void Kernels::forget(const std::function<bool(const Kernel&)>& is_gone) {
 
 void Kernels::flush() {
   std::vector<uint64_t> rows;
+  Record record("launched");
   {
     std::lock_guard lock(mutex_);
+    if (!are_sampled_) record.flag("unsampled", true);
     for (Group& group : groups_)
       for (uint64_t route = 0; route < kRouteNames.size(); ++route)
         if (uint64_t count = group.take_launches(Route(route))) rows.insert(rows.end(), {group.id, route, count});
   }
   if (rows.empty()) return;
-  spool_.write(Record("launched").texts("routes", {kRouteNames.begin(), kRouteNames.end()}).numbers("rows", rows));
+  spool_.write(record.texts("routes", {kRouteNames.begin(), kRouteNames.end()}).numbers("rows", rows));
+}
+
+void Kernels::set_sampled(bool sampled) {
+  flush();
+  are_sampled_ = sampled;
 }
 
 void Kernels::restart() {
@@ -128,6 +135,7 @@ void Kernels::restart() {
   for (Group& group : groups_) group.restart();
   for (Kernel& kernel : kernels_) kernel.launches = kernel.counted = kernel.estimated_ns = 0;
   launches = estimated_ns = 0;
+  are_sampled_ = true;
 }
 
 }  // namespace ikp

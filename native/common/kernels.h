@@ -31,6 +31,9 @@ class Kernels {
   void forget(const std::function<bool(const Kernel&)>& is_gone);
   // Writes the launches since the last flush.
   void flush();
+  // The launches so far were sampled, and the next are not; or the reverse.
+  void set_sampled(bool sampled);
+  bool are_sampled() const { return are_sampled_; }
   // As if nothing had been launched yet.
   void restart();
 
@@ -48,7 +51,7 @@ class Kernels {
   std::map<std::pair<CUcontext, CUfunction>, Kernel*> live_;
   std::map<std::pair<CUcontext, std::string>, Kernel*> named_;
   std::unordered_map<std::string_view, Kernel*> first_of_name_;
-  std::atomic<bool> has_namesakes_{false};
+  std::atomic<bool> has_namesakes_{false}, are_sampled_{true};
 };
 
 }  // namespace ikp

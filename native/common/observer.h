@@ -74,6 +74,10 @@ class Observer {
   virtual void follow_kernel_launches(bool) {}
   // Asks that the launches that the tracker does not tell of be tallied from their times. Says whether they will be.
   virtual bool tally_unfollowed() { return false; }
+  // Whether the launches that it has sampled can speak for the run so far.
+  virtual bool has_enough_samples() const { return false; }
+  // In a pause: takes in the times so far, and ends sampling or lets the next `prepare` begin it again.
+  virtual void set_sampling(bool) {}
   virtual bool can_detach() const { return false; }
   // Completes a change to `detached`, and says whether it could. It holds launches back until the running kernels end,
   // and for a moment the tracker is told of no call.

@@ -148,8 +148,8 @@ void Scope::pass_window_edge() {
     return;
   }
   const bool host_bound = !window_open_ && is_host_bound();
-  // The program may be using CUPTI itself, or its next cudaProfilerStop may come while no call is reported.
-  wants_to_detach_ = host_bound && !observer_.untimed_launches() && limited_by_ != kByProfiler;
+  // Launches have no times if the program is using CUPTI itself.
+  wants_to_detach_ = (host_bound || !tracker_.kernels().are_sampled()) && !observer_.untimed_launches();
   if (!window_open_) at_last_rest_ = {tracker_.kernels().launches, observer_.measured_ns()};
   // Each window stands for the time on both sides of it, so all the rests of a run are alike but the first.
   if (backs_off) rest_ = host_bound ? host_bound_rest_ : usual_rest_;
@@ -159,8 +159,13 @@ void Scope::pass_window_edge() {
   spool_.write(Record("windows"));
 }
 
+bool Scope::may_detach() const {
+  if (limited_by_ == kByProfiler) return false;  // Its next cudaProfilerStop may come while no call is reported.
+  return observer_.can_detach() && !tracker_.uses_graphs() && tracker_.kernels().have_all_run_alone();
+}
+
 void Scope::detach_if_safe() {
-  if (!observer_.can_detach() || tracker_.uses_graphs() || !tracker_.kernels().have_all_run_alone()) return;
+  if (!may_detach()) return;
   wants_to_detach_ = false;
   between_windows_ = Attention::detached;
   if (!follow()) {
@@ -171,9 +176,23 @@ void Scope::detach_if_safe() {
   }
 }
 
+// A sampler slows every launch, so a run that is skimmed has one only until it has enough samples. A kernel that began
+// in a rest with no sampler would never get a sample, unless CUPTI was detached.
+void Scope::ration_samples() {
+  const bool is_sampled = tracker_.kernels().are_sampled();
+  if (is_sampled && !tracker_.is_skimming() && !awaits_last_skimmed_) return;
+  const bool is_timed = observer_.untimed_launches() < kMostUntimedLaunches;
+  const bool wanted = !(is_timed && observer_.has_enough_samples() && may_detach());
+  attempt(spool_, "collector", [&] {
+    awaits_last_skimmed_ = wanted != is_sampled && !tracker_.finish_skimming();
+    if (wanted != is_sampled && !awaits_last_skimmed_) tracker_.switch_sampling(wanted);
+  });
+}
+
 void Scope::tick() {
   std::lock_guard lock(mutex_);
   if (!follow()) return;
+  if (attention_ == Attention::observing) ration_samples();
   if (next_window_edge_ ? Clock::now() >= *next_window_edge_ : asked_ && is_long()) {
     if (!tracker_.finish_skimming()) return;
     pass_window_edge();

@@ -35,7 +35,9 @@ class Scope {
   bool is_long() const;
   bool is_host_bound() const;
   void pass_window_edge();
+  bool may_detach() const;
   void detach_if_safe();
+  void ration_samples();
 
   Spool& spool_;
   Tracker& tracker_;
@@ -49,6 +51,7 @@ class Scope {
 
   std::mutex mutex_;  // Held through each change.
   bool asked_ = false, window_open_ = true, wants_to_detach_ = false;
+  bool awaits_last_skimmed_ = false;  // Sampling ends or resumes once that launch has returned.
   Attention attention_ = Attention::waiting, between_windows_ = Attention::resting;
   std::optional<Clock::time_point> next_window_edge_;
   Clock::duration rest_{};

@@ -72,7 +72,15 @@ bool Tracker::pause(Pending& pending, const Kernel& kernel, CUstream stream) {
   Gate& gate = gate_of(kernel.context);
   if (!may_pause() || !gate.wait_until_idle(kernel, stream)) return false;
   pending.pause.emplace(pauses_);
-  return !skimmer_.await_unfollowed() || gate.wait_until_idle(kernel, stream);
+  if (skimmer_.await_unfollowed() && !gate.wait_until_idle(kernel, stream)) return false;
+  set_sampling(true);
+  return true;
+}
+
+void Tracker::set_sampling(bool on) {
+  if (kernels_.are_sampled() == on) return;
+  observer_.set_sampling(on);
+  kernels_.set_sampled(on);
 }
 
 // No gate is held. All that can be running was launched in the serial spell, so none of it waits for what comes next.
@@ -338,6 +346,21 @@ void Tracker::skim() {
            ranges().tell_of_next();
   };
   skimmer_.tick(may_skim, [this] { pass_all_gates(); });
+}
+
+void Tracker::switch_sampling(bool on) {
+  const Gate::Alone alone = changing_.acquire<Gate::Alone>(following_);
+  if (!may_pause()) return;
+  skimmer_.wake();
+  skimmer_.await_unfollowed();
+  for (const auto& each : contexts()) {
+    while_idle(each.first, *each.second, [&] {
+      if (!on && !observer_.is_settled(each.first)) return;  // A launch has been counted meanwhile.
+      const Pauses::Pause pause(pauses_);
+      set_sampling(on);
+      if (!on) observer_.prepare(each.first);  // A sampler is left for the next launch, as the context may be ending.
+    });
+  }
 }
 
 void Tracker::restart() {

@@ -34,6 +34,9 @@ class Tracker {
   void stop_skimming() { skimmer_.wake(); }
   // As `stop_skimming`, and says whether the last launch that it missed has returned. If not, ask again later.
   bool finish_skimming();
+  bool is_skimming() const { return skimmer_.is_skimming(); }
+  // Waits for the GPU, then ends sampling or lets it begin again, unless it may not pause now. Any pause lets it too.
+  void switch_sampling(bool on);
   // From then on it may miss no call: a missed change to a graph would have the wrong copy of it run.
   bool uses_graphs() const { return uses_graphs_; }
   // As if nothing had been launched yet. It may not be observing.
@@ -74,6 +77,7 @@ class Tracker {
   bool is_captured(CUstream stream) const;
   bool may_pause() const { return observing_ && following_ && captures_ == 0; }
   bool pause(Pending& pending, const Kernel& kernel, CUstream stream);
+  void set_sampling(bool on);
   bool allow_overlap(CUcontext context);
   Gate::Passing pass(Gate& gate, CUcontext context, CUstream stream, bool may_be_serial);
   void prepare(CUcontext context);

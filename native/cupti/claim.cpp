@@ -11,6 +11,7 @@
 #include <cstdio>
 
 #include "common/driver.h"
+#include "common/settings.h"
 
 namespace ikp {
 namespace {
@@ -29,6 +30,8 @@ void close_in_child() {
 // holder ends. Nothing listens on it.
 SamplerClaim::SamplerClaim(CUdevice device) : slot_(device % held.size()) {
   [[maybe_unused]] static const int watching = pthread_atfork(nullptr, nullptr, close_in_child);
+  // For benchmarks/framework_overhead.py, whose processes have their samplers one after another.
+  if (!number_setting("CLAIM", 1)) return;
   CUuuid uuid;
   IKP_CUDA(cuDeviceGetUuid_v2, &uuid, device);  // The first version gives every MIG instance its GPU's.
   sockaddr_un address{};
@@ -48,7 +51,7 @@ SamplerClaim::SamplerClaim(CUdevice device) : slot_(device % held.size()) {
 
 SamplerClaim::~SamplerClaim() {
   held[slot_] = 0;
-  close(socket_);
+  if (socket_ >= 0) close(socket_);
 }
 
 }  // namespace ikp

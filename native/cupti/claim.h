@@ -17,7 +17,7 @@ class SamplerClaim {
 
  private:
   size_t slot_;
-  int socket_;
+  int socket_ = -1;
 };
 
 }  // namespace ikp

@@ -210,6 +210,11 @@ bool Collector::tally_unfollowed() {
   return true;
 }
 
+void Collector::set_sampling(bool on) {
+  activity_.collect();
+  samplers_.set_wanted(on);
+}
+
 bool Collector::can_detach() const {
   const bool is_loading = now_ns() - modules_.changed_at_ns() < kRecentNs;
   return cupti_version_ >= kFirstToDetach && sole_context_ && !cupti_shut_down && !is_loading;

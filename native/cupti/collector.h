@@ -52,6 +52,8 @@ class Collector final : private Observer {
   void end_sampler(CUcontext context) override { samplers_.stop(context); }
   void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
   bool tally_unfollowed() override;
+  bool has_enough_samples() const override { return samplers_.has_started() && ledger_.has_enough_samples(); }
+  void set_sampling(bool on) override;
   bool can_detach() const override;
   bool detach() override;
   uint64_t measured_ns() const override { return ledger_.measured_ns(); }

@@ -30,7 +30,7 @@ void Samplers::prepare(CUcontext context) {
   // Held throughout, so that no other thread launches before the sampler runs.
   std::lock_guard prepared(prepared_mutex_);
   auto [entry, is_new] = prepared_.try_emplace(context, false);
-  if (!is_new || !number_setting("SAMPLES", 1) || cupti_shut_down) return;
+  if (!is_new || !is_wanted_ || !number_setting("SAMPLES", 1) || cupti_shut_down) return;
   std::lock_guard lock(profiler_mutex());
   auto [claim, is_first] = claims_.try_emplace(context);
   if (!is_first && !claim->second) return;
@@ -45,6 +45,7 @@ void Samplers::prepare(CUcontext context) {
     running_.emplace(context, std::make_unique<Sampler>(spool_, context, ++made_, dense));
   });
   entry->second = started && dense;
+  if (started) has_started_ = true;
   if (!started) held.reset();
 }
 
@@ -112,6 +113,16 @@ void Samplers::stop_all() {
   running_.clear();
 }
 
+void Samplers::set_wanted(bool wanted) {
+  {
+    std::lock_guard prepared(prepared_mutex_);
+    is_wanted_ = wanted;
+    prepared_.clear();
+    settled_ = nullptr;
+  }
+  if (!wanted) stop_all();
+}
+
 void Samplers::context_ending(CUcontext context) {
   stop(context);
   std::lock_guard lock(profiler_mutex());
@@ -122,6 +133,8 @@ void Samplers::restart() {
   stop_all();
   std::lock_guard prepared(prepared_mutex_);
   launched_ns_ = 0;
+  is_wanted_ = true;
+  has_started_ = false;
   std::lock_guard lock(profiler_mutex());
   claims_.clear();
 }

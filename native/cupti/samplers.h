@@ -21,6 +21,7 @@ class Samplers {
   // A context is sampled from its first launch, so one that has none claims no GPU.
   bool is_prepared(CUcontext context);
   void prepare(CUcontext context);
+  bool has_started() const { return has_started_; }  // Any sampler, since `restart`.
   // Whether it is known to be prepared, and to need no other period.
   bool is_settled(CUcontext context) const { return context == settled_; }
   // Called before each launch that is not counted, with a bound on its time. If it says so, wait for the GPU and call `stop`.
@@ -33,6 +34,8 @@ class Samplers {
   // These wait for the kernels that run. A context that launches again is prepared again, and keeps its claim.
   void stop(CUcontext context);
   void stop_all();
+  // While none is wanted, a context is prepared without one. A paused sampler would go on slowing launches.
+  void set_wanted(bool wanted);
   bool are_all_stopped() const { return running_.empty(); }  // Hold profiler_mutex.
   void context_ending(CUcontext context);
   // Stops all, and lets the GPUs go.
@@ -51,8 +54,10 @@ class Samplers {
   std::mutex prepared_mutex_;
   std::map<CUcontext, bool> prepared_;  // With whether its sampler is dense.
   uint64_t launched_ns_ = 0;            // At most.
+  bool is_wanted_ = true;
   // A context that is prepared and not dense, so that its launches need not take the lock.
   std::atomic<CUcontext> settled_{nullptr};
+  std::atomic<bool> has_started_{false};
   std::atomic<Clock::time_point> next_drain_{};
 
   // Guarded by profiler_mutex.

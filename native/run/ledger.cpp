@@ -139,6 +139,7 @@ void Ledger::add_launch(const Ticket& ticket, Group& group, const Work& work, co
 
   (work.is_serial ? sums.serial : sums.plain).add(ns);
   group.measured(ns);
+  if (!work.is_serial) coverage_.add(group.kernel, ns, kernels_.are_sampled());
   measured_ns_ += ns;
   add_work(work);
   auto add_to = [ns](Share& share, uint64_t weight) {
@@ -238,7 +239,8 @@ void Ledger::restart() {
   older_.clear();
   lost_ = skimmed_ = measured_ns_ = 0;
   skimmed_context_ = nullptr;
-  has_skimmed_ = false;
+  has_skimmed_ = has_enough_samples_ = false;
+  coverage_ = {};
   last_ordinals_.clear();
   blind_ = {};
   devices_.clear();

@@ -6,6 +6,7 @@
 #include "common/kernels.h"
 #include "common/observer.h"
 #include "run/busy.h"
+#include "run/coverage.h"
 #include "run/stacks.h"
 #include "run/stretch.h"
 
@@ -45,6 +46,7 @@ class Ledger {
   class Entries {
    public:
     explicit Entries(Ledger& ledger);
+    ~Entries() { ledger_.has_enough_samples_ = ledger_.coverage_.suffices(); }
     void kernel(uint32_t ticket, const Work& work, const char* name, const Shape& shape);
     void transfer(const Work& work, Operation operation, bool pageable, uint64_t bytes);
 
@@ -55,6 +57,7 @@ class Ledger {
 
   uint64_t measured_ns() const { return measured_ns_; }
   uint64_t untimed_launches() const { return untimed_launches_; }
+  bool has_enough_samples() const { return has_enough_samples_; }
   // Writes the sums since the last call.
   void write_sums();
   // For when all times have come in: the tickets that are left are lost.
@@ -94,7 +97,7 @@ class Ledger {
   Spool& spool_;
   Kernels& kernels_;
   std::atomic<uint64_t> measured_ns_{0};
-  std::atomic<bool> observing_{false};
+  std::atomic<bool> observing_{false}, has_enough_samples_{false};
   std::atomic<CUcontext> skimmed_context_{nullptr};
 
   std::mutex inbox_mutex_;
@@ -109,6 +112,7 @@ class Ledger {
   uint64_t lost_ = 0, skimmed_ = 0;
   bool has_skimmed_ = false;
   std::unordered_map<const Kernel*, uint64_t> last_ordinals_;
+  Coverage coverage_;
   BlindTimes blind_;
   std::map<uint32_t, BusyTime> devices_;
   std::unordered_map<Group*, GroupSums> groups_;

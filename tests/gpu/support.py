@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -102,6 +103,9 @@ class Workload:
     def take_turn(self, steps: int) -> Turn:
         """With --turns, have it run one step and then so many."""
         print(steps, file=self._process.stdin, flush=True)
+        if not select.select([self._process.stdout], [], [], SECONDS)[0]:
+            self._process.terminate()
+            raise TimeoutError(f"{steps} steps took over {SECONDS} s: {self._process.args}")
         first_ms, step_ms = (1000 * float(seconds) for seconds in self._process.stdout.readline().split())
         return Turn(step_ms, (first_ms + steps * step_ms) / (1 + steps))
 

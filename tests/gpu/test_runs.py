@@ -127,6 +127,20 @@ def test_a_host_bound_run_is_skimmed_and_loses_no_launch(scenario):
     assert [time.launches for time in group.sites] == pytest.approx([300_000, 100_000], abs=30_000)
 
 
+def test_sampling_ends_once_it_has_enough_and_begins_again_for_a_new_kernel(scenario):
+    def samples_a_launch(kernel):
+        sampled = sum(each.count for each in kernel.launches if each.route == "direct" and not each.unsampled)
+        return sum(sum(reasons.values()) for reasons in kernel.stalls.values()) / sampled
+
+    whole = samples_a_launch(scenario("hurried_then_brief", "--whole-run", RUN_SECONDS="2").function("tick"))
+    recorded = scenario("hurried_then_brief", RUN_SECONDS="3")
+    observation = recorded.recording.processes[0].observation
+    assert (recorded.problems, observation.lost) == ([], 0)
+    assert observation.unsampled > 50_000
+    assert samples_a_launch(recorded.function("tick")) == pytest.approx(whole, rel=0.2)
+    assert (tally(recorded)["spin"], bool(recorded.function("spin").stalls)) == ((5, 1, 4), True)
+
+
 def test_threads_launch_while_cupti_is_ended_and_started_again(scenario):
     often = {"IKP_WB_LONG_RUN_MS": "50", "IKP_WB_REST_MS": "200", "IKP_WB_WINDOW_MS": "300"}
     recorded = scenario("hurried_threads", RUN_SECONDS="8", MALLOC_PERTURB_="85", **often)

@@ -106,6 +106,33 @@ def test_the_drivers_own_kernel_in_a_graph_is_not_taken_for_a_skimmed_launch(sce
     assert kernels.keys() == {"steady", "graphed"}
 
 
+@pytest.mark.parametrize(
+    ("then", "resumes"),
+    [
+        ("a short launch of a rare kernel", False),
+        ("a long launch of a rare kernel", True),
+        ("a new kernel", True),
+        ("a graph", True),
+        ("slower launches", True),
+    ],
+)
+def test_a_skimmed_run_is_sampled_only_until_its_samples_speak_for_it(scenario, then, resumes):
+    recording, kernels, printed = scenario("rationed", THEN=then, SAMPLER="1", **SOON_SKIMMED)
+    unsampled = sum(each.count for kernel in kernels.values() for each in kernel.launches if each.unsampled)
+    assert printed.split() == [str(int(resumes)), str(unsampled)]
+    assert recording.processes[0].observation.unsampled == unsampled > 0
+    assert sum(each.count for each in kernels["steady"].launches if not each.unsampled) > 1000  # Of 1 us each.
+
+
+def test_sampling_ends_and_resumes_only_once_a_skimmed_launch_that_was_held_up_has_returned(scenario):
+    recording, _, _ = scenario("enough_while_stalled", SAMPLER="1", **SOON_SKIMMED)
+    assert recording.processes[0].observation.unsampled > 0
+
+
+def test_sampling_begins_again_when_no_times_come(scenario):
+    assert scenario("rationed", loses=True, THEN="no more times", **SOON_SKIMMED)[2].startswith("1 ")
+
+
 def test_skimming_ends_when_no_times_come(scenario):
     assert scenario("taken_over", loses=True, **SOON_SKIMMED)[2] == "0"
 

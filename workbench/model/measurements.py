@@ -31,6 +31,7 @@ class Provenance:
     caveat: str | None = None
     period_cycles: float | None = None  # Of samples: an SM's cycles between two, where the tool says.
     shapes: tuple[LaunchShape, ...] = ()  # Of the launches that these figures cover.
+    partial: bool = False  # Of samples: other launches were timed too, and may have been longer or shorter.
 
 
 @dataclass(frozen=True, slots=True)

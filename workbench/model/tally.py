@@ -115,4 +115,5 @@ def _add_provenance(parts: Sequence[Provenance]) -> Provenance | None:
         caveat="; ".join(dict.fromkeys(part.caveat for part in parts if part.caveat)) or None,
         period_cycles=parts[0].period_cycles if len({part.period_cycles for part in parts}) == 1 else None,
         shapes=add_shapes(shape for part in parts for shape in part.shapes),
+        partial=any(part.partial for part in parts),
     )

@@ -117,3 +117,6 @@ def _observed(process: ProcessRun) -> Iterator[Fact]:
     if seen and seen.skimmed:
         timed = f"{plural(seen.skimmed, 'launch', 'launches')} had no callback, to spare the host"
         yield Fact("skimmed", f"{timed}: times are whole, but the sites' shares are rough")
+    if seen and seen.unsampled:
+        spared = f"{plural(seen.unsampled, 'launch', 'launches')} had no sampler, to spare the host"
+        yield Fact("unsampled", f"{spared}: stalls are of the others (--whole-run samples all)")

@@ -50,7 +50,8 @@ class MeasurementsOf:
         if replayed and replayed.stalls:
             return self._with_replay(whole, replayed)
         counters = next((group.counters for group in ([main] if main else groups) if group.counters), {})
-        return replace(self._with_samples(whole, function.stalls, sampled), counters=counters_from(counters, "CUPTI"))
+        whole = self._with_samples(whole, function.stalls, sampled, any(each.unsampled for each in function.launches))
+        return replace(whole, counters=counters_from(counters, "CUPTI"))
 
     def _of_group(self, group: LaunchGroup) -> Measurements:
         own = Measurements(
@@ -80,17 +81,18 @@ class MeasurementsOf:
         return replace(measured, values=values, counts=Provenance(self._counter, launches, shapes=tuple(shapes)))
 
     def _with_samples(
-        self, measured: Measurements, stalls: _Stalls | None, shapes: Iterable[LaunchShape]
+        self, measured: Measurements, stalls: _Stalls | None, shapes: Iterable[LaunchShape], partial: bool = False
     ) -> Measurements:
         if stalls is None:
             return measured
         shapes = tuple(shapes)
+        launches = sum(shape.launches for shape in shapes) or None
         samples = {Offset(offset): sum(reasons.values()) for offset, reasons in stalls.items()}
         return replace(
             measured,
             values={**measured.values, SAMPLES: samples},
             stalls=cast(Mapping[Offset, Mapping[str, int]], stalls),
-            samples=replace(self._sampling, launches=sum(shape.launches for shape in shapes) or None, shapes=shapes),
+            samples=replace(self._sampling, launches=launches, shapes=shapes, partial=partial),
         )
 
 

@@ -58,7 +58,7 @@ class Launches:
     block: tuple[Count, Count, Count]
     shared_bytes: Count
     count: Count
-    unsampled: bool = False  # They were not counted, and their context had no sampler.
+    unsampled: bool = False  # They were not counted, and their context had no sampler then.
 
 
 @dataclass(frozen=True, slots=True)

@@ -115,6 +115,7 @@ class SpooledProcess:
         self.measured: defaultdict[Place, FunctionSum] = defaultdict(FunctionSum)
         self.samplers: dict[int, _Sampler] = {}
         self.sampled_contexts: set[int] = set()
+        self.unsampled = 0
         self.attached: list[tuple[str, Fields, bytes, _Kernel | None]] = []
         self.times = SpooledTimes()
         self.stretch: tuple[SpooledStretch, Payload] | None = None
@@ -189,17 +190,20 @@ class SpooledProcess:
         self._add_launches(record["kernel"], decode(Launches, record))
 
     def _on_launched(self, record: Fields) -> None:
-        routes = decode(tuple[str, ...], record["routes"])
+        routes, unsampled = decode(tuple[str, ...], record["routes"]), decode(bool, record.get("unsampled", False))
         for number, route, count in _triples(decode(tuple[Count, ...], record["rows"])):
             kernel, group = self.groups[number]
-            self._add_launches(kernel, Launches(routes[route], group.grid, group.block, group.shared_bytes, count))
+            launches = Launches(routes[route], group.grid, group.block, group.shared_bytes, count, unsampled)
+            self._add_launches(kernel, launches)
             self.group_launches[number] += count
+            self.unsampled += count if unsampled else 0
 
     def _add_launches(self, number: int, launches: Launches) -> None:
         kernel = self.kernels[number]
         total = self.launched[number]
         # Sampling pauses for a counted launch, which runs patched code.
-        plain, sampling = launches.route != COUNTED, kernel.context in self.sampled_contexts
+        plain = launches.route != COUNTED
+        sampling = kernel.context in self.sampled_contexts and not launches.unsampled
         total.add_launches(replace(launches, unsampled=plain and not sampling))
         total.sampled |= plain and sampling
         total.selected, total.collective = kernel.selected, kernel.collective
@@ -313,7 +317,7 @@ class SpooledProcess:
             tuple(self.problems),
             functions,
             attachments,
-            self.times.observation(),
+            self.times.observation(self.unsampled),
             self.times.device_times(),
             self.times.transfers(),
             self.times.host_ranges(self.paths),

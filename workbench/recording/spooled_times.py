@@ -127,8 +127,8 @@ class SpooledTimes:
     def _on_skimmed(self, record: Fields) -> None:
         self._skimmed += decode(Count, record["count"])
 
-    def observation(self) -> Observation | None:
-        return self._observed and replace(self._observed, lost=self._lost, skimmed=self._skimmed)
+    def observation(self, unsampled: int) -> Observation | None:
+        return self._observed and replace(self._observed, lost=self._lost, skimmed=self._skimmed, unsampled=unsampled)
 
     def device_times(self) -> tuple[DeviceTime, ...]:
         return tuple(self._devices.values())

@@ -275,6 +275,15 @@ void profiler_beside_threads() {
   beside.join();
 }
 
+// For long enough that sampling ends, and with too few launches for windows. Then come a few launches of a new kernel.
+void hurried_then_brief() {
+  Values first;
+  tick<<<1, 1, 0, first.stream>>>(first.at);  // Starting CUDA and counting come before the clock.
+  auto end = std::chrono::steady_clock::now() + std::chrono::seconds(atoi(getenv("RUN_SECONDS")));
+  hurry(end, [](const Values&) { std::this_thread::sleep_for(std::chrono::microseconds(600)); });
+  brief();
+}
+
 // Two threads and two sites, for long enough to be skimmed. Then come a few launches of a new kernel.
 void hurried_sites() {
   auto work = [] {
@@ -356,6 +365,7 @@ int main(int, char** argv) {
                                                  {"steady", steady},
                                                  {"hurried_threads", hurried_threads},
                                                  {"profiler_beside_threads", profiler_beside_threads},
+                                                 {"hurried_then_brief", hurried_then_brief},
                                                  {"hurried_sites", hurried_sites},
                                                  {"hurried_phases", hurried_phases},
                                                  {"many", many},

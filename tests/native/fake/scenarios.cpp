@@ -26,6 +26,8 @@ std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, give
 std::atomic<bool> is_stalled_in_a_launch{false};
 std::atomic<Clock::time_point> idle_at;
 std::atomic<uint64_t> unfollowed{0}, counts{0}, samplers_ended{0};
+std::atomic<bool> is_sampling{true}, lacks_samples{false};
+std::atomic<uint64_t> unsampled{0}, slowdown{1};
 thread_local uint32_t correlation;
 thread_local bool is_followed;  // This thread's last launch.
 thread_local void (*within_next_launch)();
@@ -33,7 +35,7 @@ thread_local std::string ran_here;  // The first letter of each kernel that this
 
 class FakeCounter : public Counter {
   void begin(const Launch&) override {
-    REQUIRE(counting_thread.exchange(thread_id()) == 0);
+    REQUIRE(counting_thread.exchange(thread_id()) == 0 && is_sampling);
     serial = true;
     std::this_thread::sleep_for(100us);  // Time for another thread to slip in, if it can.
   }
@@ -52,7 +54,14 @@ Instruments one_counter() {
 struct FakeCollector : Observer {
   explicit FakeCollector(const char* folder) : spool(folder) {
     spool.write(process_record("fake"));
+    if (number_setting("SAMPLER", 0)) announce_sampler();
     scope.begin();
+  }
+
+  void announce_sampler() {
+    Record sampler("sampler");
+    sampler.number("id", 1).number("device", 0).number("context", reinterpret_cast<uintptr_t>(fake::context()));
+    spool.write(sampler.number("period_cycles", 2048).numbers("reason_ids", {}).texts("reasons", {}));
   }
 
   uint64_t locate(const Kernel&) override { return 0; }
@@ -81,12 +90,17 @@ struct FakeCollector : Observer {
   void follow_kernel_launches(bool on) override { follows_launches = on; }
   bool tally_unfollowed() override { return !serial && (ledger.tally_unfollowed(fake::context()), true); }
   uint64_t untimed_launches() const override { return ledger.untimed_launches(); }
+  bool has_enough_samples() const override { return !lacks_samples && ledger.has_enough_samples(); }
+  void set_sampling(bool on) override {
+    REQUIRE(!is_stalled_in_a_launch);
+    is_sampling = on;
+  }
   bool can_detach() const override { return true; }
   bool detach() override { return true; }
   uint64_t measured_ns() const override { return ledger.measured_ns(); }
   void write_sums() override { ledger.write_sums(); }
   void write_events() override { ledger.write_events(); }
-  void restart() override { ledger.restart(); }
+  void restart() override { ledger.restart(), is_sampling = true; }
 
   Spool spool;
   Tracker tracker{spool, one_counter(), *this};
@@ -109,9 +123,10 @@ void on_kernel(const char* name, const Shape& shape) {
   REQUIRE(counting == 0 || counting == thread_id());
   ran_here += name[0];
   if (std::string_view(name) == "slow_to_launch") std::this_thread::sleep_for(1ms);
-  const uint64_t start_ns = now_ns();
+  unsampled += !is_sampling;
+  const uint64_t start_ns = now_ns(), blocks = shape.grid[0] * slowdown;
   const bool is_serial = serial && std::string_view(name).rfind("biased", 0) == 0;
-  const Work work{{start_ns, start_ns + 100 * shape.grid[0] + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
+  const Work work{{start_ns, start_ns + 100 * blocks + (is_serial ? 1600 : 0)}, 0, 7, is_serial};
   if (gives_times) Ledger::Entries(collector->ledger).kernel(correlation, work, name, shape);
   if (auto* step = std::exchange(within_next_launch, nullptr)) step();
 }
@@ -352,8 +367,31 @@ void skimmed() {
   std::printf("%d %d", steady.load(), late.load());
 }
 
-void until_skimming() {
-  while (follows_launches) launch("steady", 1);
+void until_skimming(unsigned blocks = 1) {
+  while (follows_launches) launch("steady", blocks);
+}
+
+// Once sampling has ended, it does what IKP_WB_THEN names. It prints whether sampling had begun again 0.5 s later,
+// and how many launches ran without it.
+void rationed() {
+  auto launch_for = [](Clock::duration time) {
+    for (const auto end = Clock::now() + time; Clock::now() < end && !is_sampling;) launch("steady", 10);
+  };
+  launch("rare", 10);
+  while (is_sampling) launch("steady", 10);
+  until_skimming(10);
+  std::vector<CUgraphNode> nodes;
+  const std::string then = text_setting("THEN");
+  if (then == "a new kernel")
+    for (const uint64_t before = counts; counts == before;) launch("new", 1);
+  if (then == "a graph") instantiated(chain({"graphed"}, nodes));
+  if (then == "no more times")
+    for (gives_times = false; !is_sampling;) launch("steady", 10);
+  if (then == "slower launches") slowdown = 1000;
+  if (then == "a short launch of a rare kernel") launch("rare", 10);
+  if (then == "a long launch of a rare kernel") slowdown = 100'000, launch("rare", 10), slowdown = 1;
+  launch_for(500ms);
+  std::printf("%d %lu", is_sampling.load(), unsampled.load());
 }
 
 // A time of 2 s comes in.
@@ -363,6 +401,30 @@ void become_long() {
   Ledger::Entries(collector->ledger).kernel(++calls, work, "steady", {{1, 1, 1}, {1024, 1, 1}});
 }
 
+// Launches until one that is skimmed has been held up.
+template <void (*meanwhile)()>
+void stall_while_skimmed() {
+  do {
+    until_skimming();
+    within_next_launch = [] { is_followed ? void() : stall<meanwhile>(); };
+    launch("steady", 1);
+  } while (is_followed);
+}
+
+void have_enough_samples() { lacks_samples = false; }
+
+void lack_samples() { lacks_samples = true; }
+
+// Sampling is to end while a skimmed launch is held up, and later to resume.
+void enough_while_stalled() {
+  lacks_samples = true;
+  while (collector->ledger.measured_ns() < 2'000'000) launch("steady", 10);
+  stall_while_skimmed<have_enough_samples>();
+  while (is_sampling) launch("steady", 10);
+  stall_while_skimmed<lack_samples>();
+  while (!is_sampling) launch("steady", 10);
+}
+
 // The run backs off while one thread is held up in a launch that was skimmed, and another goes on launching.
 // With IKP_WB_IDLE, a third has launched and ended.
 void stalled() {
@@ -370,12 +432,7 @@ void stalled() {
   std::thread beside([] {
     while (!is_resting) launch("steady", 1), std::this_thread::sleep_for(1ms);
   });
-  for (bool has_stalled = false; !has_stalled;) {
-    until_skimming();
-    within_next_launch = [] { is_followed ? void() : stall<become_long>(); };
-    launch("steady", 1);
-    has_stalled = !is_followed;
-  }
+  stall_while_skimmed<become_long>();
   while (!is_resting) launch("steady", 1);
   beside.join();
 }
@@ -461,7 +518,8 @@ int main(int, char** argv) {
       {"reloaded", reloaded}, {"long_run", long_run},   {"crowded", crowded},
       {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
       {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
-      {"relay", relay}, {"ended_beside_launches", ended_beside_launches}};
+      {"relay", relay}, {"ended_beside_launches", ended_beside_launches}, {"rationed", rationed},
+      {"enough_while_stalled", enough_while_stalled}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();

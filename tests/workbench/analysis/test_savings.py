@@ -10,6 +10,7 @@ from benchmarks.findings import PAIRS, read_pairs, score, summary_row
 from ikp_wb.workbench.analysis.code.attribution import INNERMOST
 from ikp_wb.workbench.analysis.findings.fp64_rules import between_narrower_data
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
+from ikp_wb.workbench.analysis.limits.clock import part_of_top_clock
 from ikp_wb.workbench.analysis.limits.fix import Fix, parts
 from ikp_wb.workbench.analysis.limits.lone_warps import saving_of_lone_warps
 from ikp_wb.workbench.analysis.limits.rates import dram_bytes_per_ns
@@ -97,6 +98,12 @@ def test_the_limiter_is_the_unit_that_the_kernel_was_written_to_load(pairs, name
     limiter = kernel(pairs, name).limiter
     assert (limiter.unit, limiter.basis) == (unit, "derived")
     assert limiter.share_of_peak >= 0.8 or unit is Unit.LATENCY
+
+
+def test_samples_of_only_some_launches_are_no_sign_of_a_slow_clock():
+    slow = kernel("sciences", "paths_slow")
+    some = replace(slow.measured, samples=replace(slow.measured.samples, partial=True))
+    assert part_of_top_clock(slow.measured, slow.time) < part_of_top_clock(some, slow.time) == 1
 
 
 # Nsight Compute 2025.3.1 read these from the same program on the same H100, with --set full --clock-control none.

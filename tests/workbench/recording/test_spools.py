@@ -149,6 +149,16 @@ def test_samples_and_counts_may_name_their_cubin_by_its_checksum(spool):
     assert {function.name: function for function in open_recording(spool(renamed)).processes[0].functions} == WHOLE
 
 
+def test_launches_after_sampling_ended_do_not_dilute_the_samples(spool):
+    whole = (COLLECTED / "format2.spool").read_bytes()
+    later = b'{"kind":"launched","unsampled":true,"routes":["direct"],"rows":[1,0,500]}\n'
+    before, after = (read_recording(spool(each)).functions for each in (whole, whole + later))
+    was, now = ([each.measurements.samples for each in side if each.measurements.samples] for side in (before, after))
+    assert [each.shapes for each in now] == [each.shapes for each in was]
+    assert [sum(each.partial for each in side) for side in (was, now)] == [0, 1]
+    assert "unsampled: 500 launches had no sampler" in ikp_wb("analyze", spool(whole + later)).stdout
+
+
 def test_a_kernel_that_was_only_skimmed_says_why_it_has_no_counts(spool):
     uncounted = re.sub(rb'(?m)^\{"kind":"counts".*\n', b"", (COLLECTED / "format2.spool").read_bytes(), count=1)
     skimmed = uncounted.replace(b'"counted"', b'"direct"', 1) + b'{"kind":"skimmed","count":3}\n'

@@ -23,7 +23,7 @@ def part_of_top_clock(measured: Measurements, time: KernelTime) -> float:
         return 1
     samples = sum(sum(reasons.values()) for reasons in measured.stalls.values())
     queued = sum(reasons.get(reason, 0) for reasons in measured.stalls.values() for reason in _QUEUES)
-    if samples < _ENOUGH_SAMPLES or queued < _MANY_QUEUE * samples:
+    if sampling.partial or samples < _ENOUGH_SAMPLES or queued < _MANY_QUEUE * samples:
         return 1
     cycles = samples * sampling.period_cycles / sampling.launches / fill.sm_count * unevenness(fill)
     part = cycles / (max(launch_ns - rates.LAUNCH_NS, launch_ns / 2) * gpu.clock_khz / 1e6)
