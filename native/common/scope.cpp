@@ -176,11 +176,11 @@ void Scope::detach_if_safe() {
   }
 }
 
-// A sampler slows every launch, so a run that is skimmed has one only until it has enough samples. A kernel that began
-// in a rest with no sampler would never get a sample, unless CUPTI was detached.
+// A sampler slows every launch, so a steady, host-bound run has one only until it has enough samples. A kernel that
+// began in a rest with no sampler would never get a sample, unless CUPTI was detached.
 void Scope::ration_samples() {
   const bool is_sampled = tracker_.kernels().are_sampled();
-  if (is_sampled && !tracker_.is_skimming() && !awaits_last_skimmed_) return;
+  if (is_sampled && !tracker_.is_steady() && !awaits_last_skimmed_) return;
   const bool is_timed = observer_.untimed_launches() < kMostUntimedLaunches;
   const bool wanted = !(is_timed && observer_.has_enough_samples() && may_detach());
   attempt(spool_, "collector", [&] {

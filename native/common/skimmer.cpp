@@ -37,6 +37,11 @@ void Skimmer::wake() {
   follow();
 }
 
+bool Skimmer::is_steady() {
+  std::lock_guard lock(mutex_);
+  return is_steady_at(kernels_.launches);
+}
+
 bool Skimmer::await_unfollowed() const {
   const Clock::time_point done = followed_since_.load() + kWakingTime;
   return Clock::now() < done && (std::this_thread::sleep_until(done), true);
@@ -49,7 +54,7 @@ void Skimmer::tick(const std::function<bool()>& may_skim, const std::function<vo
     busy_for_rounds_ = launches >= *before + fewest_in_a_glance_ ? kBusyRounds : std::max(busy_for_rounds_, 1u) - 1;
   const uint32_t tick = std::exchange(next_tick_, (next_tick_ + 1) % kTicksInARound);
   if (tick == 0) {
-    skims_round_ = busy_for_rounds_ && launches >= steady_at_ && may_skim();
+    skims_round_ = is_steady_at(launches) && may_skim();
     glance_tick_ = random_() % kTicksInARound;
   }
   const bool glances = tick == glance_tick_;

@@ -30,6 +30,8 @@ class Skimmer {
   void tick(const std::function<bool()>& may_skim, const std::function<void()>& await_launches);
 
   bool is_skimming() const { return skimming_; }
+  // Whether launches come fast, and nothing new has happened for long. It skims only such a run, and only if it may.
+  bool is_steady();
   // How many launches one that is followed now stands for.
   uint32_t weight() const { return weight_; }
   // For when the program does something new: launches are followed until it has been steady again.
@@ -41,6 +43,7 @@ class Skimmer {
 
  private:
   void follow();
+  bool is_steady_at(uint64_t launches) const { return busy_for_rounds_ && launches >= steady_at_; }
 
   const Kernels& kernels_;
   Observer& observer_;

@@ -34,7 +34,7 @@ class Tracker {
   void stop_skimming() { skimmer_.wake(); }
   // As `stop_skimming`, and says whether the last launch that it missed has returned. If not, ask again later.
   bool finish_skimming();
-  bool is_skimming() const { return skimmer_.is_skimming(); }
+  bool is_steady() { return skimmer_.is_steady(); }
   // Waits for the GPU, then ends sampling or lets it begin again, unless it may not pause now. Any pause lets it too.
   void switch_sampling(bool on);
   // From then on it may miss no call: a missed change to a graph would have the wrong copy of it run.

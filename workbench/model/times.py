@@ -89,7 +89,7 @@ class Observation:
     limited_by: str | None = None  # "range", "cudaProfilerStart" or "api", if only a part of the run was asked for.
     lost: Count = 0  # Launches and copies that CUPTI gave no time for.
     skimmed: Count = 0  # Launches that were timed with no callback, and so could not be counted or give a site.
-    unsampled: Count = 0  # Launches that ran while a skimmed run had enough samples, and so no sampler.
+    unsampled: Count = 0  # Launches that ran while a host-bound run had enough samples, and so no sampler.
     detached: Count = 0  # The rests between windows for which CUPTI was ended and started again.
 
     @property
