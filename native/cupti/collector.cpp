@@ -19,6 +19,8 @@ constexpr auto kWritePeriod = std::chrono::milliseconds(50);
 constexpr uint32_t kFirstToDetach = 130000;
 // A program that has loaded or unloaded code this recently may do so again while no callback comes.
 constexpr uint64_t kRecentNs = 1'000'000'000;
+// One call of the runtime's can make a launch on each of several GPUs, and they share its number.
+constexpr uint32_t kMostRepeats = 16;
 
 // CUPTI's number for the driver call that this thread is in, which its activity records will have too.
 thread_local uint32_t correlation = 0;
@@ -71,9 +73,11 @@ void Collector::subscribe() {
                                      const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER) {
     if (finished_) return;
+    if (Subscription::is_switched(id)) subscription_.launches().entering();
     if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart) scope_.profiler_switched(true);
     if (id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStop) scope_.profiler_switched(false);
     correlation = call.correlationId;
+    if (followed && launches_kernel(*followed)) check_number();
     if (cupti_shut_down) tracker_.stop_following();
     if (!followed && id != CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction) tracker_.stop_skimming();
     modules_.entering_call();
@@ -86,6 +90,16 @@ void Collector::subscribe() {
   } else if (succeeded && id != CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel) {
     modules_.left_loading_call(id, call.functionParams);
   }
+  if (Subscription::is_switched(id) && !finished_ && !cupti_shut_down) subscription_.launches().leaving();
+}
+
+// With one number for all of a thread's launches, their times would go to the wrong ones; see `LaunchReports`.
+[[gnu::hot]] void Collector::check_number() {
+  static thread_local uint32_t last = 0, repeats = 0;
+  repeats = std::exchange(last, correlation) == correlation && activity_.is_enabled() ? repeats + 1 : 0;
+  if (repeats != kMostRepeats) return;
+  tracker_.stop_following();
+  attempt(spool_, "launches", [] { throw Failure("SAME_NUMBER", "CUPTI gave many launches one correlation id"); });
 }
 
 void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
@@ -227,6 +241,7 @@ bool Collector::detach() {
     if (tracker_.uses_graphs()) return;  // Its first graph came just now.
     std::lock_guard lock(profiler_mutex());
     renewed = attempt(spool_, "collector", [this] {
+      subscription_.launches().end();
       activity_.end_with([] { IKP_CUPTI(cuptiFinalize); });
       subscription_.begin(&Collector::callback, this);
     });

@@ -26,6 +26,7 @@ class Collector final : private Observer {
  private:
   static void CUPTIAPI callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_call(CUpti_CallbackId id, std::optional<Call> followed, const CUpti_CallbackData& call);
+  void check_number();
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
   void context_created(CUcontext context);
   void context_ending(CUcontext context);
@@ -50,7 +51,7 @@ class Collector final : private Observer {
   void attend_context(CUcontext context, Attention attention) override;
   void attend(Attention attention) override;
   void end_sampler(CUcontext context) override { samplers_.stop(context); }
-  void follow_kernel_launches(bool on) override { subscription_.follow_kernel_launches(on); }
+  void follow_kernel_launches(bool on) override { subscription_.launches().want(on); }
   bool tally_unfollowed() override;
   bool has_enough_samples() const override { return samplers_.has_started() && ledger_.has_enough_samples(); }
   void set_sampling(bool on) override;

@@ -2,6 +2,7 @@
 
 #include <cupti_driver_cbid.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "cupti/library.h"
@@ -30,6 +31,10 @@ std::optional<Call> followed_call(CUpti_CallbackId id) {
 #define IKP_FOLLOWED_ID(name, kind) IKP_LOADING_ID(name)
 #define IKP_NEWER_ID(name, id, kind) id,
 
+// Some libraries ask for the function anew before each launch.
+constexpr CUpti_CallbackId kSwitched[] = {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID)
+                                              CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction};
+
 void Subscription::begin(CUpti_CallbackFunc callback, void* argument) {
   IKP_CUPTI(cuptiSubscribe, &handle_, callback, argument);
   Modules::use_own_hash();
@@ -46,10 +51,12 @@ void Subscription::begin(CUpti_CallbackFunc callback, void* argument) {
     IKP_CUPTI_FUNCTION(cuptiEnableCallback)(1, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
-// Some libraries ask for the function anew before each launch.
-void Subscription::follow_kernel_launches(bool on) {
-  for (CUpti_CallbackId id : {IKP_KERNEL_LAUNCHES(IKP_FOLLOWED_ID) CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction})
-    IKP_CUPTI(cuptiEnableCallback, on, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+[[gnu::hot]] bool Subscription::is_switched(CUpti_CallbackId id) {
+  return std::find(std::begin(kSwitched), std::end(kSwitched), id) != std::end(kSwitched);
+}
+
+void Subscription::switch_launches(bool on) {
+  for (CUpti_CallbackId id : kSwitched) IKP_CUPTI(cuptiEnableCallback, on, handle_, CUPTI_CB_DOMAIN_DRIVER_API, id);
 }
 
 void Subscription::without_callbacks(const std::function<void()>& step) {

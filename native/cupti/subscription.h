@@ -8,6 +8,7 @@
 #include <shared_mutex>
 
 #include "common/calls.h"
+#include "common/launch_reports.h"
 
 namespace ikp {
 
@@ -19,7 +20,9 @@ class Subscription {
 
   // To all but the launches of kernels.
   void begin(CUpti_CallbackFunc callback, void* argument);
-  void follow_kernel_launches(bool on);
+  LaunchReports& launches() { return launches_; }
+  // Whether `launches` switches this call's callback.
+  static bool is_switched(CUpti_CallbackId id);
 
   // A callback that could wait for the collector's thread holds this, and returns at once if it cannot.
   Lock enter_callback() { return Lock(callbacks_, std::try_to_lock); }
@@ -28,6 +31,9 @@ class Subscription {
   void without_callbacks(const std::function<void()>& step);
 
  private:
+  void switch_launches(bool on);
+
+  LaunchReports launches_{[this](bool on) { switch_launches(on); }};
   CUpti_SubscriberHandle handle_ = nullptr;
   std::shared_timed_mutex callbacks_;
 };

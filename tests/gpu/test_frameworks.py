@@ -86,3 +86,16 @@ def test_launch_sites_are_the_programs_own_lines(runs):
         assert any(
             kernel.counts and "triton" in kernel.name and not kernel.launch_count("direct") for kernel in kernels
         )
+
+
+def test_every_window_of_a_long_run_has_its_times(tmp_path):
+    """Between cuProfilerStart and Stop, CUPTI is not detached; so a mistake at a window's end would last."""
+    often = {"IKP_WB_LONG_RUN_MS": "30", "IKP_WB_REST_MS": "60", "IKP_WB_WINDOW_MS": "100"}
+    workload = Workload("decode", "--steps", 500, path=tmp_path / "windows.ikp", env=often)
+    workload.run()
+    recorded = Recorded(workload.path, "", "")
+    (observation,) = (process.observation for process in recorded.recording.processes if process.functions)
+    groups = [group for kernel in recorded.functions for group in kernel.groups]
+    assert (recorded.problems, observation.lost, observation.detached) == ([], 0, 0)
+    assert observation.windows >= 10
+    assert sum(group.durations.count for group in groups) > 0.85 * sum(group.launches for group in groups)

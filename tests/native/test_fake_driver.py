@@ -129,6 +129,15 @@ def test_sampling_ends_and_resumes_only_once_a_skimmed_launch_that_was_held_up_h
     assert recording.processes[0].observation.unsampled > 0
 
 
+def test_sampling_ends_in_a_steady_run_that_cannot_be_skimmed(scenario):
+    observation = scenario("rationed_in_a_range", SAMPLER="1", **SOON_SKIMMED)[0].processes[0].observation
+    assert (observation.skimmed, observation.unsampled >= 100) == (0, True)
+
+
+def test_callbacks_never_go_off_while_another_thread_is_in_a_launch_that_was_reported(scenario):
+    assert scenario("switched", **SOON_SKIMMED)[0].processes[0].observation.skimmed >= 30
+
+
 def test_sampling_begins_again_when_no_times_come(scenario):
     assert scenario("rationed", loses=True, THEN="no more times", **SOON_SKIMMED)[2].startswith("1 ")
 

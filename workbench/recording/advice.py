@@ -41,6 +41,7 @@ _STEPS = {
         "The program took CUPTI's activity records, which also keeps CUPTI from counting. "
         "Turn its profiler off for this run, or use --counts nvbit"
     ),
+    "SAME_NUMBER": "Times could no longer be matched to launches. Record again; --whole-run avoids this",
     "CONTEXT_DESTROYED": (
         "CUPTI cannot count on a GPU again once a context there is destroyed or reset; samples go on. "
         "Select the later kernels with -k, or use --counts nvbit"

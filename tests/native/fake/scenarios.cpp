@@ -6,6 +6,7 @@
 #include <random>
 
 #include "common/counter.h"
+#include "common/launch_reports.h"
 #include "common/lifetime.h"
 #include "common/process.h"
 #include "common/ranges.h"
@@ -30,6 +31,7 @@ std::atomic<bool> is_sampling{true}, lacks_samples{false};
 std::atomic<uint64_t> unsampled{0}, slowdown{1};
 thread_local uint32_t correlation;
 thread_local bool is_followed;  // This thread's last launch.
+LaunchReports reports([](bool on) { follows_launches = on; });
 thread_local void (*within_next_launch)();
 thread_local std::string ran_here;  // The first letter of each kernel that this thread has run.
 
@@ -55,6 +57,7 @@ struct FakeCollector : Observer {
   explicit FakeCollector(const char* folder) : spool(folder) {
     spool.write(process_record("fake"));
     if (number_setting("SAMPLER", 0)) announce_sampler();
+    reports.want(true);
     scope.begin();
   }
 
@@ -87,7 +90,7 @@ struct FakeCollector : Observer {
     ledger.set_observing(attention == Attention::observing);
     is_resting = rests(attention);
   }
-  void follow_kernel_launches(bool on) override { follows_launches = on; }
+  void follow_kernel_launches(bool on) override { reports.want(on); }
   bool tally_unfollowed() override { return !serial && (ledger.tally_unfollowed(fake::context()), true); }
   uint64_t untimed_launches() const override { return ledger.untimed_launches(); }
   bool has_enough_samples() const override { return !lacks_samples && ledger.has_enough_samples(); }
@@ -112,10 +115,19 @@ struct FakeCollector : Observer {
 void on_call(Call call, const void* params, const CUresult* result) {
   Inside inside;
   if (inside.is_nested()) return;
-  if (!result) correlation = ++calls, is_followed = follows_launches;
-  if (launches_kernel(call) && !follows_launches) return void(unfollowed += !result);
-  if (result) return collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
-  collector->tracker.enter(call, fake::context(), params);
+  const bool is_switched = launches_kernel(call);
+  if (!result) {
+    correlation = ++calls, is_followed = follows_launches;
+    if (is_switched && !is_followed) return void(++unfollowed);
+    if (is_switched) reports.entering();
+    return collector->tracker.enter(call, fake::context(), params);
+  }
+  if (is_switched && !follows_launches) {
+    REQUIRE(!is_followed);  // Or CUPTI would give this number to all that the thread launches from now on.
+    return;
+  }
+  collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
+  if (is_switched) reports.leaving();
 }
 
 void on_kernel(const char* name, const Shape& shape) {
@@ -415,6 +427,31 @@ void have_enough_samples() { lacks_samples = false; }
 
 void lack_samples() { lacks_samples = true; }
 
+// Every launch is inside an NVTX range, so none is skimmed.
+void rationed_in_a_range() {
+  ranges().push(nullptr, "all");
+  while (is_sampling) launch("steady", 10);
+  for (int i = 0; i < 100; ++i) launch("steady", 10);
+  ranges().pop(nullptr);
+}
+
+// Two threads launch in bursts that overlap, and one's are slow, while the callbacks are wanted and unwanted by turns.
+// It ends once they have gone off many times.
+void switched() {
+  std::atomic<int> times_off{0};
+  std::thread slow([&] {
+    while (times_off < 30) {
+      within_next_launch = [] { std::this_thread::sleep_for(3ms); };
+      launch("steady", 1), std::this_thread::sleep_for(2ms);
+    }
+  });
+  while (times_off < 30) {
+    until_skimming(), ++times_off;
+    while (!follows_launches) launch("steady", 1);
+  }
+  slow.join();
+}
+
 // Sampling is to end while a skimmed launch is held up, and later to resume.
 void enough_while_stalled() {
   lacks_samples = true;
@@ -519,7 +556,8 @@ int main(int, char** argv) {
       {"skimmed", skimmed},   {"taken_over", taken_over}, {"range_beside_a_wait", range_beside_a_wait},
       {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
       {"relay", relay}, {"ended_beside_launches", ended_beside_launches}, {"rationed", rationed},
-      {"enough_while_stalled", enough_while_stalled}};
+      {"enough_while_stalled", enough_while_stalled}, {"rationed_in_a_range", rationed_in_a_range},
+      {"switched", switched}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();

@@ -1,0 +1,60 @@
+#include "common/launch_reports.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ikp {
+namespace {
+
+// CUPTI has numbered a call a moment before it is reported, so a thread that is just entering one cannot be seen.
+// After so many calls of one thread, it is unlikely that there is one.
+constexpr int kCallsAlone = 16;
+
+thread_local bool is_in_call = false;
+
+}  // namespace
+
+void LaunchReports::want(bool on) {
+  std::lock_guard lock(mutex_);
+  wanted_ = on;
+  if (!on || state_ == State::on) return;
+  set_(true);
+  state_ = State::on;
+}
+
+void LaunchReports::end() {
+  std::lock_guard lock(mutex_);
+  if (state_.exchange(State::ended) == State::on) set_(false);
+}
+
+[[gnu::hot]] void LaunchReports::entering() {
+  under_way_ += !std::exchange(is_in_call, true);
+  if (state_ != State::off) return;
+  std::lock_guard lock(mutex_);  // Another thread is switching them off, and has not seen this call.
+  if (state_ != State::off) return;
+  set_(true);
+  state_ = State::on;
+}
+
+bool LaunchReports::has_launched_alone() {
+  static thread_local int in_a_row = 0;
+  const std::thread::id self = std::this_thread::get_id();
+  in_a_row = last_to_leave_.exchange(self) == self ? std::min(in_a_row + 1, kCallsAlone) : 1;
+  return in_a_row == kCallsAlone;
+}
+
+[[gnu::hot]] void LaunchReports::leaving() {
+  under_way_ -= std::exchange(is_in_call, false);
+  if (wanted_) {
+    last_to_leave_.store({}, std::memory_order_relaxed);
+    return;
+  }
+  if (!has_launched_alone()) return;
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || wanted_ || state_ != State::on) return;
+  state_ = State::off;  // First, so that a thread that enters meanwhile is either seen below or sees this.
+  if (under_way_ == 0) return set_(false);
+  state_ = State::on;
+}
+
+}  // namespace ikp
