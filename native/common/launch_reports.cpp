@@ -1,6 +1,7 @@
 #include "common/launch_reports.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 namespace ikp {
@@ -10,7 +11,11 @@ namespace {
 // After so many calls of one thread, it is unlikely that there is one.
 constexpr int kCallsAlone = 16;
 
-thread_local bool is_in_call = false;
+thread_local std::optional<uint32_t> entered_in;  // The number of the count that has this thread's call.
+
+uint32_t number_of(uint64_t under_way) { return under_way >> 32; }
+
+uint32_t calls_in(uint64_t under_way) { return uint32_t(under_way); }
 
 }  // namespace
 
@@ -18,6 +23,7 @@ void LaunchReports::want(bool on) {
   std::lock_guard lock(mutex_);
   wanted_ = on;
   if (!on || state_ == State::on) return;
+  if (state_ == State::ended) under_way_ = uint64_t{number_of(under_way_) + 1} << 32;
   set_(true);
   state_ = State::on;
 }
@@ -28,7 +34,7 @@ void LaunchReports::end() {
 }
 
 [[gnu::hot]] void LaunchReports::entering() {
-  under_way_ += !std::exchange(is_in_call, true);
+  if (entered_in != number_of(under_way_)) entered_in = number_of(++under_way_);
   if (state_ != State::off) return;
   std::lock_guard lock(mutex_);  // Another thread is switching them off, and has not seen this call.
   if (state_ != State::off) return;
@@ -44,7 +50,9 @@ bool LaunchReports::has_launched_alone() {
 }
 
 [[gnu::hot]] void LaunchReports::leaving() {
-  under_way_ -= std::exchange(is_in_call, false);
+  const std::optional<uint32_t> number = std::exchange(entered_in, std::nullopt);
+  uint64_t before = under_way_;
+  while (number == number_of(before) && !under_way_.compare_exchange_weak(before, before - 1)) continue;
   if (wanted_) {
     last_to_leave_.store({}, std::memory_order_relaxed);
     return;
@@ -53,7 +61,7 @@ bool LaunchReports::has_launched_alone() {
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || wanted_ || state_ != State::on) return;
   state_ = State::off;  // First, so that a thread that enters meanwhile is either seen below or sees this.
-  if (under_way_ == 0) return set_(false);
+  if (calls_in(under_way_) == 0) return set_(false);
   state_ = State::on;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -35,7 +36,9 @@ class LaunchReports {
   std::mutex mutex_;  // Held through each change of state.
   std::atomic<State> state_{State::off};
   std::atomic<bool> wanted_{false};
-  std::atomic<int> under_way_{0};
+  // The calls under way, in the low half. Those that `end` cut short are never left, so a new count begins after
+  // it. Its number is in the high half.
+  std::atomic<uint64_t> under_way_{0};
   std::atomic<std::thread::id> last_to_leave_{};
 };
 

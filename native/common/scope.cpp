@@ -47,6 +47,7 @@ void Scope::account() {
 // Brings the tracker into line. That fails during a capture, and is tried again at the next tick.
 bool Scope::follow() {
   if (frozen_) return false;
+  if (has_given_up_) asked_ = false;
   const Attention wanted = !window_open_ ? between_windows_ : asked_ ? Attention::observing : Attention::waiting;
   bool done = wanted == attention_ && !observer_.is_stalled();
   if (!done) attempt(spool_, "collector", [&] { done = tracker_.attend(wanted); });

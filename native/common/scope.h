@@ -25,6 +25,8 @@ class Scope {
   void write();
   // Whether anything has been observed since the last `write`.
   bool has_news();
+  // Nothing more is observed, from the next tick on. It does not wait.
+  void give_up() { has_given_up_ = true; }
   // Nothing changes after this.
   void freeze() { frozen_ = true; }
 
@@ -47,7 +49,7 @@ class Scope {
   const bool may_rest_ = !whole_run_ && number_setting("WINDOWS", 1);
   const uint64_t long_run_ns_;
   const Clock::duration window_, usual_rest_, host_bound_rest_;
-  std::atomic<bool> frozen_{false};
+  std::atomic<bool> frozen_{false}, has_given_up_{false};
 
   std::mutex mutex_;  // Held through each change.
   bool asked_ = false, window_open_ = true, wants_to_detach_ = false;

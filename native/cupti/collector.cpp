@@ -98,8 +98,11 @@ void Collector::subscribe() {
   static thread_local uint32_t last = 0, repeats = 0;
   repeats = std::exchange(last, correlation) == correlation && activity_.is_enabled() ? repeats + 1 : 0;
   if (repeats != kMostRepeats) return;
-  tracker_.stop_following();
-  attempt(spool_, "launches", [] { throw Failure("SAME_NUMBER", "CUPTI gave many launches one correlation id"); });
+  std::call_once(given_up_, [this] {
+    ledger_.begin_blind();  // For good, or each launch until the next tick could pass for a skimmed one as well.
+    scope_.give_up();
+    attempt(spool_, "launches", [] { throw Failure("SAME_NUMBER", "CUPTI gave many launches one correlation id"); });
+  });
 }
 
 void Collector::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {

@@ -76,7 +76,7 @@ class Collector final : private Observer {
   uint32_t cupti_version_ = 0;
   std::atomic<uint32_t> contexts_made_{0};
   std::atomic<CUcontext> sole_context_{nullptr};  // While the process has had no other.
-  std::once_flag started_;
+  std::once_flag started_, given_up_;
   std::atomic<bool> finishing_{false}, finished_{false}, stalled_{false};
   FlushSchedule schedule_;
   Background writer_, windows_;

@@ -138,6 +138,16 @@ def test_callbacks_never_go_off_while_another_thread_is_in_a_launch_that_was_rep
     assert scenario("switched", **SOON_SKIMMED)[0].processes[0].observation.skimmed >= 30
 
 
+def test_a_call_that_a_detach_cut_short_does_not_keep_the_callbacks_on(scenario):
+    assert scenario("switched_after_a_detach")[2] == "0"
+
+
+def test_the_time_after_the_collector_gives_up_is_no_part_of_the_run(scenario):
+    recording, kernels, _ = scenario("given_up")
+    assert {name: kernel.launch_count() for name, kernel in kernels.items()} == {"before": 10}
+    assert recording.processes[0].observation.elapsed_ns < 500e6
+
+
 def test_sampling_begins_again_when_no_times_come(scenario):
     assert scenario("rationed", loses=True, THEN="no more times", **SOON_SKIMMED)[2].startswith("1 ")
 

@@ -452,6 +452,22 @@ void switched() {
   slow.join();
 }
 
+// A thread's last call is cut short by a detach. It prints whether the callbacks are on after a rest has begun again.
+void switched_after_a_detach() {
+  std::thread([] { reports.entering(); }).join();
+  reports.end(), reports.want(true), reports.want(false);
+  for (int i = 0; i < 100; ++i) launch("steady", 1);
+  std::printf("%d", follows_launches.load());
+}
+
+// It launches, gives up, and launches again half a second later.
+void given_up() {
+  for (int i = 0; i < 10; ++i) launch("before", 1);
+  collector->scope.give_up(), collector->scope.tick();
+  std::this_thread::sleep_for(500ms);
+  for (int i = 0; i < 10; ++i) launch("after", 1);
+}
+
 // Sampling is to end while a skimmed launch is held up, and later to resume.
 void enough_while_stalled() {
   lacks_samples = true;
@@ -557,7 +573,7 @@ int main(int, char** argv) {
       {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
       {"relay", relay}, {"ended_beside_launches", ended_beside_launches}, {"rationed", rationed},
       {"enough_while_stalled", enough_while_stalled}, {"rationed_in_a_range", rationed_in_a_range},
-      {"switched", switched}};
+      {"switched", switched}, {"switched_after_a_detach", switched_after_a_detach}, {"given_up", given_up}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
