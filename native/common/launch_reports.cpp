@@ -21,6 +21,7 @@ uint32_t calls_in(uint64_t under_way) { return uint32_t(under_way); }
 
 void LaunchReports::want(bool on) {
   std::lock_guard lock(mutex_);
+  last_to_leave_ = std::thread::id();
   wanted_ = on;
   if (!on || state_ == State::on) return;
   if (state_ == State::ended) under_way_ = uint64_t{number_of(under_way_) + 1} << 32;
@@ -53,11 +54,7 @@ bool LaunchReports::has_launched_alone() {
   const std::optional<uint32_t> number = std::exchange(entered_in, std::nullopt);
   uint64_t before = under_way_;
   while (number == number_of(before) && !under_way_.compare_exchange_weak(before, before - 1)) continue;
-  if (wanted_) {
-    last_to_leave_.store({}, std::memory_order_relaxed);
-    return;
-  }
-  if (!has_launched_alone()) return;
+  if (wanted_ || !has_launched_alone()) return;
   std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock || wanted_ || state_ != State::on) return;
   state_ = State::off;  // First, so that a thread that enters meanwhile is either seen below or sees this.

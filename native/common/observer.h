@@ -70,7 +70,8 @@ class Observer {
   virtual void attend(Attention) {}
   // No launch there is under way.
   virtual void end_sampler(CUcontext) {}
-  // While it rests or skims, the tracker need not be told of kernels' launches, though it still may be.
+  // While it rests or skims, the tracker need not be told of kernels' launches, though it still may be. Short of a
+  // detach, it is told of the exit of each launch whose entry it was told of.
   virtual void follow_kernel_launches(bool) {}
   // Asks that the launches that the tracker does not tell of be tallied from their times. Says whether they will be.
   virtual bool tally_unfollowed() { return false; }

@@ -47,8 +47,8 @@ bool Skimmer::await_unfollowed() const {
   return Clock::now() < done && (std::this_thread::sleep_until(done), true);
 }
 
-void Skimmer::tick(const std::function<bool()>& may_skim, const std::function<void()>& await_launches) {
-  std::unique_lock lock(mutex_);
+void Skimmer::tick(const std::function<bool()>& may_skim) {
+  std::lock_guard lock(mutex_);
   const uint64_t launches = kernels_.launches;
   if (const auto before = std::exchange(launches_before_glance_, std::nullopt))
     busy_for_rounds_ = launches >= *before + fewest_in_a_glance_ ? kBusyRounds : std::max(busy_for_rounds_, 1u) - 1;
@@ -61,11 +61,7 @@ void Skimmer::tick(const std::function<bool()>& may_skim, const std::function<vo
   if (glances) launches_before_glance_ = launches;
   weight_ = glances && skims_round_ ? kTicksInARound : 1;
   if (glances || !skims_round_) return follow();
-  if (skimming_.exchange(true)) return;
-  lock.unlock();
-  await_launches();  // Or their exits would not be reported.
-  lock.lock();
-  if (skimming_) observer_.follow_kernel_launches(false);
+  if (!skimming_.exchange(true)) observer_.follow_kernel_launches(false);
 }
 
 }  // namespace ikp

@@ -26,8 +26,8 @@ class Skimmer {
   Skimmer(const Kernels& kernels, Observer& observer);
 
   // For one thread at a time, while launches are observed. `may_skim` is asked before a round; if it stops being so,
-  // call `wake`. `await_launches` returns once every launch call that is under way has.
-  void tick(const std::function<bool()>& may_skim, const std::function<void()>& await_launches);
+  // call `wake`.
+  void tick(const std::function<bool()>& may_skim);
 
   bool is_skimming() const { return skimming_; }
   // Whether launches come fast, and nothing new has happened for long. It skims only such a run, and only if it may.

@@ -345,7 +345,7 @@ void Tracker::skim() {
     return !uses_graphs_ && !kernels_.has_namesakes() && !turns_.need_every_launch() && observer_.tally_unfollowed() &&
            ranges().tell_of_next();
   };
-  skimmer_.tick(may_skim, [this] { pass_all_gates(); });
+  skimmer_.tick(may_skim);
 }
 
 void Tracker::switch_sampling(bool on) {
