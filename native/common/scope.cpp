@@ -172,6 +172,7 @@ void Scope::detach_if_safe() {
   if (!follow()) {
     between_windows_ = Attention::resting;
   } else if (observer_.detach()) {
+    attempt(spool_, "collector", [this] { tracker_.fill_heap_holes(); });
     std::lock_guard lock(accounts_mutex_);
     ++accounts_.detached;
   }

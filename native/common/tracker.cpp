@@ -254,6 +254,7 @@ void Tracker::exit_other(Pending& pending, Call call, CUcontext context, const v
   bool done = attempt(spool_, "launches", [&] {
     if (!launches_kernel(call)) return enter_other(pending, call, context, params);
     skimmer_.roll_call().answer();
+    holes_.fill_if_due();
     if (!enter_familiar(pending, call, context, params)) enter_launch(pending, call, context, params);
   });
   if (!done) following_ = false;
@@ -358,9 +359,17 @@ void Tracker::switch_sampling(bool on) {
       if (!on && !observer_.is_settled(each.first)) return;  // A launch has been counted meanwhile.
       const Pauses::Pause pause(pauses_);
       set_sampling(on);
-      if (!on) observer_.prepare(each.first);  // A sampler is left for the next launch, as the context may be ending.
+      if (on) return;  // A sampler is left for the next launch, as the context may be ending.
+      observer_.prepare(each.first);
+      holes_.mark_due();
     });
   }
+}
+
+void Tracker::fill_heap_holes() {
+  holes_.mark_due();
+  observer_.follow_kernel_launches(true);
+  observer_.follow_kernel_launches(false);  // This takes effect some launches later.
 }
 
 void Tracker::restart() {

@@ -7,6 +7,7 @@
 #include "common/familiar.h"
 #include "common/gate.h"
 #include "common/graph_steps.h"
+#include "common/heap_holes.h"
 #include "common/kernels.h"
 #include "common/observer.h"
 #include "common/pauses.h"
@@ -37,6 +38,8 @@ class Tracker {
   bool is_steady() { return skimmer_.is_steady(); }
   // Waits for the GPU, then ends sampling or lets it begin again, unless it may not pause now. Any pause lets it too.
   void switch_sampling(bool on);
+  // For after a detach. It follows a few more launches, to have one of their threads fill its heap's holes.
+  void fill_heap_holes();
   // From then on it may miss no call: a missed change to a graph would have the wrong copy of it run.
   bool uses_graphs() const { return uses_graphs_; }
   // As if nothing had been launched yet. It may not be observing.
@@ -116,6 +119,7 @@ class Tracker {
   Pauses pauses_;
   Skimmer skimmer_;
   SerialSpell spell_;
+  HeapHoles holes_;
   std::atomic<bool> following_{true}, observing_{false}, resting_{false}, uses_graphs_{false};
   std::atomic<bool> tallying_{false};  // As `observing_`, but it stays set through a change to observing again.
   std::atomic<int> captures_{0};

@@ -142,6 +142,10 @@ def test_a_call_that_a_detach_cut_short_does_not_keep_the_callbacks_on(scenario)
     assert scenario("switched_after_a_detach")[2] == "0"
 
 
+def test_a_few_launches_are_followed_after_a_detach_so_that_their_thread_can_fill_its_heap(scenario):
+    assert scenario("detached", LONG_RUN_MS="1")[2] == "1 0"
+
+
 def test_the_time_after_the_collector_gives_up_is_no_part_of_the_run(scenario):
     recording, kernels, _ = scenario("given_up")
     assert {name: kernel.launch_count() for name, kernel in kernels.items()} == {"before": 10}

@@ -26,7 +26,7 @@ std::atomic<uint32_t> counting_thread{0}, calls{0};
 std::atomic<bool> serial{false}, is_resting{false}, follows_launches{true}, gives_times{true};
 std::atomic<bool> is_stalled_in_a_launch{false};
 std::atomic<Clock::time_point> idle_at;
-std::atomic<uint64_t> unfollowed{0}, counts{0}, samplers_ended{0};
+std::atomic<uint64_t> unfollowed{0}, counts{0}, samplers_ended{0}, detaches{0};
 std::atomic<bool> is_sampling{true}, lacks_samples{false};
 std::atomic<uint64_t> unsampled{0}, slowdown{1};
 thread_local uint32_t correlation;
@@ -99,7 +99,7 @@ struct FakeCollector : Observer {
     is_sampling = on;
   }
   bool can_detach() const override { return true; }
-  bool detach() override { return true; }
+  bool detach() override { return ++detaches, reports.end(), true; }
   uint64_t measured_ns() const override { return ledger.measured_ns(); }
   void write_sums() override { ledger.write_sums(); }
   void write_events() override { ledger.write_events(); }
@@ -115,15 +115,18 @@ struct FakeCollector : Observer {
 void on_call(Call call, const void* params, const CUresult* result) {
   Inside inside;
   if (inside.is_nested()) return;
+  static thread_local uint64_t detaches_before;
   const bool is_switched = launches_kernel(call);
   if (!result) {
+    detaches_before = detaches;
     correlation = ++calls, is_followed = follows_launches;
     if (is_switched && !is_followed) return void(++unfollowed);
     if (is_switched) reports.entering();
     return collector->tracker.enter(call, fake::context(), params);
   }
   if (is_switched && !follows_launches) {
-    REQUIRE(!is_followed);  // Or CUPTI would give this number to all that the thread launches from now on.
+    // Or CUPTI would give this number to all that the thread launches from now on.
+    REQUIRE(!is_followed || detaches != detaches_before);
     return;
   }
   collector->tracker.exit(call, fake::context(), params, *result == CUDA_SUCCESS);
@@ -460,6 +463,16 @@ void switched_after_a_detach() {
   std::printf("%d", follows_launches.load());
 }
 
+// It prints whether the first launch after a detach is followed, and whether the hundredth is.
+void detached() {
+  while (!is_resting) launch("steady", 1);
+  while (!detaches) std::this_thread::sleep_for(1ms);
+  collector->scope.tick();  // It waits for the tick that detached.
+  launch("steady", 1), std::printf("%d", is_followed);
+  for (int i = 1; i < 100; ++i) launch("steady", 1);
+  std::printf(" %d", is_followed);
+}
+
 // It launches, gives up, and launches again half a second later.
 void given_up() {
   for (int i = 0; i < 10; ++i) launch("before", 1);
@@ -573,7 +586,8 @@ int main(int, char** argv) {
       {"graph_after_skimming", graph_after_skimming}, {"stalled", stalled}, {"long_queue", long_queue},
       {"relay", relay}, {"ended_beside_launches", ended_beside_launches}, {"rationed", rationed},
       {"enough_while_stalled", enough_while_stalled}, {"rationed_in_a_range", rationed_in_a_range},
-      {"switched", switched}, {"switched_after_a_detach", switched_after_a_detach}, {"given_up", given_up}};
+      {"switched", switched}, {"switched_after_a_detach", switched_after_a_detach}, {"given_up", given_up},
+      {"detached", detached}};
   scenarios.at(argv[2])();
   background.stop();
   starter.join();
