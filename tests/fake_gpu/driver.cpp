@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -49,6 +50,10 @@ CUdeviceptr allocate(size_t size, CUmemorytype type) {
   CUdeviceptr address = map_at(0, size + 4096, PROT_READ | PROT_WRITE, 0);
   allocations[address] = {size, type};
   return address;
+}
+
+void crash_if_asked(const char* variable) {
+  if (getenv(variable)) raise(SIGSEGV);
 }
 
 bool is_mapped(uint64_t address) {
@@ -164,10 +169,11 @@ CALL(cuMemAddressFree, CUdeviceptr address, size_t size) OK(munmap(at(address), 
 CALL(cuMemCreate, CUmemGenericAllocationHandle* handle, size_t, const CUmemAllocationProp*, unsigned long long) OK(*handle = 1)
 CALL(cuMemRelease, CUmemGenericAllocationHandle) { return CUDA_SUCCESS; }
 CALL(cuMemMap, CUdeviceptr address, size_t size, size_t, CUmemGenericAllocationHandle, unsigned long long)
-OK(mappings[address] = size)
+OK(crash_if_asked("FAKE_CRASH_IN_MAP"), mappings[address] = size)
 CALL(cuMemSetAccess, CUdeviceptr address, size_t size, const CUmemAccessDesc*, size_t)
 OK(mprotect(at(address), size, PROT_READ | PROT_WRITE))
-CALL(cuMemUnmap, CUdeviceptr address, size_t size) OK(mappings.erase(address), map_at(address, size, PROT_NONE, MAP_FIXED))
+CALL(cuMemUnmap, CUdeviceptr address, size_t size)
+OK(crash_if_asked("FAKE_CRASH_IN_UNMAP"), mappings.erase(address), map_at(address, size, PROT_NONE, MAP_FIXED))
 CALL(cuPointerGetAttribute, void*, CUpointer_attribute, CUdeviceptr) { return CUDA_ERROR_INVALID_VALUE; }
 CALL(cuPointerGetAttributes, unsigned count, CUpointer_attribute* names, void** answers, CUdeviceptr address) {
   auto after = allocations.upper_bound(address);

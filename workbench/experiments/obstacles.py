@@ -12,6 +12,7 @@ from ikp_wb.workbench.version import __version__
 
 TEXTURES = "it uses a texture or a surface, whose memory only the driver can find"
 _TEXTURE_OPCODE = re.compile(r"\*/\s+(?:@\S+\s+)?(?:TEXS?|TLD4?S?|TXD|TXQ|TMML|SULD|SUST|SUATOM|SURED)\b")
+_ATOMIC_OPCODE = re.compile(r"\*/\s+(?:@\S+\s+)?(?:ATOM[GS]?|RED|REDG|REDAS|UBLKRED|UTMAREDG)\b")
 _INDIRECT_CALL = re.compile(r"\bCALL\.\S+\s+R\d")
 
 
@@ -24,6 +25,11 @@ def _listing(capture: Capture) -> tuple[Cubin, str]:
 
 def uses_textures(capture: Capture) -> bool:
     return bool(_TEXTURE_OPCODE.search(_listing(capture)[1]))
+
+
+def uses_atomics(capture: Capture) -> bool:
+    """Whether timing can decide the order of its sums. One on integers counts too, as it may hand out the work."""
+    return bool(_ATOMIC_OPCODE.search(_listing(capture)[1]))
 
 
 def likely_cause(capture: Capture) -> str:

@@ -19,6 +19,7 @@ Words = NDArray[np.uint64]
 _ROUNDING = {"float64": 1e-11, "float32": 1e-4, "bfloat16": 5e-2, "float16": 1e-2}
 _USUAL_SIZES = 2.0**-60, 2.0**60  # An integer, read as a float, is nearly always outside these.
 _EXPONENT_BITS = 0x7C00
+_LOPSIDED = 8  # Among 16-bit floats, those at even and at odd places move about as often.
 _MARGIN = 8  # A few runs show less than the most that rounding can do.
 
 
@@ -79,6 +80,15 @@ class Rounding:
 Leeway = Rounding | range
 
 
+def _is_wider_than_16_bits(difference: Difference) -> bool:
+    """The low halves of wider numbers can pass for 16-bit floats, and hide a large error in a high half."""
+    expected, actual = difference.expected.view(np.uint16), difference.actual.view(np.uint16)
+    if np.mean(expected & _EXPONENT_BITS != 0) < 0.6:  # Small integers.
+        return True
+    low, high = (expected != actual).reshape(-1, 2).sum(axis=0)
+    return bool(low > _LOPSIDED * (high + 2))
+
+
 def _rounding(difference: Difference, element_type: str) -> Rounding | None:
     """Return the difference's size as such floats, or None if these do not look like such floats."""
     expected, actual = difference.numbers(element_type)
@@ -87,8 +97,7 @@ def _rounding(difference: Difference, element_type: str) -> Rounding | None:
     sizes = np.maximum(np.abs(expected), np.abs(actual))
     if np.mean((sizes > _USUAL_SIZES[0]) & (sizes < _USUAL_SIZES[1])) < 0.9:
         return None
-    # The low halves of small integers pass for 16-bit floats, but then the high halves have no exponent.
-    if element_type.endswith("16") and np.mean(difference.expected.view(np.uint16) & _EXPONENT_BITS != 0) < 0.6:
+    if element_type.endswith("16") and _is_wider_than_16_bits(difference):
         return None
     with np.errstate(all="ignore"):
         return Rounding(element_type, float(np.abs(expected - actual).max()), float(sizes.max()))
@@ -121,6 +130,14 @@ class Learner:
     def saw_difference(self) -> bool:
         return bool(self._seen)
 
+    @property
+    def repeats_rounding(self) -> bool:
+        """Whether every run gave a buffer the same values, which are off only as much as by rounding."""
+        return any(self._is_repeated(seen) and seen[0].rounding for seen in self._seen.values())
+
+    def _is_repeated(self, seen: Sequence[_Seen]) -> bool:
+        return len(seen) == self.runs and len({each.digest for each in seen}) == 1
+
     def add_run(self, differences: Iterable[Difference]) -> None:
         self.runs += 1
         for each in differences:
@@ -128,11 +145,12 @@ class Learner:
             digest = zlib.crc32(each.actual.data, zlib.crc32(each.indices.data))
             self._seen[each.buffer].append(_Seen(words, digest, as_rounding(each), str(each)))
 
-    def conclude(self, changed_bytes: int) -> tuple[Reproduction, dict[Buffer, Leeway]]:
+    def conclude(self, changed_bytes: int, *, has_atomics: bool = False) -> tuple[Reproduction, dict[Buffer, Leeway]]:
+        """Atomics can fall in one order in every replay, and have fallen in another in the program."""
         leeways: dict[Buffer, Leeway] = {}
         wrong, varying, unchecked = [], [], 0
         for buffer, seen in self._seen.items():
-            if len(seen) == self.runs and len({each.digest for each in seen}) == 1:
+            if self._is_repeated(seen) and not (has_atomics and seen[0].rounding):
                 wrong.append(seen[0].text)
             elif rounding := _common_rounding(seen):
                 leeways[buffer] = rounding

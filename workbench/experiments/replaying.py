@@ -15,7 +15,7 @@ from ikp_wb.workbench.captures.model import Capture, CaptureError
 from ikp_wb.workbench.experiments.checks import Cache, Check, Fidelity, Reproduction, Tolerance
 from ikp_wb.workbench.experiments.layout import Layout
 from ikp_wb.workbench.experiments.obstacles import likely_cause
-from ikp_wb.workbench.experiments.session import layout_of, load_and_run
+from ikp_wb.workbench.experiments.session import layout_of, load_and_run, reproduction_of
 from ikp_wb.workbench.experiments.worker.client import Worker
 from ikp_wb.workbench.experiments.worker.protocol import Code, CountersError, DriverError
 from ikp_wb.workbench.record.gpu import Driver
@@ -104,11 +104,15 @@ def replay_all(
             request = replace(request, counts="none", samples=False)
             second = workers.enter_context(under_collector(request))
         wanted = [not each.failure and not (only_faithful and any(each.caveats)) for each in examined]
+        spans = [span for layout in layouts for span in layout.spans]
         if any(wanted):
-            second.call("start", [span for layout in layouts for span in layout.spans])
+            second.call("start", spans)
         for index, each in enumerate(examined):
             if wanted[index]:
                 try:
+                    if not second.is_alive:
+                        second = workers.enter_context(under_collector(request))
+                        second.call("start", spans)
                     _sample(second, each, layouts[index], cache)
                 except DriverError as error:
                     examined[index] = Examined(each.subject, DriverError(f"under the collector, {error}"))
@@ -131,22 +135,29 @@ def examine_all(
     examined = []
     try:
         for subject, layout in zip(subjects, layouts, strict=True):
-            if not worker.is_alive:
+            found = _examined(worker, subject, layout, cache, library) if worker.is_alive else None
+            # A process that crashes may have been left so by an earlier subject, so this one gets a new process.
+            if found is None or (examined and worker.has_crashed):
                 worker = worker.successor()
                 worker.call("start", spans)
-            try:
-                checked = _checked(worker, subject, layout)
-                examined.append(_with_counters(worker, checked, cache, library) if library else checked)
-            except CaptureError as error:
-                examined.append(Examined(subject, error))
+                found = _examined(worker, subject, layout, cache, library)
+            examined.append(found)
     finally:
         worker.kill()
     return examined
 
 
+def _examined(worker: Worker, subject: Subject, layout: Layout, cache: Cache, library: str | None) -> Examined:
+    try:
+        checked = _checked(worker, subject, layout)
+        return _with_counters(worker, checked, cache, library) if library else checked
+    except CaptureError as error:
+        return Examined(subject, error)
+
+
 def _checked(worker: Worker, subject: Subject, layout: Layout) -> Examined:
     time_ns = load_and_run(worker, subject.capture, layout)
-    examined = Examined(subject, reproduction=worker.call("learn"), time_ns=time_ns)
+    examined = Examined(subject, reproduction=reproduction_of(worker, subject.capture), time_ns=time_ns)
     if subject.code is None:
         return examined
     try:

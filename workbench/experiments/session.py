@@ -9,7 +9,7 @@ from ikp_wb.disasm.elf.parameters import parameter_layout
 from ikp_wb.workbench.captures.model import Capture, CaptureError
 from ikp_wb.workbench.experiments.checks import Cache, Check, Reproduction, Tolerance
 from ikp_wb.workbench.experiments.layout import Buffer, Layout, plan_layout
-from ikp_wb.workbench.experiments.obstacles import likely_cause
+from ikp_wb.workbench.experiments.obstacles import likely_cause, uses_atomics
 from ikp_wb.workbench.experiments.statistics import rounds_for
 from ikp_wb.workbench.experiments.worker.client import SECONDS, Worker
 from ikp_wb.workbench.experiments.worker.protocol import Code, DriverError
@@ -34,6 +34,12 @@ def load_and_run(worker: Worker, capture: Capture, layout: Layout, seconds: floa
         return float(min(worker.call("run", _ORIGINAL, seconds=seconds) for _ in range(2)))
     except DriverError as error:
         raise DriverError(f"the captured launch does not replay ({error}): {likely_cause(capture)}") from error
+
+
+def reproduction_of(worker: Worker, capture: Capture) -> Reproduction:
+    """Find how well the loaded capture's own code repeats it. The code is disassembled only if that decides it."""
+    reproduction: Reproduction = worker.call("conclude", worker.call("learn") and uses_atomics(capture))
+    return reproduction
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +85,7 @@ class Session:
         try:
             self.gpu = self.worker.call("start", layout.spans)
             self.original_ns = load_and_run(self.worker, self._capture, layout, self._seconds or FIRST_RUN_SECONDS)
-            reproduction: Reproduction = self.worker.call("learn")
+            reproduction = reproduction_of(self.worker, self._capture)
         except CaptureError:
             self.worker.kill()
             raise

@@ -15,11 +15,11 @@ def differences(expected, actual):
     return [Difference(BUFFER, indices, expected[indices], actual[indices])] if len(indices) else []
 
 
-def learned(expected, runs):
+def learned(expected, runs, **options):
     learner = Learner()
     for run in runs:
         learner.add_run(differences(expected, run))
-    return learner.conclude(expected.nbytes)
+    return learner.conclude(expected.nbytes, **options)
 
 
 def sums(seed, dtype):
@@ -66,6 +66,24 @@ def test_an_order_that_varies_is_unchecked_and_what_lies_beside_it_is_checked():
 def test_a_difference_that_is_the_same_in_every_run_is_no_variation_however_small():
     reproduction, leeways = learned(sums(0, "float32"), [sums(1, "float32")] * 8)
     assert (reproduction.fidelity, leeways) == ("differs", {})
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_atomics_may_fall_in_one_order_in_every_replay_but_may_not_lose_a_share(dtype):
+    expected, wrong = sums(0, dtype), sums(1, dtype)
+    wrong[17] *= 0.75
+    reproduction, leeways = learned(expected, [sums(1, dtype)] * 8, has_atomics=True)
+    assert (reproduction.fidelity, reproduction.unchecked_bytes) == ("varies", 0)
+    assert judge(differences(expected, sums(2, dtype)), leeways, None).correct
+    assert not judge(differences(expected, wrong), leeways, None).correct
+    assert learned(expected, [wrong] * 8, has_atomics=True)[0].fidelity == "differs"
+
+
+def test_a_wrong_float32_among_rounded_ones_never_passes_for_the_rounding_of_a_narrower_type():
+    for seed in range(100):
+        wrong = sums(seed + 100, "float32")
+        wrong[seed] *= 0.75
+        assert learned(sums(seed, "float32"), [wrong] * 8, has_atomics=True)[0].fidelity == "differs"
 
 
 @pytest.mark.parametrize("first", [5, 20_000, 100_000])

@@ -36,6 +36,7 @@ class Bench:
     def __init__(self, gpu: Device, capture: Capture, layout: Layout, moves: Sequence[Move]) -> None:
         self._gpu, self._layout, self._moves = gpu, layout, moves
         self._builds: dict[int, _Build] = {}
+        self._learner = Learner()
         self._leeways: dict[Buffer, Leeway] = {}
         self._order = random.Random(0)
         manifest = capture.manifest
@@ -99,13 +100,17 @@ class Bench:
         """Judge the output of the last `run`."""
         return judge(self._memory.differences(), self._leeways, tolerance)
 
-    def learn(self) -> Reproduction:
-        """Run the original until it is clear how well it repeats the capture. Later checks allow what it varies by."""
-        learner = Learner()
+    def learn(self) -> bool:
+        """Run the original until it is clear how well it repeats the capture. Return whether `has_atomics` matters."""
+        learner = self._learner
         while learner.runs < (_RUNS_IF_NOT if learner.saw_difference else _RUNS_IF_EXACT):
             self.run(0)
             learner.add_run(self._memory.differences())
-        reproduction, self._leeways = learner.conclude(self._memory.changed_bytes)
+        return learner.repeats_rounding
+
+    def conclude(self, has_atomics: bool) -> Reproduction:
+        """Return what `learn` found. Later checks allow what the original varies by."""
+        reproduction, self._leeways = self._learner.conclude(self._memory.changed_bytes, has_atomics=has_atomics)
         if reproduction.fidelity is Fidelity.DIFFERS:
             self._memory.expect_as_is()
         return reproduction

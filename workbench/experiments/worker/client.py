@@ -34,6 +34,8 @@ class Worker:
         package_folder = str(Path(__file__).parents[__name__.count(".")])
         search = os.pathsep.join(dict.fromkeys([*filter(None, sys.path), package_folder]))
         variables = {**os.environ, "PYTHONPATH": search, "OPENBLAS_NUM_THREADS": "1", **(environment or {})}
+        if os.environ.get("IKP_WB_DEBUG"):
+            variables["PYTHONFAULTHANDLER"] = "1"
         with theirs:
             # -P keeps the user's folder, where any file may be called numpy.py, off the path. In a session of its
             # own it gets no Ctrl-C, and is ended from here. A kernel's printf would spoil our output.
@@ -57,6 +59,12 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    @property
+    def has_crashed(self) -> bool:
+        """Whether a signal has ended it, other than the one that `kill` sends."""
+        status = self._process.poll()
+        return status is not None and status < 0 and status != -signal.SIGKILL
+
     def successor(self) -> "Worker":
         """End this process, and return another like it."""
         self.kill()
@@ -71,7 +79,7 @@ class Worker:
                 raise DriverError(f"it did not end within {seconds:.0f} s, and was stopped")
             result, failure = self._connection.recv()
         except (EOFError, OSError) as error:
-            raise DriverError(self._last_words()) from error
+            raise DriverError(self._last_words(method)) from error
         if failure is None:
             return result
         kind, message, hint = failure
@@ -92,7 +100,7 @@ class Worker:
         self._connection.close()
         self._errors.close()
 
-    def _last_words(self) -> str:
+    def _last_words(self, method: str) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         said = ""
@@ -103,4 +111,4 @@ class Worker:
         status = self._process.returncode
         ending = signal.strsignal(-status) if status < 0 else f"status {status}"
         shown = said if os.environ.get("IKP_WB_DEBUG") else said.rpartition("\n")[2]
-        return f"the replay's process ended ({ending})" + (f": {shown}" if shown else "")
+        return f"the replay's process ended in its step `{method}` ({ending})" + (f": {shown}" if shown else "")
