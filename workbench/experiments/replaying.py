@@ -132,7 +132,7 @@ def examine_all(
     """Check each subject and, given CUPTI's library, read its counters. The worker is ended."""
     spans = [span for layout in layouts for span in layout.spans]
     worker.call("start", spans)
-    examined = []
+    examined: list[Examined] = []
     try:
         for subject, layout in zip(subjects, layouts, strict=True):
             found = _examined(worker, subject, layout, cache, library) if worker.is_alive else None
