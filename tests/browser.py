@@ -45,17 +45,22 @@ class Page:
         self.events.clear()
         self._navigate(f"{path.as_uri()}?{self._calls}{address}")
 
+    def _await_frame(self):
+        """What is drawn to fit its box is drawn in the first frame, which can come after the page has loaded."""
+        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done())))")
+
     def texts(self, selector):
         """Return the text of each match that is on show."""
         return self.evaluate(f"{_shown(selector)}.map(node => node.textContent)")
 
     def boxes(self, selector):
         """Return the left, top, right, bottom, width and height of each match that is on show."""
+        self._await_frame()
         return self.evaluate(f"{_shown(selector)}.map(node => node.getBoundingClientRect().toJSON())")
 
     def in_sight(self, selector):
         """Return the text of each match whose start can be seen: it is not scrolled away, and nothing covers it."""
-        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => done())))")
+        self._await_frame()
         return self.evaluate(f"""{_shown(selector)}.filter(node => {{
             const box = node.getBoundingClientRect();
             return node.contains(document.elementFromPoint(box.left + 6, box.top + box.height / 2));
