@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kHeader = 8, kSmallest = 32, kStep = 16, kLargestKept = 1040, kKeptOfASize = 7;
 // Once this much comes in one piece, no smaller hole is left: malloc takes the best fit.
 constexpr size_t kStretch = 64 << 10;
+constexpr size_t kMostHeldBytes = 8 << 20;  // docs/reference/recording.md states it.
 
 }  // namespace
 

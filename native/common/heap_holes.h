@@ -13,8 +13,6 @@ namespace ikp {
 
 class HeapHoles {
  public:
-  static constexpr size_t kMostHeldBytes = 8 << 20;
-
   ~HeapHoles() { release(); }
 
   // For when CUPTI has freed much. Any thread may say so.

@@ -11,8 +11,9 @@ from ikp_wb.workbench.support.cache_dir import cache_dir
 from ikp_wb.workbench.version import __version__
 
 TEXTURES = "it uses a texture or a surface, whose memory only the driver can find"
-_TEXTURE_OPCODE = re.compile(r"\*/\s+(?:@\S+\s+)?(?:TEXS?|TLD4?S?|TXD|TXQ|TMML|SULD|SUST|SUATOM|SURED)\b")
-_ATOMIC_OPCODE = re.compile(r"\*/\s+(?:@\S+\s+)?(?:ATOM[GS]?|RED|REDG|REDAS|UBLKRED|UTMAREDG)\b")
+_BEFORE_OPCODE = r"\*/\s+(?:@\S+\s+)?"  # The offset's comment, and any guard.
+_TEXTURE_OPCODE = re.compile(_BEFORE_OPCODE + r"(?:TEXS?|TLD4?S?|TXD|TXQ|TMML|SULD|SUST|SUATOM|SURED)\b")
+_ATOMIC_OPCODE = re.compile(_BEFORE_OPCODE + r"(?:ATOM[GS]?|RED|REDG|REDAS|UBLKRED|UTMAREDG)\b")
 _INDIRECT_CALL = re.compile(r"\bCALL\.\S+\s+R\d")
 
 
