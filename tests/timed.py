@@ -6,7 +6,7 @@ from functools import cache
 from ikp_wb.workbench.model.timeline.model import Span, Timeline, WarpTrack
 from ikp_wb.workbench.model.timeline.pairing import in_track_order
 from ikp_wb.workbench.program import Options, open_program
-from tests.support import RECORDINGS
+from tests.support import RECORDINGS, ikp_wb
 from tests.timing_samples import SAMPLES
 
 PIPELINE, COPY = SAMPLES / "pipeline.ikp", SAMPLES / "copy.ikp"
@@ -33,6 +33,17 @@ def analyses_of(path, *profiles):
 
 def launch_of(path, kernel, *profiles):
     return analyses_of(path, *profiles)[kernel].timing.launches[-1]
+
+
+def assert_regions_lie_in_their_launch(path, kernel):
+    """In Perfetto's trace of a recording that timed one launch of the kernel."""
+    events = json.loads(ikp_wb("analyze", path, "--format", "perfetto").stdout)["traceEvents"]
+    title = f"{kernel}, {launch_of(path, kernel).title}"
+    (pid,) = (each["pid"] for each in events if each["name"] == "process_name" and each["args"]["name"] == title)
+    (launch,) = (each for each in events if each["name"] == f"{kernel} (timed)")
+    regions = [each for each in events if each["pid"] == pid and each["ph"] == "X"]
+    assert launch["ts"] <= min(each["ts"] for each in regions)
+    assert max(each["ts"] + each["dur"] for each in regions) <= launch["ts"] + launch["dur"] + 0.001
 
 
 def write_ikp_trace(path, timeline, *, scale=1.0, paired=True, summary=None, names=None):

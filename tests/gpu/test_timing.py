@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.timed import analyses_of, launch_of
+from tests.timed import analyses_of, assert_regions_lie_in_their_launch, launch_of
 from tests.timing_samples import TIMING, build, record, run_alone
 
 COPIED_BYTES = 2 << 30  # Read and written.
@@ -123,3 +123,8 @@ def test_pm_samples_lie_on_the_launchs_axis(recorded, kernel):
     print(f"{kernel}: DRAM read {dram.read_bytes:.0f} and wrote {dram.written_bytes:.0f} bytes")
     assert dram.read_bytes == pytest.approx(COPIED_BYTES / 2, rel=0.05)
     assert dram.written_bytes == pytest.approx(COPIED_BYTES / 2, rel=0.10)
+
+
+@pytest.mark.parametrize("kernel", ["pipelined", "serial"])
+def test_perfetto_has_timed_regions_inside_their_own_launch(recorded, kernel):
+    assert_regions_lie_in_their_launch(recorded("pipeline")[0], kernel)

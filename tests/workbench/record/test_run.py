@@ -110,6 +110,13 @@ def test_a_file_that_appears_during_the_run_costs_neither_it_nor_the_data():
     assert (open_recording(folder).ran_kernels, open_recording(folder).partial) == (True, False)
 
 
+def test_force_does_not_replace_what_another_rank_wrote_during_the_run():
+    Path("run.ikp").write_text("earlier")
+    with pytest.raises(UsageError, match="this run's data is in"):
+        run(spooling("zoo.spool", "echo other > new; mv new run.ikp"), force=True)
+    assert Path("run.ikp").read_text() == "other\n"
+
+
 @pytest.mark.parametrize("variable", RANK_VARIABLES)
 def test_percent_r_is_the_launchers_rank(monkeypatch, variable):
     monkeypatch.setenv(variable, "12")

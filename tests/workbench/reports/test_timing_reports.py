@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,9 @@ from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.analysis.measured.timing.launch import time_launch
 from ikp_wb.workbench.errors import UsageError
 from ikp_wb.workbench.importers.ikp.trace import is_trace
+from ikp_wb.workbench.model.times import LaunchEvent, Stretch
+from ikp_wb.workbench.recording.archive import read_archive, write_archive
+from ikp_wb.workbench.recording.model import StoredStretch
 from ikp_wb.workbench.reports.csv_report import function_csv
 from ikp_wb.workbench.reports.json.function import function_json
 from ikp_wb.workbench.reports.json.perfetto import Timed, write_launches, write_perfetto
@@ -24,6 +28,7 @@ from tests.timed import (
     PIPELINE,
     PLAIN_PIPELINE,
     analyses_of,
+    assert_regions_lie_in_their_launch,
     launch_of,
     timeline_of,
     warp,
@@ -146,6 +151,19 @@ def test_dram_is_a_counter_under_the_launch_and_launches_follow_one_another():
     assert max(event["ts"] + event.get("dur", 0) for event in first) < min(event["ts"] for event in second)
     reads = sorted(event["args"]["GB/s"] for event in first if event["name"] == "DRAM read")
     assert 1500 < reads[len(reads) // 2] < 2400  # A copy's reads get up to half of the H200's 4,800 GB/s.
+
+
+@pytest.mark.parametrize("clock_error_ns", [-3000, 0, 3000])
+def test_regions_stay_inside_their_launch_though_the_clocks_disagree(tmp_path, clock_error_ns):
+    """The recording has no single launches, so one is made up around its regions."""
+    recording, timed = read_archive(PIPELINE), launch_of(PIPELINE, "pipelined")
+    (process,), start = recording.processes, timed.timeline.start_ns + clock_error_ns
+    kernel = next(each for each in process.functions if "pipelined" in each.name)
+    times, shape = (start, start + timed.length_ns + 500), ((1, 1, 1), (32, 1, 1))
+    launch = LaunchEvent(*times, 0, 7, kernel.name, kernel.cubin, "timed", *shape, timed.timeline.launch)
+    stretch = StoredStretch(process.pid, process.rank, lambda: Stretch((launch,)))
+    write_archive(replace(recording, stretches=(stretch,)), tmp_path / "both.ikp", overwrite=False)
+    assert_regions_lie_in_their_launch(tmp_path / "both.ikp", "pipelined")
 
 
 def test_perfetto_without_times_says_how_to_get_them():

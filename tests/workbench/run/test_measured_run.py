@@ -1,6 +1,8 @@
 """Where the time went, on recordings of format 2. tests/gpu/programs/pipeline.cu says what to expect of the first."""
 
 import json
+import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -67,3 +69,23 @@ def test_a_long_run_says_how_much_of_it_was_observed():
     run = ikp_wb.open(WINDOWS, jobs=1).to_dict()["run"]
     assert run["observed_share"] == pytest.approx(0.3, abs=0.01)
     assert any("in 2 windows" in line for line in run["summary"])
+
+
+@pytest.mark.parametrize("slow_rank", [0, 1])
+def test_of_several_ranks_the_slowest_is_shown(tmp_path, slow_rank):
+    runs = {slow_rank: read_archive(SHAPES), 1 - slow_rank: read_archive(PIPELINE)}
+    for rank, recording in runs.items():
+        processes = tuple(replace(process, rank=rank) for process in recording.processes)
+        write_archive(replace(recording, processes=processes), tmp_path / f"run-{rank}.ikp", overwrite=False)
+    both, slow, quick = (ikp_wb.open(path, jobs=1) for path in (tmp_path / "run-%r.ikp", SHAPES, PIPELINE))
+    assert both.kernels.time_ns.sum() == slow.kernels.time_ns.sum() > quick.kernels.time_ns.sum()
+    assert f"this is rank {slow_rank}, the slowest of 2" in both.report()
+
+
+def test_cubins_and_single_launches_are_read_only_when_asked_for(monkeypatch):
+    names, read = [], zipfile.ZipFile.read
+    monkeypatch.setattr(zipfile.ZipFile, "read", lambda archive, name: names.append(name) or read(archive, name))
+    recording = read_archive(PIPELINE)
+    assert not any(name.startswith(("cubins/", "stretches/", "sources/")) for name in names)
+    assert recording.stretches[0].read().launches
+    assert names[-1] == "stretches/0.json"

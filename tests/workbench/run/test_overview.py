@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from msgspec import structs
 
 import ikp_wb
 from ikp_wb.workbench.analysis.code.libraries import library_of
@@ -154,3 +157,13 @@ def test_a_binary_has_no_run():
 )
 def test_a_librarys_kernel_is_known_by_its_name(symbol, library):
     assert library_of(symbol, None) == library
+
+
+def test_a_librarys_kernels_and_findings_do_not_bury_the_users():
+    real = overview(open_program(ROOT / "samples/tutorial/mlp.ikp"))
+    own, theirs, *_ = real.kernels
+    assert (own.library, theirs.library) == (None, "cuBLAS")
+    findings = [SimpleNamespace(library=library, is_minor=False) for library in [*["cuBLAS"] * 10, None]]
+    buried = structs.replace(real, kernels=(*(replace(theirs) for _ in range(30)), own), findings=tuple(findings))
+    assert [kernel.library for kernel in buried.top_kernels] == [*["cuBLAS"] * 10, None]
+    assert [found.library for found in buried.top_findings()] == [None, "cuBLAS", "cuBLAS"]
