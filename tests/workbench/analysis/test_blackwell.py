@@ -47,6 +47,33 @@ def test_the_shape_is_known_though_the_scales_bits_are_filled_in_at_run_time():
         assert forms(analysis_of(*low, *high, *multiply, "EXIT")) == [form]
 
 
+@pytest.mark.parametrize(
+    ("choice", "guard", "form"),
+    [
+        ("ELECT P0, URZ, PT", "@P0", "256x128x32 f16"),
+        ("ELECT P0, URZ, PT", "@!P0", "a shape set at run time"),
+        ("ISETP.NE.AND P0, PT, R9, RZ, PT", "@P0", "a shape set at run time"),
+    ],
+)
+def test_the_shape_is_known_where_an_elected_lane_puts_the_descriptor_together(choice, guard, form):
+    analysis = analysis_of(
+        "HFMA2 R2, -RZ, RZ, 0, 0.0005035400390625",  # 0x1020
+        "LDCU UR5, c[0x0][0x380]",
+        "LDCU UR9, c[0x0][0x384]",
+        choice,
+        "ULOP3.LUT UR4, UR8, 0x1, URZ, 0xc0, !UPT",
+        f"{guard} R2UR UR5, R2",
+        "ULOP3.LUT UR4, UR4, 0x14, URZ, 0xfc, !UPT",
+        "IMAD.U32 R3, RZ, RZ, UR4",
+        "IMAD.U32 R0, RZ, RZ, UR5",
+        f"{guard} PRMT R0, R3, 0x5410, R0",
+        f"{guard} R2UR UR9, R0",
+        "UTCHMMA gdesc[UR10], gdesc[UR12], tmem[UR25], tmem[UR8], idesc[UR9], UPT",
+        "EXIT",
+    )
+    assert forms(analysis) == [form]
+
+
 LOAD, STORE = "LDTM.x32 R32, tmem[UR4]", "STTM.x32 tmem[UR4], R32"
 EXPONENTIAL, WRITE = "MUFU.EX2 R32, R32", "STG.E desc[UR8][R2.64], R32"
 MULTIPLY = "UTCHMMA gdesc[UR6], gdesc[UR8], tmem[UR12], tmem[UR4], idesc[UR5], UPT"

@@ -6,7 +6,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.registers import GPRS, RegisterSet, mask_of, names, singles
 from ikp_wb.workbench.analysis.code.dataflow import Dataflow
-from ikp_wb.workbench.analysis.code.dataflow.terms import constant, terms_of
+from ikp_wb.workbench.analysis.code.dataflow.terms import constant, copied_by
 from ikp_wb.workbench.analysis.code.dataflow.transfer import Places
 
 _BANK = re.compile(r"c\[(0x\w+)\] ?\[(0x\w+|U?RZ)\]")
@@ -19,7 +19,7 @@ _Value = tuple[int | None, int]  # A bank and an address in it, or no bank and a
 
 class Constants:
     def __init__(self, code: Function, dataflow: Dataflow) -> None:
-        self._code = code
+        self.code = code
         self.dataflow = dataflow
         self._crowded = 0  # Registers that are given up on, since asking about them at every meeting is quadratic.
 
@@ -34,7 +34,7 @@ class Constants:
         ptxas often loads a constant again on one side of a branch. The lanes then still agree on it when they meet.
         """
         # Within a block, the definitions that a guarded instruction finds are only those for its own lanes.
-        if self._code.at(offset).guard and offset not in self._code.cfg.by_start:
+        if self.code.at(offset).guard and offset not in self.code.cfg.by_start:
             return 0
         return sum(register for register in singles(places & GPRS) if self._held(offset, register, _MOST_COPIES))
 
@@ -44,7 +44,7 @@ class Constants:
             self._crowded |= register
         value = None
         for writer in writers:
-            written = self._written(self._code.at(writer), register, copies)
+            written = self._written(self.code.at(writer), register, copies)
             if written is None or value not in (None, written):
                 return None
             value = written
@@ -54,11 +54,8 @@ class Constants:
         if instruction.mnemonic in _WIDE_LOADS:
             place = register.bit_length() - mask_of(instruction.operands[0]).bit_length()
             return _in_bank(instruction.operands[1], 4 * place)
-        terms = terms_of(instruction) if instruction.operands[:1] == names(register) else None
-        copied = [term for term in terms or () if not {"RZ", "URZ"}.intersection(term)]
-        if terms is None or len(copied) > 1 or any(len(term) > 1 for term in copied):
+        if instruction.operands[:1] != names(register) or (operand := copied_by(instruction)) is None:
             return None
-        operand = copied[0][0] if copied else "RZ"
         if (number := constant(operand)) is not None:
             return None, number
         if source := mask_of(operand):

@@ -1,7 +1,6 @@
 """IKP's markers, which are code: calls to `ikp_nvbit_region_push_N`, and timer reads stored beside a number."""
 
 import re
-import struct
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from ikp_wb.disasm.function import Function
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.register_access import access_of
 from ikp_wb.disasm.sass.registers import mask_of
+from ikp_wb.workbench.analysis.code.dataflow.terms import constant, copied_by
 from ikp_wb.workbench.analysis.code.regions.region import Origin
 
 CALL_MARKER = re.compile(r"ikp_nvbit_region_(push|pop)_(\d{1,9})")
@@ -79,28 +79,14 @@ def _origins(code: Function, reader: Instruction, register: str) -> list[Instruc
             instruction = code.instructions[before]
             if not access_of(instruction, code.cubin.sm).writes & mask_of(register):
                 pending.append((before, register))
-            elif re.fullmatch(r"U?R\d+", copied := _moved(instruction) or ""):
+            elif re.fullmatch(r"U?R\d+", copied := copied_by(instruction) or ""):
                 pending.append((before, copied))
             else:
                 found.append(instruction)
     return [] if pending else found
 
 
-def _moved(instruction: Instruction) -> str | None:
-    """Return the operand that a move copies."""
-    operands = instruction.operands
-    if instruction.mnemonic in ("MOV", "UMOV"):
-        return operands[1]
-    return operands[3] if instruction.mnemonic in ("IMAD.MOV.U32", "IMAD.U32") and operands[1] == "RZ" else None
-
-
 def _constant(instruction: Instruction) -> int | None:
-    operands = instruction.operands
-    try:
-        if instruction.opcode == "HFMA2" and operands[1:3] == ("-RZ", "RZ"):
-            # ptxas also loads a constant as two halves, which for small numbers are denormals.
-            return int.from_bytes(struct.pack(">ee", *map(float, operands[3:5])))
-        moved = operands[1] if instruction.opcode == "CS2R" else _moved(instruction)
-        return 0 if moved in ("RZ", "URZ", "SRZ") else int(moved or "", 16)
-    except (ValueError, struct.error, OverflowError):
-        return None
+    if instruction.opcode == "CS2R":
+        return 0 if instruction.operands[1] == "SRZ" else None
+    return constant(copied_by(instruction) or "")
