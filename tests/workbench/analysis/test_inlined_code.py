@@ -46,6 +46,17 @@ extern "C" __global__ void kernel(float* out, unsigned long long tile) {
 }
 """
 
+WRAPPERS = """\
+__device__ __forceinline__ float squash(float x) { return tanhf(x) / (x + 3); }
+__device__ __forceinline__ float stretch(float x) { return expf(x) * logf(x); }
+__device__ __forceinline__ float first(float x) { return squash(x); }
+__device__ __forceinline__ float second(float x) { return stretch(x); }
+__device__ __forceinline__ float both(float x) { return first(x) + second(x); }
+extern "C" __global__ void kernel(float* out) {
+  out[threadIdx.x] = both(out[threadIdx.x]);
+}
+"""
+
 TILES = """\
 struct Tiles {
   int index, count;
@@ -135,6 +146,14 @@ def test_every_line_follows_the_chosen_frame(library_kernel):
     assert [line for _, line in outermost.by_line] == [19]
     assert outermost.regions.loops[0].name == "loop at gemm.cu:19"
     assert library_kernel.regions.loops[0].name == "loop at gemm.cu:8"
+
+
+def test_the_default_frame_passes_over_wrappers_though_one_line_calls_two(tmp_path):
+    (source := tmp_path / "include/cutlass/k.cu").parent.mkdir(parents=True)
+    source.write_text(WRAPPERS)
+    analysis = ikp_wb.open(compiled(source, tmp_path / "k.cubin", "-lineinfo"))["kernel"].analysis
+    wrapped = [at for at in analysis.code.index_of if {3, 4} & {frame.line for frame in analysis.code.own_source(at)}]
+    assert {analysis.user_line(offset).line for offset in wrapped} == {7}
 
 
 def test_a_wgmma_has_the_line_of_its_own_statement(tmp_path):

@@ -19,9 +19,11 @@ from ikp_wb.workbench.targets.sources import Owner, is_library, owner_of
 # For choosing the most telling line of a kernel that is all library code.
 _LARGE_CALL = 0.1  # Of the function's instructions.
 _MOST_OF_A_LOOP = 2 / 3
-_NARROWER = 0.9  # A line with more of its caller's code than this only hands the call on.
+_NARROWER = 0.9  # A line with more of its function's code than this only hands the call on.
 
 _DEEPEST_OFFERED = 5
+
+_Body = tuple[str | None, Chain]  # An inlined function, and its call. One line can call several.
 
 
 class FrameChoice(Struct, frozen=True):
@@ -135,7 +137,7 @@ class Attribution:
             if not (is_large or call in self._holding_loops) or owner_of(chain[depth].file) is Owner.TOOLKIT:
                 break
             call = chain[depth:]
-            if self._sizes[call] < _NARROWER * self._sizes[best]:
+            if self._sizes[call] < _NARROWER * min(self._sizes[best], self._body_sizes[_body_of(call)]):
                 best = call
         return best[0]
 
@@ -146,6 +148,13 @@ class Attribution:
     @cached_property
     def _sizes(self) -> Counter[Chain]:
         return _by_call(self._chains)
+
+    @cached_property
+    def _body_sizes(self) -> Counter[_Body]:
+        sizes: Counter[_Body] = Counter()
+        for call, size in self._sizes.items():
+            sizes[_body_of(call)] += size
+        return sizes
 
     @cached_property
     def _holding_loops(self) -> set[Chain]:
@@ -165,6 +174,10 @@ class Attribution:
 @lru_cache(maxsize=4096)
 def _with_lines(chain: Chain) -> Chain:
     return tuple(frame for frame in chain if frame.line)
+
+
+def _body_of(call: Chain) -> _Body:
+    return call[0].function, call[1:]
 
 
 def _by_call(chains: Mapping[Chain, int]) -> Counter[Chain]:
