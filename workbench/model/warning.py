@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from ikp_wb.disasm.names.display import short_names
 
 _NAMED = 3
+_NAMES_WIDTH = 100  # Columns. The first name is given even if it is longer.
 
 
 class AboutFunctions(str):
@@ -17,8 +18,11 @@ class AboutFunctions(str):
     def __new__(cls, before: str, names: Mapping[str, str | None], after: str = "") -> "AboutFunctions":
         first = list(names)[:_NAMED]
         short = short_names(first)
-        more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-        warning = super().__new__(cls, before + ", ".join(names[name] or short[name] for name in first) + more + after)
+        shown = [names[name] or short[name] for name in first]
+        while len(shown) > 1 and len(", ".join(shown)) > _NAMES_WIDTH:
+            shown.pop()
+        more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+        warning = super().__new__(cls, before + ", ".join(shown) + more + after)
         warning.before, warning.names, warning.after = before, names, after
         return warning
 

@@ -81,7 +81,7 @@ def _unmeasured(recording: Recording, functions: Sequence[RecordedFunction]) -> 
     gaps: defaultdict[str, list[RecordedFunction]] = defaultdict(list)
     for function in functions:
         if function.cubin is None:
-            gaps["left out {}: its cubin is not known"].append(function)
+            gaps["left out {}: no cubin is known"].append(function)
         if function.cubin is None or not function.launches:
             continue
         if (

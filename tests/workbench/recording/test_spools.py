@@ -99,7 +99,7 @@ def test_a_kernel_is_found_by_name_only_where_one_cubin_has_it(spool):
     assert all(function.cubin and function.launch_count() == 100 for function in zoo.processes[0].functions)
     tuned = read_recording(spool(unnamed.sub(b"", (COLLECTED / "unloads.spool").read_bytes())))
     assert [function.measurements.shapes for function in tuned.functions] == [()] * 3
-    assert "left out tuned: its cubin is not known" in tuned.warnings
+    assert "left out tuned: no cubin is known" in tuned.warnings
 
 
 def test_a_cupti_error_is_named_with_its_next_step():

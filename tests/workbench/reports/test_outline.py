@@ -8,6 +8,7 @@ from ikp_wb.workbench.queries.outline import loop_start, outline, way_in
 from ikp_wb.workbench.reports.table import Column, Kind, Table, format_table
 from tests.code import compiled
 from tests.profiled import ZOO_CUBIN, built
+from tests.support import ROOT
 
 LIBRARY = """
 template <int... N> struct Stage {
@@ -54,6 +55,12 @@ def test_a_report_says_how_to_test_a_fix_only_where_it_predicts_a_saving():
 
 def test_no_line_of_a_full_report_passes_200_columns(templated):
     assert max(map(len, templated.report(full=True).splitlines())) <= 200
+
+
+def test_a_warning_about_kernels_with_long_names_keeps_within_them_too():
+    warnings = ikp_wb.open(ROOT / "samples/tutorial/mlp.ikp").warnings
+    assert any("and 7 more" in warning for warning in warnings)
+    assert max(map(len, warnings)) <= 200
 
 
 def test_a_table_gives_up_the_middle_of_its_widest_cells():
