@@ -31,6 +31,7 @@ class Stretch(NamedTuple):
 class Registers(NamedTuple):
     facts: list[Fact]
     allocated: int | None
+    raised_to: int | None  # The most that `setmaxnreg` gives a warp.
     live: int
     demand: int
     reserved: int
@@ -47,6 +48,7 @@ def registers(analysis: FunctionAnalysis, places: Places) -> Registers:
     return Registers(
         facts=list(register_facts(analysis, _LIVE_LINES)),
         allocated=analysis.code.info.registers,
+        raised_to=max((role.budget for role in analysis.roles if role.budget), default=None),
         live=pressure.peak,
         demand=demand,
         reserved=pressure.reserved,

@@ -220,6 +220,11 @@ def test_the_register_figures_are_explained_and_the_occupancy_steps_drawn(page, 
     assert heights == sorted(set(heights), reverse=True)
 
 
+def test_the_register_figures_say_why_more_can_be_live_than_are_allocated(page, tmp_path):
+    show(page, tmp_path, [built("roles.cu")["budgeted"]])
+    assert "some get up to 232." in page.texts(".peaks dd")[0]
+
+
 def test_the_frame_moves_inlined_code_s_heat_from_its_own_line_to_the_call(page, tmp_path):
     def hottest_line():
         rows = zip(page.texts(".source .row b"), page.texts(".source .row code"), strict=True)
