@@ -92,6 +92,7 @@ def test_every_place_that_a_report_names_can_be_shown(zoo):
     [
         ("loop at zoo.cu:39", "loop:0x540"),
         ("loop at zoo.cu:39 (mainloop)", "loop:0x540"),
+        ("mainloop", "loop:0x540"),
         ("loop:0x540 (loop at zoo.cu:39)", "loop:0x540"),
         ("spill-in-loop@zoo.cu:42 (high)", "spill-in-loop@zoo.cu:42"),
         ("loop:0x600", "loop:0x540"),

@@ -69,6 +69,10 @@ def _whole(analysis: FunctionAnalysis) -> Place:
     return Place(WHOLE, "the whole function", frozenset(analysis.code.index_of))
 
 
+def _mainloop(analysis: FunctionAnalysis) -> Place | None:
+    return loop_place(analysis, analysis.mainloop) if analysis.mainloop else None
+
+
 def _finding(analysis: FunctionAnalysis, name: str) -> Place | None:
     """Take a finding's id, its rule alone, or the heading that the text report gives it."""
     name = re.sub(r"^(?:\d+\. )?(?:high |medium |note )?", "", name)
@@ -198,6 +202,7 @@ _FORMS: list[tuple[str, Callable[..., Place | None]]] = [
     (rf"({_RANGE}(?:, ?{_RANGE})*)", _ranges),
     (rf"({_NUMBER})", lambda analysis, offset: _offsets_place(analysis, int(offset), int(offset))),  # As JSON gives it.
     (r"(.+)", _region),
+    (r"mainloop", _mainloop),
     (r"(?:whole )?(?:function|kernel)|", _whole),
     (r"(?:finding:)?(.*[a-z]-[a-z].*|.*@.*)", _finding),
     (rf"[Bb]({_NUMBER})", _block),
