@@ -14,9 +14,17 @@ a BSYNC. If nothing holds two fragments where their paths first cross, they *dri
 ahead of the other. They can then meet wherever a fragment can be left waiting: after another split, at a BSYNC, at a
 sync or a yield, and after a call. Only a join that is sure to hold them all ends the search.
 
-A search tags each node with the ways that can reach it (search.py). Above, 0x30 gets one bit of the branch's pair, and
-0x40 gets both. Such a *full pair* means that two fragments can be there. `split` starts a search, and `settle` runs
-them all until no node learns anything new.
+    0x30  BSSY B0, 0x70
+    0x40  @P1 BRA 0x60              odd lanes jump
+    0x50  YIELD                     a BSYNC does not wait for lanes that have yielded
+    0x60  BSYNC B0                  so the fragments drift from here
+    0x70  IADD3 R2, R2, 0x1, RZ     they can meet with one of them trips ahead, so R2 differs by lane
+    0x80  ISETP.LT.AND P2, PT, R2, 0x8, PT
+    0x90  @P2 BRA 0x30
+
+A search tags each node with the ways that can reach it (search.py). In the first example, 0x30 gets one bit of the
+branch's pair, and 0x40 gets both. Such a *full pair* means that two fragments can be there. `split` starts a search,
+and `settle` runs them all until no node learns anything new.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -166,8 +174,16 @@ class Meetings:
     def _leave_region(self, search: Search, node: int) -> None:
         """Hand the fragments to the region around this one.
 
-        Some may have reached the join while others broke out. To the outer region that is one split, whose ways are
-        this region's ways out.
+            0x30  BSSY B0, 0xa0
+            0x40  BSSY B1, 0x80
+            0x50  @P1 BREAK B1
+            0x60  @P1 BRA 0x90      odd lanes leave B1's region by a break
+            0x70  BSYNC B1          even lanes leave it by its join
+            0x80  MOV R2, 0x1
+            0x90  BSYNC B0          they meet, and R2 differs by lane
+
+        The lanes are still apart when they leave B1's region. So the search of B0's region treats all of B1's as one
+        branch, which goes to 0x70 or to 0x90.
         """
         region, tags = search.scope.region, search.tags[node]
         if region is None or node not in region.ways_out:
