@@ -41,7 +41,7 @@ def offset_of(analysis, mnemonic):
 
 @pytest.mark.parametrize(
     ("kernel", "mnemonic", "line"),
-    [("ours", "SHFL.BFLY", "k.cu:5"), ("ours", "MUFU.COS", "k.cu:6"), ("theirs", "SHFL.BFLY", "library.h:3")],
+    [("ours", "SHFL.BFLY", "k.cu:5"), ("ours", "MUFU.COS", "k.cu:6"), ("theirs", "SHFL.BFLY", "library.h:5")],
 )
 def test_the_users_line_comes_before_a_librarys_and_that_before_the_toolkits(program, kernel, mnemonic, line):
     analysis = program[kernel].analysis
