@@ -13,6 +13,7 @@ PIPELINE, COPY = SAMPLES / "pipeline.ikp", SAMPLES / "copy.ikp"
 CHECKS, PLAIN_PIPELINE, DROPPED, UNCOUNTED = (
     RECORDINGS / f"timing/{name}.ikp" for name in ("checks", "pipeline_plain", "pipeline_dropped", "copy_uncounted")
 )
+WITH_LAUNCHES = RECORDINGS / "timing/pipeline_launches.ikp"
 
 
 def warp(block, number, *spans, sm=0, dropped=0):
@@ -36,11 +37,11 @@ def launch_of(path, kernel, *profiles):
 
 
 def assert_regions_lie_in_their_launch(path, kernel):
-    """In Perfetto's trace of a recording that timed one launch of the kernel."""
+    """In Perfetto's trace of a recording, for the last launch of the kernel that was timed."""
     events = json.loads(ikp_wb("analyze", path, "--format", "perfetto").stdout)["traceEvents"]
     title = f"{kernel}, {launch_of(path, kernel).title}"
     (pid,) = (each["pid"] for each in events if each["name"] == "process_name" and each["args"]["name"] == title)
-    (launch,) = (each for each in events if each["name"] == f"{kernel} (timed)")
+    *_, launch = (each for each in events if each["name"] == f"{kernel} (timed)")
     regions = [each for each in events if each["pid"] == pid and each["ph"] == "X"]
     assert launch["ts"] <= min(each["ts"] for each in regions)
     assert max(each["ts"] + each["dur"] for each in regions) <= launch["ts"] + launch["dur"] + 0.001

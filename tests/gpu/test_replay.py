@@ -157,9 +157,18 @@ def test_try_finds_the_grid_that_a_finding_suggests(programs, tmp_path):
     assert winner.speedup[0] > 2
 
 
-def test_try_takes_an_edited_source(spill_hot, tmp_path):
-    (tmp_path / "edited.cu").write_text(ZOO.read_text().replace("__maxnreg__(32)", ""))
-    assert "Best: " in command("try", spill_hot, "--with", tmp_path / "edited.cu").stdout
+def test_try_takes_an_edited_source_and_its_saving_shows_on_the_finding(spill_hot, tmp_path, monkeypatch):
+    deep, edited = ikp_wb.replay(spill_hot, tmp_path / "deep.ikp"), tmp_path / "edited.cu"
+    edited.write_text(ZOO.read_text().replace("__maxnreg__(32)", ""))
+    monkeypatch.setenv("IKP_WB_CACHE", str(tmp_path / "cache"))  # Other tests leave their savings in theirs.
+    (before,) = ikp_wb.open(deep)
+    predicted = before.findings[0]
+    assert "Best: " in command("try", spill_hot, "--with", edited, "--fixes", predicted.id).stdout
+    (after,) = ikp_wb.open(deep)
+    tested = after.findings[0]
+    print(predicted.cost, tested.cost, sep="\n")
+    assert (predicted.saving.basis, tested.saving.basis, tested.id) == ("predicted", "tested", predicted.id)
+    assert tested.saving.share > 0.9
 
 
 @pytest.mark.parametrize(("capture", "program"), [("spill_hot", "zoo"), ("scale", "reach")])

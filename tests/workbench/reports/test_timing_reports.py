@@ -27,6 +27,7 @@ from tests.timed import (
     DROPPED,
     PIPELINE,
     PLAIN_PIPELINE,
+    WITH_LAUNCHES,
     analyses_of,
     assert_regions_lie_in_their_launch,
     launch_of,
@@ -151,6 +152,15 @@ def test_dram_is_a_counter_under_the_launch_and_launches_follow_one_another():
     assert max(event["ts"] + event.get("dur", 0) for event in first) < min(event["ts"] for event in second)
     reads = sorted(event["args"]["GB/s"] for event in first if event["name"] == "DRAM read")
     assert 1500 < reads[len(reads) // 2] < 2400  # A copy's reads get up to half of the H200's 4,800 GB/s.
+
+
+@pytest.mark.parametrize("kernel", ["pipelined", "serial"])
+def test_a_recordings_regions_lie_in_their_own_launch_by_the_clocks_alone(kernel):
+    assert_regions_lie_in_their_launch(WITH_LAUNCHES, kernel)
+    timed, (stretch,) = launch_of(WITH_LAUNCHES, kernel), read_archive(WITH_LAUNCHES).stretches
+    *_, launch = (each for each in stretch.read().launches if kernel in each.function and each.route == "timed")
+    # The trace moves regions into their launch, which would hide a wrong clock.
+    assert timed.timeline.start_ns + timed.length_ns == pytest.approx(launch.end_ns, abs=1000)
 
 
 @pytest.mark.parametrize("clock_error_ns", [-3000, 0, 3000])
