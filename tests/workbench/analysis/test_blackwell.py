@@ -74,6 +74,12 @@ def test_the_shape_is_known_where_an_elected_lane_puts_the_descriptor_together(c
     assert forms(analysis) == [form]
 
 
+@pytest.mark.parametrize("half", ["+QNAN", "1e+99", "R3"])
+def test_a_descriptor_made_of_halves_that_are_no_numbers_is_unknown(half):
+    analysis = analysis_of(f"HFMA2 R2, -RZ, RZ, {half}, 0", "R2UR UR5, R2", MULTIPLY, "EXIT")
+    assert forms(analysis) == ["a shape set at run time"]
+
+
 LOAD, STORE = "LDTM.x32 R32, tmem[UR4]", "STTM.x32 tmem[UR4], R32"
 EXPONENTIAL, WRITE = "MUFU.EX2 R32, R32", "STG.E desc[UR8][R2.64], R32"
 MULTIPLY = "UTCHMMA gdesc[UR6], gdesc[UR8], tmem[UR12], tmem[UR4], idesc[UR5], UPT"

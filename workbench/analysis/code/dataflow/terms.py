@@ -1,8 +1,8 @@
 """The integer arithmetic that indexes are made with, read from its many spellings."""
 
-import re
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ikp_wb.disasm.sass.instruction import Instruction
 from ikp_wb.disasm.sass.registers import GPRS, UNIFORM_GPRS, mask_of
@@ -12,7 +12,6 @@ Terms = Sequence[tuple[str, ...]]  # A sum of products of operands.
 WORD = 0xFFFFFFFF
 _PLAIN = frozenset(("U32", "MOV", "SHL", "IADD", "L", "WIDE", "64"))  # They leave the low word what it looks like.
 _LOGIC = ("LOP3", "ULOP3", "LOP", "LOP32I")
-_HALF = re.compile(r"-?[0-9][0-9.e+-]*")
 AND_TABLE, OR_TABLE = "0xc0", "0xfc"  # LOP3's, for its first two inputs.
 
 
@@ -48,8 +47,9 @@ def copied_by(instruction: Instruction) -> str | None:
     """Return the operand that the instruction only copies, however the copy is spelled."""
     match instruction.mnemonic, instruction.operands[1:]:
         # To spare the integer pipe, ptxas may load a number as two halves that are added to zero.
-        case "HFMA2" | "HFMA2.MMA", ("-RZ", "RZ", high, low) if _HALF.fullmatch(high) and _HALF.fullmatch(low):
-            return hex(int.from_bytes(struct.pack(">ee", float(high), float(low))))
+        case "HFMA2" | "HFMA2.MMA", ("-RZ", "RZ", high, low):
+            with suppress(ValueError, OverflowError):
+                return hex(int.from_bytes(struct.pack(">ee", float(high), float(low))))
     if (terms := terms_of(instruction)) is None:
         return None
     match [term for term in terms if not {"RZ", "URZ"}.intersection(term)]:
