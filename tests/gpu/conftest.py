@@ -1,5 +1,7 @@
 """These tests need a GPU with open counters, nvcc, ncu, mpirun, PyTorch with Triton, and NVBIT_PATH."""
 
+import signal
+
 import pytest
 
 from tests.gpu import support
@@ -26,3 +28,11 @@ def record(tmp_path):
 @pytest.fixture(params=["cupti", "nvbit"])
 def counts(request):
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def programs_hear_signals():
+    """A script's `&` has the tests ignore SIGINT, and `nohup` SIGHUP. Programs inherit that, but not a handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
