@@ -6,6 +6,7 @@ import pytest
 
 from ikp_wb.workbench.analysis.diff.static_changes import width_changes
 from ikp_wb.workbench.analysis.findings import rule_set_of
+from ikp_wb.workbench.analysis.findings.load_rounds import find_series
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.model.finding import RemedyKind, Severity
 from tests.code import compiled
@@ -88,6 +89,30 @@ def test_a_recorded_fault_also_shows_without_its_profile(pairs, name, rule):
     )
     assert [finding.rule for finding in slow.findings] == [rule]
     assert fixed.findings == ()
+
+
+@pytest.mark.parametrize(("before", "between", "rounds"), [(4, 0, [3]), (100, 0, [3]), (100, 30, [3]), (4, 100, [])])
+def test_only_work_between_its_rounds_ends_a_series_of_loads(tmp_path, before, between, rounds):
+    (tmp_path / "k.cu").write_text("""
+    __global__ void k(const float* in, float* out, float x) {
+      __shared__ float tile[3][256];
+      int i = threadIdx.x;
+      #pragma unroll
+      for (int n = 0; n < BEFORE; ++n) x = x * x + 1.5f;
+      out[i] = x;
+      #pragma unroll
+      for (int row = 0; row < 3; ++row) {
+        __syncthreads();
+        float y = in[i + 256 * row];
+        #pragma unroll
+        for (int n = 0; n < BETWEEN; ++n) y = y * y + 1.5f;
+        tile[row][i] = y;
+      }
+      __syncthreads();
+      out[i + 256] = tile[0][i ^ 1] + tile[1][i ^ 2] + tile[2][i ^ 3];
+    }""")
+    cubin = compiled(tmp_path / "k.cu", tmp_path / "k.cubin", f"-DBEFORE={before}", f"-DBETWEEN={between}")
+    assert [len(series) for series in find_series(analyses(cubin)["k"])] == rounds
 
 
 def test_the_arms_of_a_large_loop_need_no_room_side_by_side():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ikp_wb.disasm.flow.cfg import falls_through, is_call
+from ikp_wb.disasm.flow.loops import Loop
 from ikp_wb.disasm.sass.instruction import Instruction, Offset
 from ikp_wb.disasm.sass.opcodes import Space, Trait, describe
 from ikp_wb.workbench.analysis.analyses import Analyses
@@ -34,7 +35,7 @@ def find_series(analysis: Analyses) -> Iterator[list[Round]]:
     """Yield each run of two or more rounds. They are read in the code's order, within one trip of a loop."""
     series = _Series(analysis)
     for instruction in analysis.code.instructions:
-        if not analysis.weight(instruction.offset):
+        if not (series.has_begun or is_global_load(instruction)) or not analysis.weight(instruction.offset):
             continue
         if not series.goes_on_through(instruction):
             yield from series.finished()
@@ -52,6 +53,11 @@ class _Series:
         self._in_flight: set[int | None] = set()  # Scoreboards.
         self._idle = 0  # Instructions since the last load came back.
         self._has_stored = False
+        self._loop: Loop | None = None  # Around the first load.
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._rounds)
 
     def finished(self) -> Iterator[list[Round]]:
         code = self._analysis.code
@@ -62,8 +68,8 @@ class _Series:
     def goes_on_through(self, instruction: Instruction) -> bool:
         if not self._rounds:
             return True
-        code, offset = self._analysis.code, instruction.offset
-        if code.loop_at(offset) is not code.loop_at(self._rounds[0].loads[0]) or self._idle > _LONGEST_GAP:
+        offset = instruction.offset
+        if self._idle > _LONGEST_GAP or self._analysis.code.loop_at(offset) is not self._loop:
             return False
         if not falls_through(instruction) or is_call(instruction) or is_atomic(instruction) or is_volatile(instruction):
             return False
@@ -76,12 +82,14 @@ class _Series:
         return True
 
     def add(self, instruction: Instruction) -> None:
-        self._in_flight -= set(instruction.control.waits_on)
+        self._in_flight.difference_update(instruction.control.waits_on)
         self._idle = 0 if self._in_flight else self._idle + 1
         if is_global_load(instruction) and not is_volatile(instruction):
+            if not self._rounds:
+                self._loop = self._analysis.code.loop_at(instruction.offset)
             if not self._in_flight:
                 self._rounds.append(self._next)
-            self._next = Round()
+            self._next, self._idle = Round(), 0
             self._rounds[-1].loads.append(instruction.offset)
             self._loads.add(instruction.offset)
             # Loads come back in order, so ptxas gives only the last of a batch a scoreboard.

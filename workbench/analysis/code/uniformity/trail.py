@@ -133,5 +133,7 @@ class Trails:
 
     def _writer(self, node: int, before: int, place: Places) -> _Point:
         steps = self._spread.effects.steps
-        earlier = range(before - 1, self._graph.spans[node].start - 1, -1)
-        return next((_Point(index) for index in earlier if steps[index].writes & place), _Point(node, place))
+        for index in range(before - 1, self._graph.spans[node].start - 1, -1):
+            if steps[index].writes & place:
+                return _Point(index)
+        return _Point(node, place)
