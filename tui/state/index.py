@@ -1,6 +1,7 @@
 """Look-ups that the panes make on every repaint, built once for a function."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 from itertools import chain
 from typing import TypeVar
@@ -20,9 +21,8 @@ class Index:
         self._analysis = analysis
         self.everything: Offsets = frozenset(code.index_of)
         self.joins: Offsets = frozenset(region.join for region in analysis.reconvergence.regions)
-        # A source line has the instructions of whatever is inlined there, too.
-        self.by_frame = self._grouped(lambda offset: (frame[:2] for frame in code.own_source(offset) if frame.line))
-        self.by_ptx_line = self._grouped(lambda offset: filter(None, [self.ptx_line(offset)]))
+        self.by_frame = self._by_frame()
+        self.by_ptx_line = {line: frozenset(some) for line, some in self._grouped(self.ptx_line).items() if line}
         self._line_of = {offset: line for line, offsets in analysis.by_line.items() for offset in offsets}
         self._by_block = {block: block.offsets for block in code.cfg.blocks}
         self.offsets_of = cache(self._offsets_of)
@@ -54,9 +54,17 @@ class Index:
             lines.setdefault(self._line_of[offset], []).append(offset)
         return lines
 
-    def _grouped(self, keys_of: Callable[[Offset], Iterable[Key]]) -> Mapping[Key, Offsets]:
-        groups: dict[Key, list[Offset]] = {}
+    def _by_frame(self) -> Mapping[tuple[str, int], Offsets]:
+        """A source line has the instructions of whatever is inlined there, too."""
+        lines: defaultdict[tuple[str, int], list[Offset]] = defaultdict(list)
+        for frames, offsets in self._grouped(self._analysis.code.own_source).items():
+            for frame in frames:
+                if frame.line:
+                    lines[frame[:2]] += offsets
+        return {line: frozenset(offsets) for line, offsets in lines.items()}
+
+    def _grouped(self, key_of: Callable[[Offset], Key]) -> Mapping[Key, list[Offset]]:
+        groups: defaultdict[Key, list[Offset]] = defaultdict(list)
         for offset in self._analysis.code.index_of:
-            for key in keys_of(offset):
-                groups.setdefault(key, []).append(offset)
-        return {key: frozenset(offsets) for key, offsets in groups.items()}
+            groups[key_of(offset)].append(offset)
+        return groups
