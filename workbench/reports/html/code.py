@@ -52,22 +52,19 @@ def file_names(analysis: FunctionAnalysis) -> dict[str, str]:
     return {file: base if uses[base] == 1 else file for file, base in bases.items()}
 
 
-def frames(analysis: FunctionAnalysis, places: Places) -> list[dict[str, object]]:
-    """Return, for each way to choose among inlined calls, the instructions that count under each source line.
+def in_each_frame(analysis: FunctionAnalysis) -> dict[str, FunctionAnalysis]:
+    """Return the function under each way to choose among inlined calls, by name. Its own choice comes first."""
+    own, choices = analysis.attribution.choice, analysis.attribution.choices
+    others = [choice for choice in choices if choice != own] if len(choices) > 1 else []
+    return {own.name: analysis} | {choice.name: analysis.with_frames(choice) for choice in others}
 
-    The analysis's own choice, which its tables and graph follow, comes first.
-    """
-    names, attribution = file_names(analysis), analysis.attribution
-    choices = (attribution.choice, *attribution.choices) if len(attribution.choices) > 1 else attribution.choices
+
+def lines_counted(analysis: FunctionAnalysis, places: Places) -> list[tuple[str, str]]:
+    """Return each source line's place, with the instructions that count under it."""
+    names = file_names(analysis)
     return [
-        {
-            "name": choice.name,
-            "lines": [
-                (printable(f"{names.get(file, file)}:{line}"), places.runs(offsets))
-                for (file, line), offsets in analysis.with_frames(choice).by_line.items()
-            ],
-        }
-        for choice in dict.fromkeys(choices)
+        (printable(f"{names.get(file, file)}:{line}"), places.runs(offsets))
+        for (file, line), offsets in analysis.by_line.items()
     ]
 
 

@@ -1,8 +1,9 @@
 """The control-flow graph as SVG, on the same layout as the terminal's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ikp_wb.disasm.sass.instruction import Offset
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
 from ikp_wb.workbench.reports.html.places import Places
 from ikp_wb.workbench.reports.layout import Box, Route, Size, lay_out
@@ -10,6 +11,7 @@ from ikp_wb.workbench.reports.layout.flow import Arc, Flow, Fold, Node, blocks_m
 from ikp_wb.workbench.reports.layout.stretches import stretches
 from ikp_wb.workbench.reports.wrapping import shortened
 from ikp_wb.workbench.support.figures import format_count, plural
+from ikp_wb.workbench.support.text import printable
 
 _CELL_WIDTH, _CELL_HEIGHT = 7.3, 16.0
 _DETAILED_BLOCKS = 40  # Up to this many, a box lists instructions.
@@ -25,7 +27,8 @@ class DrawnBox(NamedTuple):
     corner: tuple[float, float]
     width: float
     height: float
-    lines: list[str]  # Its title, then its text.
+    title: list[str]
+    body: list[str]
     place: str
 
 
@@ -43,20 +46,21 @@ class Graph(NamedTuple):
     is_folded: bool
 
 
-def graph(analysis: FunctionAnalysis, places: Places) -> Graph:
+def graph(analysis: FunctionAnalysis, frames: Mapping[str, FunctionAnalysis], places: Places) -> Graph:
     flow = fold_flow(build_flow(analysis.code, analysis.measured), _folds(analysis))
     exits: dict[int, list[str]] = {}
     for (source, target), arc in flow.arcs.items():
         if arc.count is not None:
             exits.setdefault(source, []).append(f"B{flow.nodes[target].blocks[0].number} ×{format_count(arc.count)}")
-    texts = {start: _lines(analysis, node, exits.get(start, []), flow) for start, node in flow.nodes.items()}
-    sizes = {
-        int(start): Size(max(len(lines[0]) + _HEAT_CELLS, *map(len, lines)) + 4, len(lines) + 2)
-        for start, lines in texts.items()
-    }
+    bodies = {start: _body(analysis, node, exits.get(start, []), flow) for start, node in flow.nodes.items()}
+    by_frame = [dict(_titles(flow, analysis, framed)) for framed in frames.values()]
+    titles = {start: [each[start] for each in by_frame] for start in flow.nodes}
+    sizes = {int(start): _size(titles[start], body) for start, body in bodies.items()}
     layout = lay_out(sizes, list(flow.arcs))
     edges = [_edge(route, arc) for route, arc in zip(layout.routes, flow.arcs.values(), strict=True)]
-    boxes = [_box(places, node, layout.boxes[start], texts[start]) for start, node in flow.nodes.items()]
+    boxes = [
+        _box(places, node, layout.boxes[start], titles[start], bodies[start]) for start, node in flow.nodes.items()
+    ]
     is_folded = len(analysis.code.cfg.blocks) > _UNFOLDED_BLOCKS
     return Graph(layout.width * _CELL_WIDTH, layout.height * _CELL_HEIGHT, edges, boxes, is_folded)
 
@@ -78,13 +82,23 @@ def _folds(analysis: FunctionAnalysis) -> Iterator[Fold]:
     yield from (fold for fold in folds if 1 < len(fold.blocks) <= largest and mainloop not in fold.blocks)
 
 
-def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow) -> list[str]:
-    """Return a box's title, then its text."""
-    first = node.blocks[0]
+def _titles(flow: Flow, analysis: FunctionAnalysis, framed: FunctionAnalysis) -> Iterator[tuple[Offset, list[str]]]:
+    """Yield the title that each box of an analysis's graph has in one frame."""
+    renamed = {own.name: other.name for own, other in zip(analysis.regions.loops, framed.regions.loops, strict=True)}
+    for start, node in flow.nodes.items():
+        first = node.blocks[0]
+        loop = framed.code.loops.innermost(first.start)
+        if node.fold:
+            about = renamed.get(node.fold.label, node.fold.label)
+        elif loop and loop.header == first.start and (line := framed.loop_line(loop)):
+            about = f"loop at {line}"
+        else:
+            about = str(framed.user_line(first.start) or hex(first.start))
+        yield start, _title(printable(f"B{first.number} {about}"))
+
+
+def _body(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow) -> list[str]:
     instructions = [instruction for block in node.blocks for instruction in block.instructions]
-    loop = analysis.code.loops.innermost(first.start)
-    line = analysis.loop_line(loop) if loop and loop.header == first.start else None
-    about = node.fold.label if node.fold else f"loop at {line}" if line else analysis.user_line(first.start)
     spills = sum(analysis.spills.site_at(instruction.offset) is not None for instruction in instructions)
     size = plural(len(instructions), "instruction") + (f", {spills:,} of them spills" if spills else "")
     texts = [instruction.text for instruction in instructions]
@@ -95,10 +109,7 @@ def _lines(analysis: FunctionAnalysis, node: Node, exits: list[str], flow: Flow)
     offsets = {instruction.offset for instruction in instructions}
     roles = [f"role: {role.name}" for role in analysis.roles if offsets <= role.offsets]
     body = [*roles, *texts, *(["→ " + "; ".join(exits)] if exits else [])]
-    return [
-        *_title(f"B{first.number} {about or hex(first.start)}"),
-        *(text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in body),
-    ]
+    return [text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…" for text in body]
 
 
 def _title(text: str) -> list[str]:
@@ -107,12 +118,19 @@ def _title(text: str) -> list[str]:
     return [shortened(line, _LONGEST_TITLE) for line in lines]
 
 
-def _box(places: Places, node: Node, box: Box, lines: list[str]) -> DrawnBox:
+def _size(titles: Sequence[list[str]], body: list[str]) -> Size:
+    """A box has room for its title in any frame."""
+    widths = [len(line) + (0 if row else _HEAT_CELLS) for title in titles for row, line in enumerate(title)]
+    return Size(max(*widths, *map(len, body)) + 4, max(map(len, titles)) + len(body) + 2)
+
+
+def _box(places: Places, node: Node, box: Box, titles: Sequence[list[str]], body: list[str]) -> DrawnBox:
     """Its border runs through the middle of the layout's outermost cells, where the edges end."""
     offsets = [offset for block in node.blocks for offset in block.offsets]
     width, height = (box.width - 1) * _CELL_WIDTH, (box.height - 1) * _CELL_HEIGHT
-    place = places.add_group(f"B{node.blocks[0].number}", offsets, lines[0])
-    return DrawnBox(_centre(box.x, box.y), width, height, lines, place)
+    place = places.add_group(f"B{node.blocks[0].number}", offsets, titles[0][0], titles=titles)
+    padding = [""] * (max(map(len, titles)) - len(titles[0]))
+    return DrawnBox(_centre(box.x, box.y), width, height, [*titles[0], *padding], body, place)
 
 
 def _edge(route: Route, arc: Arc) -> DrawnEdge:

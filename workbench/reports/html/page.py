@@ -20,7 +20,7 @@ from ikp_wb.workbench.queries.limits import limit_sentence
 from ikp_wb.workbench.queries.overview import Overview
 from ikp_wb.workbench.queries.stretch import ProcessTracks
 from ikp_wb.workbench.queries.triton import fusion_facts
-from ikp_wb.workbench.reports.html.code import code_panes, frames
+from ikp_wb.workbench.reports.html.code import code_panes, in_each_frame, lines_counted
 from ikp_wb.workbench.reports.html.findings import cards
 from ikp_wb.workbench.reports.html.graph import graph
 from ikp_wb.workbench.reports.html.heats import heats
@@ -97,7 +97,7 @@ def _title(analyses: Sequence[FunctionAnalysis], run: Overview | None) -> str:
 
 
 def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
-    places = Places(analysis, view)
+    places, frames = Places(analysis, view), in_each_frame(analysis)
     return {
         "id": view,
         "analysis": analysis,
@@ -113,13 +113,17 @@ def _function(analysis: FunctionAnalysis, view: str) -> dict[str, object]:
         "limits": limits(analysis),
         "cards": cards(analysis, places),
         "panes": code_panes(analysis, places),
-        "graph": graph(analysis, places),
-        "regions": regions(analysis, places),
+        "graph": graph(analysis, frames, places),
+        "regions": regions(analysis, frames, places),
         "registers": registers(analysis, places),
         "memory": memory(analysis, places),
         "reconvergence": reconvergence(analysis, places),
         "launches": timed_launches(analysis),
-        "data": {"heats": list(heats(analysis)), "frames": frames(analysis, places), **places.data()},
+        "data": {
+            "heats": list(heats(analysis)),
+            "frames": [{"name": name, "lines": lines_counted(framed, places)} for name, framed in frames.items()],
+            **places.data(),
+        },
     }
 
 

@@ -1,6 +1,6 @@
 """A function's regions and its hottest lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ikp_wb.workbench.analysis.function import FunctionAnalysis
@@ -34,11 +34,11 @@ class Regions(NamedTuple):
     table: ShownTable
     whole_table: ShownTable  # Empty unless `table` leaves some regions out.
     doubtful: list[Item]  # Those of `table` that may own more instructions.
-    lines: ShownTable
+    lines: dict[str, ShownTable]  # The hottest, in each frame.
     roles: ShownTable
 
 
-def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
+def regions(analysis: FunctionAnalysis, frames: Mapping[str, FunctionAnalysis], places: Places) -> Regions:
     table = pick(TABLES["regions"](analysis), {"name": "region", "origin": "kind", **_FIGURES, **_WORK})
     rows = dict(zip(analysis.regions, table.rows, strict=True))
 
@@ -62,7 +62,7 @@ def regions(analysis: FunctionAnalysis, places: Places) -> Regions:
         table_of(telling),
         table_of(every if len(every) > len(telling) else []),
         [item for item in telling if item.region.possible],
-        _hot_lines(analysis, places),
+        {name: _hot_lines(framed, places) for name, framed in frames.items()},
         shown_table(
             Table(_ROLE_COLUMNS, [(it.name, it.budget, it.peak_registers, it.spill_sites) for it in analysis.roles])
         ),
@@ -85,11 +85,12 @@ def _link(analysis: FunctionAnalysis, places: Places, item: Item) -> Link:
 
 
 def _hot_lines(analysis: FunctionAnalysis, places: Places) -> ShownTable:
+    if not (hottest := hot_lines(analysis)[:_HOT_LINES]):
+        return ShownTable([], [], 0)
     every = TABLES["lines"](analysis)
     table = pick(every, {"file": None, **_SHARES, "source": None, **_FIGURES})  # A long line hides no share.
     rows = {(each["file"], each["line"]): row for each, row in zip(records(every), table.rows, strict=True)}
     names = file_names(analysis)
-    hottest = hot_lines(analysis)[:_HOT_LINES]
 
     def label(row: int, _text: str) -> Link:
         file, line, offsets, *_ = hottest[row]

@@ -241,6 +241,26 @@ def test_the_frame_moves_inlined_code_s_heat_from_its_own_line_to_the_call(page,
     assert "divide_wide" in hottest_line()
 
 
+@pytest.mark.parametrize("page", ["chromium", "firefox"], indirect=True)
+def test_the_graph_and_the_hottest_lines_follow_the_frame_as_in_a_report_made_with_it(page, tmp_path):
+    def open_with(frame):
+        program = open_program(TWINS, Options(frame=frame))
+        show(page, tmp_path, program.analyze_all(program.select("divide_wide")))
+        page.click(".node")
+
+    def shown():
+        parts = ".node .title", ".hottest h4", ".hottest td", ".tools [data-frame]", ".of-place h4"
+        return [page.texts(part) for part in parts]
+
+    open_with("telling")
+    telling = shown()
+    page.press("f", "f")
+    by_key = shown()
+    open_with("outermost")
+    assert by_key == shown()
+    assert all(before != after for before, after in zip(telling[:4], by_key, strict=False))
+
+
 def test_a_kernel_opens_on_its_limiter_and_a_finding_on_its_saving(page, zoo, zoo_kernels):
     kernel = zoo_kernels["strided"]
     page.open(zoo, "#strided")

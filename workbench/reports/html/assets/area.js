@@ -34,6 +34,15 @@ class Area {
     }
   }
 
+  /** Give the graph's boxes the titles that they have in a frame, which goes by its number. */
+  retitle(frame) {
+    for (const { node, place } of this.items) {
+      const lines = place.titles[frame];
+      node.querySelectorAll(".title").forEach((text, row) => (text.textContent = lines[row] ?? ""));
+      place.title = lines[0];
+    }
+  }
+
   /** Light what shares code with the place, and bring the row that holds the cursor's instruction into sight. */
   light(place, selected, cursor) {
     for (const node of this.box.querySelectorAll(".lit")) node.classList.remove("lit", "chosen", "cursor");

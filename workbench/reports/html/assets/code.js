@@ -9,6 +9,7 @@
  * @property {number[]} facts
  * @property {?string} text     Of a line in a pane.
  * @property {?string} lead     Of a finding or a loop: the offset to look at first.
+ * @property {?string[][]} titles  Of a box in the graph: the lines of its title in each frame.
  * @property {?Array} steps     Of a spilled value: [index, stage, note] for each step of its history.
  *
  * @typedef {object} Heat

@@ -9,6 +9,7 @@ class FunctionView {
     Object.assign(this, { root, router, code: new Code(root) });
     this.areas = [...root.querySelectorAll(".listing, .canvas")].map((box) => new Area(box, this.code));
     this.sass = this.areas.find(({ box }) => box.closest(".sass"));
+    this.graph = this.areas.find(({ box }) => box.matches(".canvas"));
     this.section = root.querySelector("section.code");
     this.source = this.areas.find(({ isSource }) => isSource);
     const choices = { heat: root.querySelector("nav select"), frame: root.querySelector("select.frame") };
@@ -35,7 +36,7 @@ class FunctionView {
   show({ at, on, heat: heatName, frame: frameName }) {
     const heat = this.code.heats.find((each) => each.name === heatName) ?? this.code.heats[0];
     const frame = this.code.frames.find((each) => each.name === frameName) ?? this.code.frames[0];
-    if (frame !== this.frame) this.code.attribute(frame, this.source?.items.map((item) => item.place) ?? []);
+    if (frame !== this.frame) this.showFrame(frame);
     if (heat !== this.heat) for (const area of this.areas) area.paint(heat);
     else if (frame !== this.frame) this.source.paint(heat);
     Object.assign(this, { heat, frame });
@@ -51,6 +52,13 @@ class FunctionView {
     for (const card of this.root.querySelectorAll(".finding")) {
       card.classList.toggle("chosen", card.dataset.finding === named?.name);
     }
+  }
+
+  showFrame(frame) {
+    this.code.attribute(frame, this.source?.items.map((item) => item.place) ?? []);
+    this.graph.retitle(this.code.frames.indexOf(frame));
+    for (const part of this.root.querySelectorAll("[data-frame]")) part.hidden = part.dataset.frame !== frame.name;
+    if (this.place) this.detail.showPlace(this.place);
   }
 
   /** The first finding; else the hottest instruction, but a GEMM's mainloop before a mere estimate. */
@@ -125,16 +133,19 @@ class FunctionView {
       v: () => history(1),
       V: () => history(-1),
       Escape: () => this.select(this.code.instructions[this.cursor]),
-      f: () => this.router.stay({ frame: after(this.frame, this.code.frames).name }),
       i: () => this.toggle(this.root.querySelector('[data-toggle=".detail"]')),
     };
-    if (key === "m") {
-      this.router.stay({ heat: after(this.heat, this.code.heats).name });
+    const settings = {
+      m: { heat: after(this.heat, this.code.heats).name },
+      f: { frame: after(this.frame, this.code.frames).name },
+    };
+    if (key in settings) {
+      this.router.stay(settings[key]);
     } else if (key in moves) {
       moves[key]();
       this.section.scrollIntoView({ block: "nearest" });
     }
-    return key === "m" || key in moves;
+    return key in settings || key in moves;
   }
 
   /** Hide or show a pane, or the figures. */
